@@ -1,0 +1,1 @@
+//! The #[probe] attribute of pdbg.

@@ -1,0 +1,1 @@
+//! The instrumented std::sync types of pdbg.

@@ -1,0 +1,1 @@
+//! A performance debugger for multithreaded Rust.
