@@ -1,1 +1,3 @@
 //! A performance debugger for multithreaded Rust.
+
+pub use pdbg_sync::sync;

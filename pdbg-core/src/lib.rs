@@ -1,1 +1,35 @@
-//! The recorder behind pdbg.
+//! The recorder behind [pdbg](https://docs.rs/pdbg). It records facts and draws no conclusion.
+//!
+//! Programs depend on `pdbg`, not on this crate, whose interface changes with every release.
+
+mod nanos;
+pub mod record;
+
+pub use nanos::Nanos;
+
+cfg_select! {
+    feature = "recorder" => {
+        mod clock;
+        mod collector;
+        mod memory;
+        mod node;
+        mod object;
+        mod pace;
+        mod platform;
+        mod polled;
+        mod probe;
+        mod run;
+        mod site;
+        mod thread;
+
+        pub use collector::{Closing, Collector};
+        pub use object::{BarrierMeter, Hold, LockMeter, SignalMeter, Use};
+        pub use platform::{stderr_is_terminal, write_stderr};
+        pub use polled::Polled;
+        pub use probe::{Guard, LoopGuard, enter, enter_loop};
+        pub use record::{ObjectKind, ProbeKind};
+        pub use run::{Callbacks, Mode, is_recording, start};
+        pub use site::{ProbePlace, Site};
+    }
+    _ => {}
+}

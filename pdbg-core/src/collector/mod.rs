@@ -1,0 +1,123 @@
+//! Empties the threads' rings, and hands on what it finds as one stream of records in time order.
+
+mod calibration;
+mod catalog;
+mod source;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use self::catalog::Catalog;
+use self::source::Source;
+use crate::record::{Costs, Fact, Record, RunFacts, ThreadId};
+use crate::{Nanos, clock, platform, run, thread};
+
+/// The reader of every thread's block. Only one can read at a time.
+#[derive(Default)]
+pub struct Collector {
+    /// One for each block, oldest first.
+    sources: Vec<Source>,
+    batch: Batch,
+    clock_jumped: bool,
+    /// The collector's own CPU time, as of its last tick.
+    cpu: Nanos,
+    unit_costs: Option<(f64, f64)>,
+}
+
+/// What one round of reading has found.
+#[derive(Default)]
+struct Batch {
+    catalog: Catalog,
+    facts: Vec<(Nanos, ThreadId, Fact)>,
+}
+
+/// What it takes to end the records now, while the threads may go on.
+pub struct Closing {
+    /// Ends each live thread as it stands.
+    pub records: Vec<Record>,
+    /// The run so far.
+    pub run: RunFacts,
+}
+
+impl Collector {
+    /// Hands `sink` all that has happened since the last call. Call it on the collector's thread.
+    pub fn drain(&mut self, sink: impl FnMut(Record)) {
+        platform::check_signals();
+        let now = self.read();
+        for source in &mut self.sources {
+            source.peek(now, &mut self.batch);
+        }
+        self.batch.hand_on(sink);
+        self.cpu = platform::own_thread_cpu_time().unwrap_or(self.cpu);
+    }
+
+    /// Hands `sink` all that has happened, with every count up to date, and returns the rest.
+    pub fn close(&mut self, mut sink: impl FnMut(Record)) -> Closing {
+        let end = self.read();
+        let mut records = Vec::new();
+        for (number, source) in self.sources.iter_mut().enumerate() {
+            if run::passive().is_some() {
+                source.close_passive(ThreadId(number as u64), end, &mut self.batch, &mut records);
+            } else {
+                source.close(end, &mut self.batch, &mut records);
+            }
+        }
+        self.batch.hand_on(&mut sink);
+        Closing { records, run: self.run_facts(end) }
+    }
+
+    /// Reads every ring up to the present, and returns that time.
+    ///
+    /// A release is written before the wait that it ends is stamped. So with the time read first,
+    /// no wait is ever handed on before its release.
+    fn read(&mut self) -> Nanos {
+        self.clock_jumped |= clock::abandon_if_jumped();
+        let now = clock::now();
+        let known = self.sources.last().map(Source::block);
+        let new = thread::blocks().take_while(|&block| !known.is_some_and(|known| std::ptr::eq(block, known)));
+        let new: Vec<_> = new.collect();
+        self.sources.extend(new.into_iter().rev().filter_map(Source::new));
+        if run::passive().is_none() {
+            for source in &mut self.sources {
+                source.read(now, &mut self.batch);
+            }
+        }
+        now
+    }
+
+    fn run_facts(&mut self, end: Nanos) -> RunFacts {
+        let sum = |counter: fn(&thread::Block) -> u64| thread::blocks().map(counter).sum::<u64>();
+        let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
+        let (cores, visible_cores) = platform::cores();
+        let unreliable = self.batch.catalog.sites().filter(|site| site.unreliable.load(Relaxed));
+        RunFacts {
+            end,
+            cores,
+            visible_cores,
+            samples: run::passive().or_else(platform::why_no_samples),
+            usage: run::passive().or(platform::WHY_NO_USAGE),
+            thread_starts: run::passive().or_else(platform::why_no_thread_starts),
+            events: run::passive(),
+            clock_jumped: self.clock_jumped,
+            unreliable: unreliable.map(crate::Site::id).collect(),
+            calls_without_node: sum(|block| block.tree.overflow.get()),
+            lost_events: sum(|block| block.lost_events.get()),
+            costs: Costs {
+                counts: self.sources.iter().map(Source::entries).sum(),
+                per_count,
+                timings: sum(|block| block.timings.get()),
+                per_timing,
+                checkpoints: Nanos(sum(|block| block.checkpoint_time.get())),
+                collector: self.cpu,
+            },
+        }
+    }
+}
+
+impl Batch {
+    fn hand_on(&mut self, mut sink: impl FnMut(Record)) {
+        self.catalog.take_definitions().for_each(&mut sink);
+        // Stable, so that a thread's facts of one moment keep their order.
+        self.facts.sort_by_key(|&(at, ..)| at);
+        self.facts.drain(..).for_each(|(at, thread, fact)| sink(Record::Thread(thread, at, fact)));
+    }
+}

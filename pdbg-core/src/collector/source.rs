@@ -1,0 +1,220 @@
+//! Reads one block, through all the threads that have it in turn.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Batch;
+use crate::Nanos;
+use crate::memory::Consumer;
+use crate::node::{Node, NodeIndex};
+use crate::record::{Event, Fact, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals, Usage};
+use crate::thread::{Block, Origin, Stamped, Status};
+
+/// A stamp further ahead than this is not news but the work of a clock that jumped.
+const FUTURE: Nanos = Nanos::millis(60_000);
+/// A thread that is silent for this long may be in slow calls of a node that was hot.
+const SILENT: Nanos = Nanos::millis(1);
+
+pub(super) struct Source {
+    block: &'static Block,
+    events: Consumer<Stamped<Event<NodeIndex>>>,
+    samples: Consumer<Stamped<Sample<NodeIndex>>>,
+    /// By index.
+    nodes: Vec<Known>,
+    /// The thread whose start has been handed on.
+    thread: Option<ThreadId>,
+    /// The time of its last event.
+    latest: Nanos,
+}
+
+/// A node, and its counters as they were last handed on.
+struct Known {
+    node: &'static Node,
+    id: NodeId,
+    entries: u64,
+    untraced_wait: Nanos,
+    totals: Totals,
+}
+
+impl Known {
+    fn new(node: &'static Node, id: NodeId) -> Self {
+        Self { node, id, entries: 0, untraced_wait: Nanos::ZERO, totals: Totals::default() }
+    }
+
+    /// The gain over what was last handed on. The ring may lag behind a direct reading.
+    fn count(&mut self, entries: u64, untraced_wait: Nanos) -> Option<Event<NodeId>> {
+        let gain = (entries.saturating_sub(self.entries), untraced_wait - self.untraced_wait);
+        self.entries += gain.0;
+        self.untraced_wait += gain.1;
+        (gain != (0, Nanos::ZERO)).then_some(Event::Count { node: self.id, entries: gain.0, untraced_wait: gain.1 })
+    }
+
+    fn totals(&mut self) -> Option<Fact> {
+        let node = self.node;
+        let now = Totals {
+            iterations: node.iterations.get(),
+            waits: node.waits.get(),
+            blocking: node.blocking.time(),
+            lost_wait: node.lost_wait.time(),
+            suspended: node.suspended.time(),
+            estimated: node.estimated.time(),
+        };
+        let before = std::mem::replace(&mut self.totals, now);
+        let gain = Totals {
+            iterations: now.iterations.wrapping_sub(before.iterations),
+            waits: now.waits.wrapping_sub(before.waits),
+            blocking: now.blocking - before.blocking,
+            lost_wait: now.lost_wait - before.lost_wait,
+            suspended: now.suspended - before.suspended,
+            estimated: now.estimated - before.estimated,
+        };
+        (now != before).then(|| Fact::Totals(self.id, Box::new(gain)))
+    }
+}
+
+impl Source {
+    pub(super) fn new(block: &'static Block) -> Option<Self> {
+        Some(Self {
+            block,
+            events: block.events.consumer()?,
+            samples: block.samples.consumer()?,
+            nodes: vec![Known::new(&block.tree.root, NodeId::ROOT)],
+            thread: None,
+            latest: Nanos::ZERO,
+        })
+    }
+
+    pub(super) fn block(&self) -> &'static Block {
+        self.block
+    }
+
+    pub(super) fn entries(&self) -> u64 {
+        self.nodes.iter().map(|known| known.entries).sum()
+    }
+
+    /// Adds to `batch` what the thread wrote up to `now`.
+    pub(super) fn read(&mut self, now: Nanos, batch: &mut Batch) {
+        let status = self.block.status();
+        if !matches!(status, Status::Live | Status::Ended) {
+            return;
+        }
+        let Some(thread) = self.thread.or_else(|| self.begin(now, batch)) else { return };
+        let is_past = |at: Nanos| at <= now || at > now + FUTURE;
+        while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
+            batch.catalog.code(sample.address);
+            let Sample { weight, address, registers, restarted, .. } = sample;
+            let sample = Sample { node: self.id(sample.node, batch), weight, address, registers, restarted };
+            batch.facts.push((at.max(self.latest).min(now), thread, Fact::Sample(Box::new(sample))));
+        }
+        while let Some((at, event)) = self.events.pop_if(|(at, _)| is_past(*at)) {
+            self.latest = self.latest.max(at.min(now));
+            let event = match event {
+                Event::Count { node, entries, untraced_wait } => {
+                    self.known(node, batch).and_then(|known| known.count(entries, untraced_wait))
+                }
+                other => Some(other.map_nodes(|index| self.id(index, batch))),
+            };
+            batch.facts.extend(event.map(|event| (self.latest, thread, Fact::Event(event))));
+        }
+        if status == Status::Ended && self.events.is_empty() {
+            self.read_counters(thread, self.latest, batch);
+            batch.facts.push((self.latest, thread, self.end()));
+            self.thread = None;
+            self.events.rewind();
+            self.samples.rewind();
+            self.block.set_status(Status::Free);
+        }
+    }
+
+    fn begin(&mut self, now: Nanos, batch: &mut Batch) -> Option<ThreadId> {
+        let tenant = *self.block.tenant();
+        if tenant.started > now {
+            return None;
+        }
+        let parent = match tenant.origin {
+            Origin::Spawned(parent, at) => parent.map(|parent| (parent, at)),
+            Origin::Main | Origin::Found => None,
+        };
+        batch.facts.push((tenant.started, tenant.id, Fact::Start(parent)));
+        self.latest = tenant.started;
+        self.thread = Some(tenant.id);
+        self.thread
+    }
+
+    fn end(&self) -> Fact {
+        let name = self.block.tenant().name.or_else(|| self.block.os.name());
+        Fact::End(name.map(|name| name.as_str().into()))
+    }
+
+    /// Notes where a silent thread is, which tells what it sleeps in.
+    pub(super) fn peek(&mut self, now: Nanos, batch: &mut Batch) {
+        let Some(thread) = self.thread else { return };
+        let current = self.block.cursor.get();
+        if self.block.waiting_since.get() != 0 || now - self.latest < SILENT {
+            return;
+        }
+        for node in current.path().filter(|node| node.trigger.get() > node.entries.get()) {
+            // The thread may overwrite this, but then it is not silent.
+            node.nudged.store(true, Relaxed);
+            node.trigger.set(0);
+        }
+        let seen = Fact::Seen(self.id(current.index, batch));
+        batch.facts.push((now, thread, seen));
+    }
+
+    /// Brings a live thread's counts up to date, and adds to `ending` what would end it `now`.
+    pub(super) fn close(&mut self, now: Nanos, batch: &mut Batch, ending: &mut Vec<Record>) {
+        let Some(thread) = self.thread else { return };
+        self.read_counters(thread, now, batch);
+        let (since, waiting_at) = (self.block.waiting_since.time(), self.block.waiting_at.get());
+        let mut events = Vec::new();
+        if since != Nanos::ZERO && since < now {
+            let node = self.id(waiting_at.index, batch);
+            events.push(Event::Wait { node, instance: Instance(0), since, outcome: Outcome::Unfinished });
+        }
+        events.extend(self.block.os.run_delay().map(Event::RunDelay));
+        let usage = self.block.os.cpu_time().map(|cpu| Usage { cpu, slept: true, preempted: false });
+        events.push(Event::Checkpoint { current: self.id(self.block.cursor.get().index, batch), usage });
+        let facts = events.into_iter().map(Fact::Event).chain([self.end()]);
+        ending.extend(facts.map(|fact| Record::Thread(thread, now, fact)));
+    }
+
+    /// In passive mode nobody empties a block between threads, so all that had it make one row.
+    pub(super) fn close_passive(&mut self, row: ThreadId, now: Nanos, batch: &mut Batch, ending: &mut Vec<Record>) {
+        if self.thread.replace(row).is_none() {
+            batch.facts.push((Nanos::ZERO, row, Fact::Start(None)));
+        }
+        self.read_counters(row, Nanos::ZERO, batch);
+        let live = (self.block.status() == Status::Live).then(|| now - self.block.tenant().started);
+        let lifetimes = self.block.past_lifetimes.time() + live.unwrap_or_default();
+        ending.push(Record::Thread(row, lifetimes, self.end()));
+    }
+
+    fn read_counters(&mut self, thread: ThreadId, at: Nanos, batch: &mut Batch) {
+        self.learn_nodes(batch);
+        for known in &mut self.nodes {
+            let count = known.count(known.node.entries.get(), known.node.untraced_wait.time());
+            let facts = count.map(Fact::Event).into_iter().chain(known.totals());
+            batch.facts.extend(facts.map(|fact| (at, thread, fact)));
+        }
+    }
+
+    fn id(&mut self, index: NodeIndex, batch: &mut Batch) -> NodeId {
+        self.known(index, batch).map_or(NodeId::ROOT, |known| known.id)
+    }
+
+    fn known(&mut self, index: NodeIndex, batch: &mut Batch) -> Option<&mut Known> {
+        if index.0 as usize >= self.nodes.len() {
+            self.learn_nodes(batch);
+        }
+        self.nodes.get_mut(index.0 as usize)
+    }
+
+    fn learn_nodes(&mut self, batch: &mut Batch) {
+        let known = self.nodes.len();
+        let new: Vec<_> = self.block.tree.nodes().take_while(|node| node.index.0 as usize >= known).collect();
+        for node in new.into_iter().rev() {
+            let parent = node.parent.map_or(NodeId::ROOT, |parent| self.nodes[parent.index.0 as usize].id);
+            self.nodes.push(Known::new(node, batch.catalog.node(node, parent)));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The recorder's own memory. Apart from the platform layer, the crate's `unsafe` code is here.
+//!
+//! Nothing here is ever freed, so a stale reference is never a dangling one, and nothing goes
+//! through the global allocator, which may itself hold a probe.
+
+mod arena;
+mod cells;
+mod ring;
+
+pub(crate) use arena::{Arena, ArenaVec};
+pub(crate) use cells::{Counter, Link, List, Listed, StaticStr, Table};
+pub(crate) use ring::{Consumer, Producer, Ring};

@@ -1,0 +1,292 @@
+//! A thread's call tree.
+//!
+//! Only the tree's thread writes to it. The collector reads the counters as they change.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use crate::memory::{Arena, Counter, Link, List, Listed, Table};
+use crate::record::SiteId;
+use crate::site::{Place, Site};
+
+/// Past this many nodes, a thread's new calls are counted under its root, and not entered.
+pub(crate) const MAX_NODES: u32 = 65_536;
+/// A table up to this size grows to get rid of a collision, since only a first hit is inlined.
+const SMALL_TABLE: u32 = 64;
+
+/// A node's number in its own tree, from zero for the root, in order of creation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NodeIndex(pub(crate) u32);
+
+/// What tells a node's children apart: the site, and whether the entry is a resumption.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Key(u32);
+
+impl Key {
+    const RESUMED: u32 = 1 << 31;
+    const NONE: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub(crate) fn call(site: SiteId) -> Self {
+        Self(site.0)
+    }
+
+    pub(crate) fn resumption(site: SiteId) -> Self {
+        Self(site.0 | Self::RESUMED)
+    }
+
+    pub(crate) fn is_resumption(self) -> bool {
+        self.0 & Self::RESUMED != 0
+    }
+
+    /// Where to look first. A resumption keeps clear of the call that it goes on with.
+    #[inline(always)]
+    fn home(self) -> u32 {
+        if self.is_resumption() { !self.0 } else { self.0 }
+    }
+}
+
+/// One site, reached through one chain of probes. What every call touches comes first.
+#[repr(C, align(64))]
+pub(crate) struct Node {
+    pub(crate) key: Key,
+    pub(crate) index: NodeIndex,
+    pub(crate) entries: Counter,
+    /// The entry with this number, and every later one, takes the slow path.
+    pub(crate) trigger: Counter,
+    children: Table<Node>,
+    pub(crate) iterations: Counter,
+    pub(crate) site: &'static Site,
+    pub(crate) parent: Option<&'static Node>,
+
+    /// The site is also further up. Such nodes hang from the last node that brought a new site,
+    /// and lead to each other, so recursion of any depth needs only one node for each site.
+    pub(crate) recursive: bool,
+    /// The collector has seen the thread here, silent for long: have a look at the next entry.
+    pub(crate) nudged: AtomicBool,
+    child_count: AtomicU32,
+    pub(crate) waits: Counter,
+    pub(crate) untraced_wait: Counter,
+    pub(crate) lost_wait: Counter,
+    pub(crate) blocking: Counter,
+    pub(crate) suspended: Counter,
+    pub(crate) estimated: Counter,
+    older: List<Node>,
+}
+
+static NO_SITE: Site = Site::new(Place::Nowhere);
+static NO_CHILD: Link<Node> = Link::new(&NOWHERE);
+/// Fills every empty slot, and is the current node of a thread that is not recorded.
+pub(crate) static NOWHERE: Node = Node::root();
+
+impl Node {
+    pub(crate) const fn root() -> Self {
+        Self::new(Key::NONE, NodeIndex(0), &NO_SITE, None, false)
+    }
+
+    const fn new(
+        key: Key,
+        index: NodeIndex,
+        site: &'static Site,
+        parent: Option<&'static Self>,
+        recursive: bool,
+    ) -> Self {
+        Self {
+            key,
+            index,
+            entries: Counter::new(),
+            trigger: Counter::new(),
+            children: Table::new(&NO_CHILD),
+            iterations: Counter::new(),
+            site,
+            parent,
+            recursive,
+            nudged: AtomicBool::new(false),
+            child_count: AtomicU32::new(0),
+            waits: Counter::new(),
+            untraced_wait: Counter::new(),
+            lost_wait: Counter::new(),
+            blocking: Counter::new(),
+            suspended: Counter::new(),
+            estimated: Counter::new(),
+            older: List::new(),
+        }
+    }
+
+    /// Counts an entry of the child `key` if that is all there is to do, and returns the child.
+    #[inline(always)]
+    pub(crate) fn count_quickly(&self, key: Key) -> Option<&'static Self> {
+        let child = self.children.slot(key.0).get();
+        (child.key == key && child.count_if_untriggered()).then_some(child)
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_if_untriggered(&self) -> bool {
+        let entry = self.entries.get().wrapping_add(1);
+        let quiet = entry < self.trigger.get();
+        if quiet {
+            self.entries.set(entry);
+        }
+        quiet
+    }
+
+    pub(crate) fn find(&self, key: Key) -> Option<&'static Self> {
+        let slots = (0..self.children.len()).map(|n| self.children.slot(key.home().wrapping_add(n)));
+        slots.map(Link::get).take_while(|child| child.key != Key::NONE).find(|child| child.key == key)
+    }
+
+    /// This node and those above it, up to the root.
+    pub(crate) fn path(&'static self) -> impl Iterator<Item = &'static Self> {
+        std::iter::successors(Some(self), |node| node.parent)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+
+    pub(crate) fn is_of(&self, site: &Site) -> bool {
+        ptr::eq(self.site, site)
+    }
+
+    fn adopt(&self, child: &'static Self, arena: &Arena) -> Option<()> {
+        let count = self.child_count.load(Relaxed) + 1;
+        loop {
+            let len = self.children.len();
+            let collides = self.children.slot(child.key.home()).get().key != Key::NONE;
+            if count * 2 <= len && !(collides && len < SMALL_TABLE) {
+                break;
+            }
+            let slots = &*arena.slice((len * 2).max(8) as usize, || Link::new(&NOWHERE))?;
+            let old = (0..len).map(|n| self.children.slot(n).get());
+            for sibling in old.filter(|sibling| sibling.key != Key::NONE) {
+                put(sibling, |n| &slots[n as usize % slots.len()]);
+            }
+            self.children.grow(slots);
+        }
+        put(child, |n| self.children.slot(n));
+        self.child_count.store(count, Relaxed);
+        Some(())
+    }
+}
+
+/// Puts `node` in the first empty slot from its home on. A table is never more than half full.
+fn put(node: &'static Node, slot: impl Fn(u32) -> &'static Link<Node>) {
+    let mut slots = (0..).map(|n| slot(node.key.home().wrapping_add(n)));
+    if let Some(empty) = slots.find(|slot| slot.get().key == Key::NONE) {
+        empty.set(node);
+    }
+}
+
+impl Listed for Node {
+    fn rest(&self) -> &List<Self> {
+        &self.older
+    }
+}
+
+/// All the nodes of one thread. The next thread to be given the tree goes on counting in it.
+pub(crate) struct Tree {
+    pub(crate) root: Node,
+    nodes: List<Node>,
+    len: AtomicU32,
+    /// Calls that found the tree full.
+    pub(crate) overflow: Counter,
+}
+
+impl Tree {
+    pub(crate) const fn new() -> Self {
+        Self { root: Node::root(), nodes: List::new(), len: AtomicU32::new(1), overflow: Counter::new() }
+    }
+
+    /// Every node but the root, newest first.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &'static Node> + use<> {
+        self.nodes.iter()
+    }
+
+    /// The node that entering `site` leads to from `from`, unless the tree is full. The root always
+    /// has room, so every site can be counted.
+    pub(crate) fn step(
+        &self,
+        from: &'static Node,
+        site: &'static Site,
+        key: Key,
+        arena: &Arena,
+    ) -> Option<&'static Node> {
+        if let Some(known) = from.find(key) {
+            return Some(known);
+        }
+        let recursive = from.path().any(|node| node.is_of(site));
+        let parent = from.parent.filter(|_| recursive && from.recursive).unwrap_or(from);
+        let node = match parent.find(key) {
+            Some(known) => known,
+            None => {
+                let index = self.len.load(Relaxed);
+                if index >= MAX_NODES && parent.parent.is_some() {
+                    return None;
+                }
+                let node = &*arena.keep(Node::new(key, NodeIndex(index), site, Some(parent), recursive))?;
+                self.len.store(index + 1, Relaxed);
+                self.nodes.push(node);
+                parent.adopt(node, arena)?;
+                node
+            }
+        };
+        if !parent.is(from) {
+            from.adopt(node, arena)?;
+        }
+        Some(node)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Walk {
+        tree: &'static Tree,
+        arena: Arena,
+        sites: Vec<&'static Site>,
+    }
+
+    impl Walk {
+        fn new(sites: usize) -> Self {
+            let sites = (0..sites).map(|_| &*Box::leak(Box::new(Site::new(Place::Nowhere))));
+            Self { tree: Box::leak(Box::new(Tree::new())), arena: Arena::new(), sites: sites.collect() }
+        }
+
+        fn down(&self, path: impl IntoIterator<Item = usize>) -> Option<&'static Node> {
+            path.into_iter().try_fold(&self.tree.root, |from, site| {
+                let site = self.sites[site];
+                self.tree.step(from, site, Key::call(site.id()), &self.arena)
+            })
+        }
+    }
+
+    #[test]
+    fn every_one_of_many_children_is_found_again() {
+        let walk = Walk::new(3_000);
+        let first: Vec<_> = (0..3_000).map(|site| walk.down([site]).unwrap()).collect();
+        for (site, node) in first.into_iter().enumerate() {
+            assert!(node.is_of(walk.sites[site]) && node.is(walk.down([site]).unwrap()));
+        }
+        assert_eq!(walk.tree.nodes().count(), 3_000);
+    }
+
+    #[test]
+    fn recursion_of_any_depth_takes_two_nodes_a_site() {
+        let walk = Walk::new(3);
+        let deepest = walk.down((0..30_000).map(|depth| depth % 3)).unwrap();
+        assert_eq!(walk.tree.nodes().count(), 6);
+        assert!(deepest.recursive);
+        let outermost = deepest.path().filter(|node| !node.recursive && node.parent.is_some());
+        assert_eq!(outermost.count(), 3, "all three sites are still open");
+    }
+
+    #[test]
+    fn a_full_tree_has_room_only_under_its_root() {
+        let walk = Walk::new(301);
+        let steps = (0..300).flat_map(|outer| (0..300).map(move |inner| [outer, inner]));
+        let placed = steps.filter(|&path| walk.down(path).is_some()).count();
+        assert!((65_000..MAX_NODES as usize).contains(&placed));
+        assert!(walk.down([300]).is_some());
+    }
+}

@@ -1,0 +1,157 @@
+//! The meter of a lock. An acquisition that nobody contends counts itself and reads no clock.
+
+use std::num::NonZero;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::origin::{Origin, Use};
+use super::{Stamp, instance_of};
+use crate::Nanos;
+use crate::node::{Key, NOWHERE, Node};
+use crate::record::{Instance, Outcome};
+use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
+
+/// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.
+const BRIEF_WAIT: Nanos = BRIEF_HOLD.times(2);
+const WAITER: u32 = 1;
+const SLEEPER: u32 = 1 << 16;
+
+/// Counts a lock's acquisitions, and times its waits and holds.
+pub struct LockMeter {
+    origin: Origin,
+    /// In the low half, threads that wait for the lock. In the high half, those that wait at a
+    /// condvar and will want it back.
+    queue: AtomicU32,
+    /// When the queue of waiters last stopped being empty.
+    first_came: Stamp,
+}
+
+/// A lock is held. Drop this just before releasing it, while the lock is sure to exist.
+pub struct Hold<'a> {
+    meter: &'a LockMeter,
+    node: &'static Node,
+    since: Option<NonZero<u64>>,
+}
+
+impl LockMeter {
+    /// The meter of a lock that the caller is creating.
+    #[track_caller]
+    pub const fn new(label: Option<&'static str>) -> Self {
+        Self { origin: Origin::here(label), queue: AtomicU32::new(0), first_came: Stamp::new() }
+    }
+
+    /// The lock has just been taken, without a wait.
+    #[inline(always)]
+    pub fn acquired(&self, used: Use) -> Hold<'_> {
+        let (node, since) = if self.queue.load(Relaxed) == 0
+            && let Some(node) = cursor().get().count_quickly(self.origin.key())
+        {
+            (node, None)
+        } else {
+            self.acquired_slow(used)
+        };
+        Hold { meter: self, node, since }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn acquired_slow(&self, used: Use) -> (&'static Node, Option<NonZero<u64>>) {
+        let others_wait = !self.queue.load(Relaxed).is_multiple_of(SLEEPER);
+        begin_hold(|recorder| {
+            let site = self.origin.site(used)?;
+            recorder.acquire(site, Key::call(site.id()), others_wait)
+        })
+    }
+
+    /// Waits for the lock by calling `block`, which returns once it has the lock or has timed out.
+    /// Follow it with [`acquired`](Self::acquired).
+    #[cold]
+    pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
+        let Some(wait) = self.begin_wait(used) else { return block() };
+        let result = block();
+        self.end_wait(wait);
+        result
+    }
+
+    fn begin_wait(&self, used: Use) -> Option<thread::Wait> {
+        let wait = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?))?;
+        if self.queue.load(Relaxed).is_multiple_of(SLEEPER) {
+            self.first_came.set(wait.since);
+        }
+        // Pairs with the load in `released_slow`, which then sees the stamp.
+        self.queue.fetch_add(WAITER, Release);
+        Some(wait)
+    }
+
+    fn end_wait(&self, wait: thread::Wait) {
+        self.queue.fetch_sub(WAITER, Relaxed);
+        thread::record(|recorder| {
+            recorder.end_wait(wait, self.instance(), None, Outcome::Woken, |took| took >= BRIEF_WAIT);
+            Some(())
+        });
+    }
+
+    fn instance(&self) -> Instance {
+        instance_of(self)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn released_slow(&self, node: &'static Node, since: Option<NonZero<u64>>) {
+        let queue = self.queue.load(Acquire);
+        let since = since.map(|at| Nanos(at.get()));
+        let first_came = |now| self.first_came.get(now);
+        thread::record(|recorder| {
+            recorder.release(node, self.instance(), since, queue % SLEEPER, first_came, queue >= SLEEPER)
+        });
+    }
+}
+
+fn begin_hold(
+    acquire: impl FnOnce(&mut Recorder) -> Option<(&'static Node, Option<Nanos>)>,
+) -> (&'static Node, Option<NonZero<u64>>) {
+    let (node, since) = thread::record(acquire).unwrap_or((&NOWHERE, None));
+    (node, since.and_then(|at| NonZero::new(at.0)))
+}
+
+impl Hold<'_> {
+    /// Ends this hold and begins another, as a writer does that is about to become a reader.
+    #[must_use]
+    pub fn downgrade(self) -> Self {
+        self.interrupt(|_| ()).0
+    }
+
+    /// Ends this hold, runs `sleep` at a condvar, and begins another once that has the lock back.
+    pub(super) fn while_asleep<R>(self, sleep: impl FnOnce(Instance) -> R) -> (Self, R) {
+        self.interrupt(|meter| {
+            meter.queue.fetch_add(SLEEPER, Relaxed);
+            let result = sleep(meter.instance());
+            meter.queue.fetch_sub(SLEEPER, Relaxed);
+            result
+        })
+    }
+
+    /// The second hold is no acquisition, so that the count does not depend on how often a
+    /// condvar's wait woke.
+    fn interrupt<R>(self, meanwhile: impl FnOnce(&LockMeter) -> R) -> (Self, R) {
+        let (meter, held) = (self.meter, self.node);
+        drop(self);
+        let result = meanwhile(meter);
+        // A thread that has just been woken may be in the way of those that were woken with it.
+        let others_wait = meter.queue.load(Relaxed) != 0;
+        let (node, since) = begin_hold(|recorder| {
+            let site = (!held.is(&NOWHERE)).then_some(held.site)?;
+            recorder.acquire(site, Key::resumption(site.id()), others_wait)
+        });
+        (Self { meter, node, since }, result)
+    }
+}
+
+impl Drop for Hold<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.since.is_some() | (self.meter.queue.load(Relaxed) != 0) {
+            self.meter.released_slow(self.node, self.since);
+        }
+    }
+}

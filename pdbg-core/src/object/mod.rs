@@ -1,0 +1,62 @@
+//! The meters that the wrappers of locks, condvars and barriers carry.
+//!
+//! A meter synchronises nothing. It only lets a thread that ends a wait know that somebody waits.
+
+mod lock;
+mod origin;
+mod signal;
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub use lock::{Hold, LockMeter};
+pub use origin::Use;
+pub(crate) use origin::ObjectPlace;
+pub use signal::{BarrierMeter, SignalMeter};
+
+use crate::Nanos;
+use crate::record::Instance;
+
+/// Two meters share an instance only if they lie a multiple of 32 GiB apart.
+fn instance_of<M>(meter: &M) -> Instance {
+    Instance((std::ptr::from_ref(meter).addr() >> 3) as u32)
+}
+
+/// A moment in the last four minutes, in four bytes.
+struct Stamp(AtomicU32);
+
+impl Stamp {
+    const STEP: u64 = 64;
+
+    const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    fn steps(time: Nanos) -> u32 {
+        ((time.0 + Self::STEP / 2) / Self::STEP) as u32
+    }
+
+    fn set(&self, time: Nanos) {
+        self.0.store(Self::steps(time), Relaxed);
+    }
+
+    fn get(&self, now: Nanos) -> Nanos {
+        let age = Self::steps(now).wrapping_sub(self.0.load(Relaxed));
+        // Another thread may have set it since `now` was read.
+        let ahead = age > u32::MAX - (1 << 24);
+        if ahead { now } else { now - Nanos(u64::from(age) * Self::STEP) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_is_read_back_across_its_wrap_and_never_from_the_future() {
+        let stamp = Stamp::new();
+        let before_wrap = Nanos((1 << 38) - 6_400);
+        stamp.set(before_wrap);
+        assert_eq!(stamp.get(before_wrap + Nanos(64_000)), before_wrap);
+        assert_eq!(stamp.get(before_wrap - Nanos(640)), before_wrap - Nanos(640));
+    }
+}

@@ -1,0 +1,190 @@
+//! Finds the site of an object: one for all that were created at one place.
+
+use std::hash::BuildHasher;
+use std::panic::Location;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rustc_hash::FxBuildHasher;
+
+use crate::memory::{Arena, List, Listed, StaticStr};
+use crate::node::Key;
+use crate::record::{ObjectKind, SiteId, SiteInfo, Subject};
+use crate::site::{Place, Site};
+use crate::thread::cursor;
+
+/// Labels can be made at run time. Past this many sites, new labels are ignored.
+const MOST_LABELLED_SITES: u32 = 16_384;
+
+/// An operation on an object, as its wrapper sees it.
+#[derive(Clone, Copy)]
+pub struct Use {
+    kind: ObjectKind,
+    content: fn() -> &'static str,
+    location: &'static Location<'static>,
+}
+
+impl Use {
+    /// The caller's use of an object of this kind that holds a `T`.
+    #[track_caller]
+    #[inline(always)]
+    pub fn here<T: ?Sized>(kind: ObjectKind) -> Self {
+        Self { kind, content: std::any::type_name::<T>, location: Location::caller() }
+    }
+}
+
+/// What the objects of one site have in common.
+#[derive(Clone, Copy)]
+pub(crate) struct ObjectPlace {
+    kind: ObjectKind,
+    label: Option<&'static str>,
+    location: &'static Location<'static>,
+    /// Where `location` is that of the first use.
+    content: Option<&'static str>,
+}
+
+impl ObjectPlace {
+    pub(crate) fn describe(&self) -> SiteInfo {
+        SiteInfo {
+            what: Subject::Object { kind: self.kind, content: self.content.map(str::to_owned) },
+            label: self.label.map(str::to_owned),
+            file: self.location.file().to_owned(),
+            line: self.location.line(),
+        }
+    }
+
+    /// Compares by address, which is quick. The analysis merges sites that read the same.
+    fn identity(&self) -> impl Eq + std::hash::Hash + use<> {
+        let text = |text: Option<&str>| text.map(|text| (text.as_ptr().addr(), text.len()));
+        (self.kind, ptr::from_ref(self.location).addr(), text(self.label), text(self.content))
+    }
+}
+
+/// Where an object was created, and once it has been used, its site.
+pub(super) struct Origin {
+    location: &'static Location<'static>,
+    label: StaticStr,
+    site: AtomicU32,
+}
+
+impl Origin {
+    #[track_caller]
+    pub(super) const fn here(label: Option<&'static str>) -> Self {
+        Self { location: Location::caller(), label: StaticStr::new(label), site: AtomicU32::new(0) }
+    }
+
+    /// The key of the object's nodes. Before its first use, one that no node has.
+    #[inline(always)]
+    pub(super) fn key(&self) -> Key {
+        Key::call(SiteId(self.site.load(Relaxed)))
+    }
+
+    pub(super) fn site(&self, used: Use) -> Option<&'static Site> {
+        if let Some(node) = cursor().get().find(self.key()) {
+            return Some(node.site);
+        }
+        let site = match SiteId(self.site.load(Relaxed)) {
+            SiteId(0) => None,
+            id => Entry::with_id(id),
+        };
+        let site = site.or_else(|| self.find_site(used))?;
+        self.site.store(site.id().0, Relaxed);
+        Some(site)
+    }
+
+    fn find_site(&self, used: Use) -> Option<&'static Site> {
+        let Self { location, label, .. } = *self;
+        let created = ObjectPlace { kind: used.kind, label: label.get(), location, content: None };
+        let entry = Entry::of(created)?;
+        if !entry.in_library {
+            return Some(&entry.site);
+        }
+        let content = Some((used.content)());
+        Some(&Entry::of(ObjectPlace { location: used.location, content, ..created })?.site)
+    }
+}
+
+/// Whether `file` is part of std or of pdbg, as it is for `Arc::default()` or `.map(Mutex::new)`.
+fn is_library(file: &str) -> bool {
+    let parts = || file.split(['/', '\\']);
+    let in_std = parts().zip(parts().skip(1)).zip(parts().skip(2)).any(|((first, second), third)| {
+        first == "library" && matches!(second, "core" | "alloc" | "std") && third == "src"
+    });
+    in_std || parts().zip(parts().skip(1)).any(|(dir, next)| dir.starts_with("pdbg-sync") && next == "src")
+}
+
+/// A site in a table that takes no lock, since every short-lived object looks its site up once.
+struct Entry {
+    site: Site,
+    place: ObjectPlace,
+    in_library: bool,
+    same_place_bucket: List<Entry>,
+}
+
+/// Finds an entry by its site's id.
+struct IdEntry {
+    entry: &'static Entry,
+    same_id_bucket: List<IdEntry>,
+}
+
+const BUCKETS: usize = 1024;
+static BY_PLACE: [List<Entry>; BUCKETS] = [const { List::new() }; BUCKETS];
+static BY_ID: [List<IdEntry>; BUCKETS] = [const { List::new() }; BUCKETS];
+
+impl Entry {
+    /// Two threads may each add the same place. The analysis merges those too.
+    fn of(place: ObjectPlace) -> Option<&'static Self> {
+        static ARENA: Arena = Arena::new();
+        static LABELLED: AtomicU32 = AtomicU32::new(0);
+
+        let bucket = &BY_PLACE[FxBuildHasher.hash_one(place.identity()) as usize % BUCKETS];
+        if let Some(known) = bucket.iter().find(|entry| entry.place.identity() == place.identity()) {
+            return Some(known);
+        }
+        let one_more = |count| (count < MOST_LABELLED_SITES).then_some(count + 1);
+        if place.label.is_some() && LABELLED.try_update(Relaxed, Relaxed, one_more).is_err() {
+            return Self::of(ObjectPlace { label: None, ..place });
+        }
+        let entry = &*ARENA.keep(Self {
+            site: Site::new(Place::Object(place)),
+            place,
+            in_library: is_library(place.location.file()),
+            same_place_bucket: List::new(),
+        })?;
+        let by_id = ARENA.keep(IdEntry { entry, same_id_bucket: List::new() })?;
+        BY_ID[entry.site.id().0 as usize % BUCKETS].push(by_id);
+        bucket.push(entry);
+        Some(entry)
+    }
+
+    fn with_id(id: SiteId) -> Option<&'static Site> {
+        let mut sites = BY_ID[id.0 as usize % BUCKETS].iter().map(|by_id| &by_id.entry.site);
+        sites.find(|site| site.id() == id)
+    }
+}
+
+impl Listed for Entry {
+    fn rest(&self) -> &List<Self> {
+        &self.same_place_bucket
+    }
+}
+
+impl Listed for IdEntry {
+    fn rest(&self) -> &List<Self> {
+        &self.same_id_bucket
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_library;
+
+    #[test]
+    fn std_and_pdbg_are_told_from_the_users_code() {
+        assert!(is_library("/rustc/59807616e/library/core/src/ops/function.rs"));
+        assert!(is_library(r"C:\rust\lib\rustlib\src\rust\library\alloc\src\sync.rs"));
+        assert!(is_library("/home/me/.cargo/registry/src/index/pdbg-sync-0.1.0/src/mutex.rs"));
+        assert!(!is_library("src/library/core/books.rs"));
+        assert!(!is_library("pdbg-sync/tests/mutex.rs"));
+    }
+}

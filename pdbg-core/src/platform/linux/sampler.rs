@@ -1,0 +1,195 @@
+//! Interrupts each thread at the kernel's tick, and copies its registers into a ring.
+//!
+//! The timer runs on the thread's own CPU clock, and the kernel raises its signal on the way back
+//! to user code. So a thread that is blocked in a system call is never interrupted.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+
+use super::signals;
+use crate::record::{Sample, Unavailable};
+use crate::{Nanos, clock, thread};
+
+/// Its default action is to do nothing, so a host that resets its dispositions is not killed.
+pub(super) const SIGNAL: c_int = libc::SIGURG;
+/// The kernel's tick is no shorter than this. The timer's overruns make up the difference.
+const PERIOD: Nanos = Nanos::millis(1);
+const NO_TIMER: i32 = -1;
+
+/// With `Timer::id`, sequentially consistent: of a thread that starts its timer and one that stops
+/// them all, at least one sees what the other did.
+static SAMPLING: AtomicBool = AtomicBool::new(false);
+static WHY_NOT: OnceLock<Unavailable> = OnceLock::new();
+
+pub(crate) fn why_no_samples() -> Option<Unavailable> {
+    WHY_NOT.get().copied()
+}
+
+pub(super) fn is_sampling() -> bool {
+    SAMPLING.load(SeqCst)
+}
+
+pub(super) fn start() {
+    if !cfg!(target_arch = "x86_64") {
+        stop(Unavailable::Architecture);
+    } else if kernel_version().is_none_or(|version| version < (5, 10)) {
+        stop(Unavailable::OldKernel);
+    } else if signals::take(SIGNAL, on_tick) {
+        SAMPLING.store(true, SeqCst);
+    } else {
+        stop(Unavailable::SignalInUse);
+    }
+}
+
+/// Stops sampling on every thread, for good.
+pub(super) fn stop(why: Unavailable) {
+    let _ = WHY_NOT.set(why);
+    if SAMPLING.swap(false, SeqCst) {
+        thread::blocks().for_each(|block| block.os.timer.stop());
+    }
+}
+
+/// Stops sampling if the host has taken the signal in a way that no override saw.
+pub(crate) fn check_signals() {
+    if is_sampling() && !signals::is_handled_by(SIGNAL, on_tick) {
+        stop(Unavailable::SignalInUse);
+    }
+}
+
+fn kernel_version() -> Option<(u32, u32)> {
+    // SAFETY: the struct is plain data, in which the call leaves C strings.
+    let name = unsafe {
+        let mut name: libc::utsname = std::mem::zeroed();
+        libc::uname(&raw mut name);
+        name
+    };
+    // SAFETY: as above.
+    let release = unsafe { CStr::from_ptr(name.release.as_ptr()) }.to_str().ok()?;
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+/// A thread's timer. The calls are raw, since older versions of libc allocate for them.
+pub(super) struct Timer {
+    id: AtomicI32,
+}
+
+impl Timer {
+    pub(super) const fn new() -> Self {
+        Self { id: AtomicI32::new(NO_TIMER) }
+    }
+
+    /// Starts to sample the calling thread, whose id is `thread`.
+    pub(super) fn start(&self, thread: i32) {
+        // A sample left pending on a thread that blocks it would come out of the host's `sigwait`.
+        if !is_sampling() || signals::contains(&signals::change_mask(libc::SIG_BLOCK, None), SIGNAL) {
+            return;
+        }
+        let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD.0 as _ };
+        let schedule = libc::itimerspec { it_interval: period, it_value: period };
+        let mut id = NO_TIMER;
+        // SAFETY: the structs are plain data, and the pointers outlive the calls.
+        unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_notify_thread_id = thread;
+            event.sigev_signo = SIGNAL;
+            let clock = libc::CLOCK_THREAD_CPUTIME_ID;
+            if libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut id) != 0 {
+                return stop(Unavailable::TimerRefused);
+            }
+            libc::syscall(libc::SYS_timer_settime, id, 0, &raw const schedule, ptr::null_mut::<c_void>());
+        }
+        self.id.store(id, SeqCst);
+        if !is_sampling() {
+            self.stop();
+        }
+    }
+
+    pub(super) fn stop(&self) {
+        let id = self.id.swap(NO_TIMER, SeqCst);
+        // A forked child has the ids but not the timers, and may have made its own.
+        if id != NO_TIMER && crate::run::is_own_process() {
+            // SAFETY: the timer is ours, and the swap lets only one thread delete it.
+            unsafe { libc::syscall(libc::SYS_timer_delete, id) };
+        }
+    }
+}
+
+/// The handler. It takes no lock, allocates nothing and makes no call that sets `errno`.
+pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let Some(block) = thread::block().filter(|block| block.waiting_since.get() == 0) else { return };
+    // SAFETY: the kernel passes both, and so does a host's handler that calls the one before it.
+    let (Some(info), Some(context)) = (unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_ref()) })
+    else {
+        return;
+    };
+    if info.si_code == libc::SI_TIMER
+        && let Some(mut ring) = block.samples.producer()
+    {
+        // A timer's overrun count lies where a signal from a process has the sender's user id.
+        // SAFETY: the field is plain data in either case.
+        let overruns = u64::from(unsafe { info.si_uid() });
+        let (address, registers, restarted) = read_context(context);
+        let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
+        ring.push((clock::now(), Sample { node, weight, address, registers, restarted }));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn read_context(context: &libc::ucontext_t) -> (u64, [u64; 16], bool) {
+    use libc::{REG_EFL, REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
+    /// The processor sets this in the flags that it saves for an instruction that must run again.
+    const RESUME_FLAG: u64 = 1 << 16;
+    const FIRST_EIGHT: [c_int; 8] = [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
+
+    let read = |register: c_int| context.uc_mcontext.gregs[register as usize] as u64;
+    let numbered = |n: usize| read(FIRST_EIGHT.get(n).copied().unwrap_or(REG_R8 + n as c_int - 8));
+    (read(REG_RIP), std::array::from_fn(numbered), read(REG_EFL) & RESUME_FLAG != 0)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn read_context(_: &libc::ucontext_t) -> (u64, [u64; 16], bool) {
+    (0, [0; 16], false)
+}
+
+/// As much of the memory in `around` as can be read and holds `address`, and where that starts.
+/// The kernel does the reading, since the code may have been unmapped by now.
+pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
+    const PAGE: u64 = 4096;
+    let page = address - address % PAGE;
+    let within_page = around.start.max(page)..around.end.min(page.saturating_add(PAGE));
+    let read = |range: Range<u64>| {
+        let mut bytes = vec![0_u8; (range.end - range.start) as usize];
+        let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+        let from = libc::iovec { iov_base: range.start as *mut c_void, iov_len: bytes.len() };
+        // By the thread's id, since the process's no longer has memory once its main thread ends.
+        // SAFETY: the kernel checks `from`, and `to` is the buffer.
+        let len = unsafe {
+            let thread = libc::syscall(libc::SYS_gettid) as libc::pid_t;
+            libc::process_vm_readv(thread, &raw const to, 1, &raw const from, 1, 0)
+        };
+        (usize::try_from(len) == Ok(bytes.len())).then_some((range.start, bytes))
+    };
+    read(around).or_else(|| read(within_page)).unwrap_or((address, Vec::new()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_that_is_not_mapped_reads_as_nothing() {
+        assert_eq!(read_code(200, 8..392), (200, Vec::new()));
+    }
+
+    #[test]
+    fn mapped_memory_is_read_whole() {
+        let bytes = [7_u8; 64];
+        let start = bytes.as_ptr().expose_provenance() as u64;
+        assert_eq!(read_code(start + 32, start..start + 64), (start, bytes.to_vec()));
+    }
+}

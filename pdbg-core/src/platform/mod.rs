@@ -1,0 +1,44 @@
+//! All that depends on the operating system. The two back ends have the same functions.
+
+cfg_select! {
+    linux_backend => {
+        mod linux;
+        pub use linux::*;
+    }
+    _ => {
+        mod portable;
+        pub use portable::*;
+    }
+}
+
+/// How long an exit waits for the report, which a full pipe could hold up for ever.
+const EXIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// A reading of the CPU's cycle counter.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticks(pub(crate) u64);
+
+/// How often a thread has left its core.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Switches {
+    pub(crate) voluntary: u64,
+    pub(crate) involuntary: u64,
+}
+
+/// Has the loader call a `fn()` before `main`, ahead of the program's own constructors.
+#[macro_export]
+macro_rules! before_main {
+    ($function:path) => {
+        const _: () = {
+            extern "C" fn run() {
+                $function();
+            }
+
+            #[used]
+            #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+            #[cfg_attr(windows, unsafe(link_section = ".CRT$XCT"))]
+            #[cfg_attr(all(unix, not(target_vendor = "apple")), unsafe(link_section = ".init_array.00101"))]
+            static RUN: extern "C" fn() = run;
+        };
+    };
+}

@@ -1,0 +1,164 @@
+//! The back end for any system: a clock and a thread, and nothing else.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{IsTerminal, Write};
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::{Switches, Ticks};
+use crate::record::Unavailable;
+use crate::thread::{self, Name};
+use crate::{Mode, Nanos};
+
+pub(crate) const WHY_NO_USAGE: Option<Unavailable> = Some(Unavailable::Portable);
+
+pub(crate) fn why_no_samples() -> Option<Unavailable> {
+    Some(Unavailable::Portable)
+}
+
+pub(crate) fn why_no_thread_starts() -> Option<Unavailable> {
+    Some(Unavailable::Portable)
+}
+
+pub(crate) fn prepare(_: Mode) {
+    extern "C" fn at_exit() {
+        crate::run::end(super::EXIT_PATIENCE);
+    }
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    // Where there is no C library, there is nothing that would start a recording either.
+    if cfg!(any(unix, windows)) {
+        atexit(at_exit);
+    }
+}
+
+pub(crate) fn take_signals() {}
+
+pub(crate) fn check_signals() {}
+
+pub(crate) fn cores() -> (u32, u32) {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    (cores, cores)
+}
+
+pub(crate) fn spawn_own_thread(work: fn()) -> bool {
+    std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).is_ok()
+}
+
+/// Has [`thread::end`] called when the calling thread ends.
+pub(crate) fn on_thread_end() {
+    struct End;
+    impl Drop for End {
+        fn drop(&mut self) {
+            thread::end();
+        }
+    }
+    thread_local!(static END: End = const { End });
+    // The main thread ends with the run, after the host's own thread-local destructors.
+    if thread::block().is_some_and(|block| block.tenant().origin != thread::Origin::Main) {
+        let _ = END.try_with(|_| ());
+    }
+}
+
+/// Polls, since a thread that wakes another must not take a lock.
+pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
+    let began = Instant::now();
+    while word.load(Relaxed) == value && began.elapsed() < timeout {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+pub(crate) fn wake(_: &AtomicU32) {}
+
+/// Zeroed memory that is aligned to a cache line and never freed.
+pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
+    // Asked for a larger alignment, the system would write the zeroes and so touch every page.
+    let layout = Layout::from_size_align(size.checked_add(64)?, 1).ok()?;
+    // SAFETY: the size is not zero.
+    let start = NonNull::new(unsafe { System.alloc_zeroed(layout) })?;
+    // SAFETY: the offset is less than the 64 bytes that were added.
+    Some(unsafe { start.add(start.addr().get().wrapping_neg() % 64) })
+}
+
+/// Nothing on the recording paths of this back end sets the system's error code.
+pub(crate) struct KeptErrno;
+
+pub(crate) fn keep_errno() -> KeptErrno {
+    KeptErrno
+}
+
+pub(crate) fn ticks_are_steady() -> bool {
+    false
+}
+
+pub(crate) fn ticks() -> Ticks {
+    Ticks(0)
+}
+
+pub(crate) fn cpu_time() -> Option<Nanos> {
+    None
+}
+
+pub(crate) fn own_thread_cpu_time() -> Option<Nanos> {
+    None
+}
+
+pub(crate) fn switches() -> Switches {
+    Switches::default()
+}
+
+pub(crate) fn run_delay() -> Option<Nanos> {
+    None
+}
+
+pub(crate) fn read_code(address: u64, _: Range<u64>) -> (u64, Vec<u8>) {
+    (address, Vec::new())
+}
+
+/// The system's handle on a thread, of which this back end has none.
+pub(crate) struct OsThread;
+
+impl OsThread {
+    pub(crate) const fn new() -> Self {
+        Self
+    }
+
+    pub(crate) fn attach(&self) {}
+
+    pub(crate) fn detach(&self) {}
+
+    pub(crate) fn own_name(&self) -> Option<Name> {
+        None
+    }
+
+    pub(crate) fn name(&self) -> Option<Name> {
+        None
+    }
+
+    pub(crate) fn cpu_time(&self) -> Option<Nanos> {
+        None
+    }
+
+    pub(crate) fn run_delay(&self) -> Option<Nanos> {
+        None
+    }
+}
+
+/// Writes to standard error without std's lock on it, which a host thread may hold.
+pub fn write_stderr(parts: &[&[u8]]) {
+    let stderr = cfg_select! {
+        unix => { std::os::fd::AsFd::as_fd(&std::io::stderr()).try_clone_to_owned().map(std::fs::File::from) }
+        _ => { std::io::Result::Ok(std::io::stderr()) }
+    };
+    if let Ok(mut stderr) = stderr {
+        let _ = parts.iter().try_for_each(|part| stderr.write_all(part));
+    }
+}
+
+/// Whether standard error is a terminal.
+pub fn stderr_is_terminal() -> bool {
+    std::io::stderr().is_terminal()
+}

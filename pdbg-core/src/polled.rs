@@ -1,0 +1,111 @@
+//! Charges a future per poll, on whichever thread polls it.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+
+use crate::node::{Key, NOWHERE, Node};
+use crate::probe::{enter, enter_as};
+use crate::site::Site;
+use crate::thread::{self, cursor};
+use crate::{Nanos, clock};
+
+/// Of the probes that are open inside one future, this many are entered again at each poll.
+const DEEPEST: usize = 16;
+
+/// A future whose probes are left when it is suspended, and entered again when it is polled.
+///
+/// It borrows the real future, so that an `async fn` holds its state once and not twice.
+pub struct Polled<'a, F> {
+    future: Pin<&'a mut F>,
+    site: Option<&'static Site>,
+    suspension: Option<Suspension>,
+}
+
+#[derive(Clone, Copy)]
+struct Suspension {
+    /// The innermost probe that was open, in the tree of the thread that last polled.
+    innermost: &'static Node,
+    /// How many were open, the future's own apart.
+    open: u8,
+    since: Nanos,
+}
+
+impl<'a, F> Polled<'a, F> {
+    /// A future that is one call of `site`.
+    pub fn new(site: &'static Site, future: Pin<&'a mut F>) -> Self {
+        Self { future, site: Some(site), suspension: None }
+    }
+
+    /// A future that has probes inside it, but is not one itself.
+    pub fn unprobed(future: Pin<&'a mut F>) -> Self {
+        Self { future, site: None, suspension: None }
+    }
+}
+
+impl<F: Future> Future for Polled<'_, F> {
+    type Output = F::Output;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let suspension = self.suspension.take();
+        let _guard = self.site.map(|site| match suspension {
+            None => enter(site),
+            Some(_) => enter_as(site, Key::resumption(site.id())),
+        });
+        let own = cursor().get();
+        if let Some(suspension) = suspension {
+            suspension.resume(self.site);
+        }
+        let poll = self.future.as_mut().poll(context);
+        if poll.is_pending() {
+            self.suspension = Some(Suspension::begin(own));
+        }
+        poll
+    }
+}
+
+impl Suspension {
+    /// Leaves every probe below `own`.
+    fn begin(own: &'static Node) -> Self {
+        let innermost = cursor().get();
+        let mut open = 0;
+        if !innermost.is(own) {
+            for node in innermost.path().take_while(|node| !node.is(own)).take(DEEPEST) {
+                node.site.suspendable.store(true, Relaxed);
+                open += 1;
+                // What is above a recursive node is not what called it.
+                if node.recursive {
+                    break;
+                }
+            }
+            thread::record(|recorder| {
+                recorder.leave_to(own);
+                Some(())
+            });
+        }
+        let since = if own.is(&NOWHERE) { Nanos::ZERO } else { clock::now() };
+        Self { innermost, open, since }
+    }
+
+    fn resume(self, site: Option<&'static Site>) {
+        if self.since == Nanos::ZERO {
+            return;
+        }
+        let suspended = clock::now() - self.since;
+        let charge = |site: &Site| {
+            let node = cursor().get();
+            if node.is_of(site) && !node.recursive {
+                node.suspended.add_time(suspended);
+            }
+        };
+        site.into_iter().for_each(charge);
+        for level in (0..self.open).rev() {
+            if let Some(node) = self.innermost.path().nth(level.into()) {
+                // The guard that the future holds will leave this entry.
+                std::mem::forget(enter_as(node.site, Key::resumption(node.site.id())));
+                charge(node.site);
+            }
+        }
+    }
+}

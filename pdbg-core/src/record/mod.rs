@@ -1,0 +1,187 @@
+//! The plain records that the collector hands on: all that the analysis ever learns of a run.
+//!
+//! A site, node or piece of code is defined before the first record that names it. The records of
+//! one thread are in time order. Those of different threads are too, except that one may come late
+//! when its thread lost the core while writing it; a release always comes before the wait it ends.
+
+mod event;
+mod run;
+
+pub use event::{Event, Outcome, Usage};
+pub use run::{Costs, RunFacts, Unavailable};
+
+use crate::Nanos;
+
+/// A thread of the host. Threads are numbered from zero in the order they were started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u64);
+
+/// A probe, or all the objects that were created at one place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SiteId(pub u32);
+
+/// A site, reached through one chain of probes. Nodes are numbered in the order they are defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    /// Outside every probe. It needs no definition.
+    pub const ROOT: Self = Self(0);
+}
+
+/// One lock, barrier or the like, told from others that exist at the same time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instance(pub u32);
+
+/// One fact about the run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// Defines a site.
+    Site(SiteId, Box<SiteInfo>),
+    /// Defines the next node.
+    Node(NodeInfo),
+    /// Defines the machine code around a sampled address.
+    Code(Box<Code>),
+    /// Something that happened on a thread, and when.
+    Thread(ThreadId, Nanos, Fact),
+}
+
+/// Something that happened on a thread.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    /// The thread began. Where it is known: which thread started it, and when.
+    Start(Option<(ThreadId, Nanos)>),
+    /// The thread wrote this down itself.
+    Event(Event<NodeId>),
+    /// The sampler interrupted the thread while it ran.
+    Sample(Box<Sample<NodeId>>),
+    /// The collector saw the thread in this node, running or not.
+    Seen(NodeId),
+    /// What a node's other counters have gained since they were last read.
+    Totals(NodeId, Box<Totals>),
+    /// The thread ended, or the run did. It had this name.
+    End(Option<Box<str>>),
+}
+
+/// What the source says of a site.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SiteInfo {
+    /// The probe or the objects.
+    pub what: Subject,
+    /// The label that the user gave, or for a probe inside a function, the one that it was given.
+    pub label: Option<String>,
+    /// The source file.
+    pub file: String,
+    /// The line in it.
+    pub line: u32,
+}
+
+/// What a site stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// A probed function, loop or block.
+    Probe {
+        /// Which of those.
+        kind: ProbeKind,
+        /// The module that holds it.
+        module: String,
+        /// The compiler's path of an item that is declared inside the function.
+        marker: String,
+        /// The label on the function.
+        function_label: Option<String>,
+    },
+    /// Synchronisation objects.
+    Object {
+        /// Of which kind.
+        kind: ObjectKind,
+        /// Their content's type, where the site is their first use and not their creation.
+        content: Option<String>,
+    },
+}
+
+/// What a probe is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    /// A function or method.
+    Function,
+    /// A loop, whose iterations are counted.
+    Loop,
+    /// A block, statement or expression.
+    Block,
+}
+
+/// What a thread can wait at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ObjectKind {
+    /// A lock with one holder.
+    Mutex,
+    /// A lock with readers and writers.
+    RwLock,
+    /// A condition variable.
+    Condvar,
+    /// A barrier.
+    Barrier,
+}
+
+impl ObjectKind {
+    /// Whether such an object is held and released, as opposed to signalled.
+    pub const fn is_lock(self) -> bool {
+        matches!(self, Self::Mutex | Self::RwLock)
+    }
+}
+
+/// A node's place in the call tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeInfo {
+    /// The node that it was reached from.
+    pub parent: NodeId,
+    /// Its probe, or the objects that `parent` used.
+    pub site: SiteId,
+    /// The site is also further up the chain, so its time is already counted there.
+    pub recursive: bool,
+    /// Entries go on with an earlier call, such as a future's later polls, and are not calls.
+    pub resumed: bool,
+}
+
+/// The counters of a node that are read only when its thread or the run ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// Iterations of a loop.
+    pub iterations: u64,
+    /// Operations on an object that had to wait.
+    pub waits: u64,
+    /// How long others waited while a lock was held here, summed over the waiters.
+    pub blocking: Nanos,
+    /// The part of the untraced waiting that a full ring kept from being traced.
+    pub lost_wait: Nanos,
+    /// How long a future was suspended between polls.
+    pub suspended: Nanos,
+    /// In passive mode, where there are no events: the estimated time of all calls or holds.
+    pub estimated: Nanos,
+}
+
+/// A thread as the sampler found it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample<N> {
+    /// The innermost probe.
+    pub node: N,
+    /// The CPU time that the sample stands for.
+    pub weight: Nanos,
+    /// The address of the next instruction to run.
+    pub address: u64,
+    /// The general registers of x86-64, in the order of their encoding: RAX, RCX, RDX, RBX, ...
+    pub registers: [u64; 16],
+    /// The instruction at `address` had already begun: it faulted, or is a string instruction.
+    pub restarted: bool,
+}
+
+/// A copy of the machine code around a sampled address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Code {
+    /// The sampled address.
+    pub address: u64,
+    /// The address of the first byte.
+    pub start: u64,
+    /// As much as could be read, which may be nothing.
+    pub bytes: Vec<u8>,
+}

@@ -1,0 +1,71 @@
+//! What is known of a run as a whole.
+
+use super::SiteId;
+use crate::Nanos;
+
+/// The facts that close a run's records.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunFacts {
+    /// When the run ended.
+    pub end: Nanos,
+    /// The cores that the process could use at once.
+    pub cores: u32,
+    /// The cores that it could be scheduled on. A CPU quota makes `cores` fewer.
+    pub visible_cores: u32,
+    /// Why there are no samples, if there are none.
+    pub samples: Option<Unavailable>,
+    /// Why threads' use of the CPU was not read, if it was not.
+    pub usage: Option<Unavailable>,
+    /// Why threads were only seen from their first probe or lock on, if they were.
+    pub thread_starts: Option<Unavailable>,
+    /// Why there are no events, if there are none.
+    pub events: Option<Unavailable>,
+    /// The cycle counter jumped, and the system's clock took over.
+    pub clock_jumped: bool,
+    /// Probes that were left out of order or on another thread.
+    pub unreliable: Vec<SiteId>,
+    /// Calls that were counted but given no node, since their thread's tree was full.
+    pub calls_without_node: u64,
+    /// Events that a full ring dropped.
+    pub lost_events: u64,
+    /// What recording cost.
+    pub costs: Costs,
+}
+
+/// What recording cost, as measured in this run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Costs {
+    /// Calls and operations that were counted.
+    pub counts: u64,
+    /// Nanoseconds for counting one.
+    pub per_count: f64,
+    /// Those of them that were timed.
+    pub timings: u64,
+    /// Nanoseconds for timing one.
+    pub per_timing: f64,
+    /// The time that host threads spent in checkpoints.
+    pub checkpoints: Nanos,
+    /// The collector's CPU time.
+    pub collector: Nanos,
+}
+
+/// Why something was not measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unavailable {
+    /// The portable back end has only a clock.
+    Portable,
+    /// The user asked for passive mode.
+    Passive,
+    /// The system refused the collector's thread.
+    ThreadRefused,
+    /// The system refused a timer.
+    TimerRefused,
+    /// The sampler reads x86-64 registers only.
+    Architecture,
+    /// On this kernel a sample could interrupt a system call.
+    OldKernel,
+    /// The host uses the sampler's signal itself.
+    SignalInUse,
+    /// The program is linked statically, or pdbg is in a library that was loaded later.
+    NoOverrides,
+}

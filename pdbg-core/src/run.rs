@@ -1,0 +1,166 @@
+//! The life of a recording: its start, the collector's thread, and each way that it can end.
+
+use std::panic;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::time::{Duration, Instant};
+
+use crate::record::Unavailable;
+use crate::thread::{self, Block, Origin, Status};
+use crate::{clock, platform};
+
+/// The collector looks at the threads about this often, and sooner when a ring is half full.
+const TICK: Duration = Duration::from_millis(10);
+
+/// How much to record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Everything.
+    Active,
+    /// Counts and totals, with no thread, timer or signal.
+    Passive,
+}
+
+/// What to do with the recording. Both run on the collector's thread, if there is one.
+#[derive(Clone, Copy)]
+pub struct Callbacks {
+    /// Time to drain the [`Collector`](crate::Collector).
+    pub tick: fn(),
+    /// The program is ending. This is called once.
+    pub finish: fn(),
+}
+
+const STOPPED: u8 = 0;
+const ACTIVE: u8 = 1;
+const PASSIVE: u8 = 2;
+static STATE: AtomicU8 = AtomicU8::new(STOPPED);
+
+const RUNNING: u32 = 0;
+const ENDING: u32 = 1;
+const ENDED: u32 = 2;
+/// A release store pairs with the acquire load of whoever waits for the next stage.
+static STAGE: AtomicU32 = AtomicU32::new(RUNNING);
+static DOORBELL: AtomicU32 = AtomicU32::new(0);
+
+struct Run {
+    callbacks: Callbacks,
+    process: u32,
+    /// Why there is no collector's thread.
+    passive: Option<Unavailable>,
+}
+
+static RUN: OnceLock<Run> = OnceLock::new();
+
+/// Whether this process is being recorded.
+#[inline]
+pub fn is_recording() -> bool {
+    // Pairs with the store in `start`, so that a thread that records sees the clock set.
+    STATE.load(Acquire) != STOPPED
+}
+
+pub(crate) fn writes_events() -> bool {
+    STATE.load(Relaxed) == ACTIVE
+}
+
+/// Whether this is the process that recording began in. A child of `vfork` or a raw `clone` has
+/// its memory, and was not told of the fork.
+pub(crate) fn is_own_process() -> bool {
+    RUN.get().is_some_and(|run| run.process == std::process::id())
+}
+
+/// Why the run is passive, if it is.
+pub(crate) fn passive() -> Option<Unavailable> {
+    RUN.get()?.passive
+}
+
+/// Starts recording, with the caller as the main thread. A second call does nothing.
+pub fn start(mode: Mode, callbacks: Callbacks) {
+    if RUN.get().is_some() {
+        return;
+    }
+    clock::start(mode == Mode::Active);
+    platform::prepare(mode);
+    let passive = match mode {
+        Mode::Passive => Some(Unavailable::Passive),
+        Mode::Active if platform::spawn_own_thread(collect) => None,
+        Mode::Active => Some(Unavailable::ThreadRefused),
+    };
+    if passive.is_none() {
+        platform::take_signals();
+    }
+    STATE.store(if passive.is_none() { ACTIVE } else { PASSIVE }, Release);
+    thread::begin(Block::claim(Origin::Main));
+    RUN.get_or_init(|| Run { callbacks, process: std::process::id(), passive });
+}
+
+/// The collector's thread.
+fn collect() {
+    thread::ignore();
+    let callbacks = RUN.wait().callbacks;
+    let mut jitter = 0;
+    while STAGE.load(Acquire) == RUNNING && is_recording() && !all_threads_ended() {
+        // Ticks at a fixed rate could fall in step with the host's own.
+        jitter = (jitter + 1_237) % 2_000;
+        platform::wait_while(&DOORBELL, 0, TICK - Duration::from_micros(jitter));
+        DOORBELL.swap(0, AcqRel);
+        if STAGE.load(Acquire) == RUNNING {
+            guarded(callbacks.tick);
+        }
+    }
+    conclude(callbacks);
+}
+
+/// A process whose threads have all called `pthread_exit` would live on in the collector's.
+fn all_threads_ended() -> bool {
+    thread::blocks().all(|block| block.status() == Status::Free)
+}
+
+fn conclude(callbacks: Callbacks) {
+    guarded(callbacks.finish);
+    STAGE.store(ENDED, Release);
+    platform::wake(&STAGE);
+}
+
+fn guarded(callback: fn()) {
+    if is_recording() && panic::catch_unwind(callback).is_err() {
+        fail("the analysis failed");
+    }
+}
+
+pub(crate) fn wake_collector() {
+    // Pairs with the collector's swap, after which it sees why it was woken.
+    DOORBELL.store(1, Release);
+    platform::wake(&DOORBELL);
+}
+
+/// The process is ending: has the report made, and waits for it no longer than `patience`.
+/// While there is a collector's thread, this is safe in a signal handler.
+pub(crate) fn end(patience: Duration) {
+    let Some(run) = RUN.get().filter(|_| is_own_process()) else { return };
+    let first = STAGE.compare_exchange(RUNNING, ENDING, AcqRel, Acquire).is_ok();
+    if first && run.passive.is_some() {
+        return conclude(run.callbacks);
+    }
+    wake_collector();
+    let began = Instant::now();
+    while STAGE.load(Acquire) != ENDED
+        && is_recording()
+        && let Some(left) = patience.checked_sub(began.elapsed())
+    {
+        platform::wait_while(&STAGE, ENDING, left);
+    }
+}
+
+/// Stops recording for good, and says whether it was going on.
+pub(crate) fn stop() -> bool {
+    STATE.swap(STOPPED, Relaxed) != STOPPED
+}
+
+/// Something went wrong inside pdbg. The host runs on without it.
+#[cold]
+pub(crate) fn fail(what: &str) {
+    if stop() {
+        platform::write_stderr(&[b"pdbg: recording has stopped: ", what.as_bytes(), b"\n"]);
+    }
+}

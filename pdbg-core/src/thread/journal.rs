@@ -1,0 +1,111 @@
+//! Writes a thread's events, and reads its use of the CPU.
+
+use super::block::{Block, EVENTS, Stamped};
+use crate::memory::Producer;
+use crate::node::NodeIndex;
+use crate::platform::{self, Switches};
+use crate::record::{Event, Usage};
+use crate::{Nanos, run};
+
+/// Less time off the CPU than this is the error of the two clocks.
+const NOISE: Nanos = Nanos::micros(10);
+/// The run delay costs several microseconds to read, so this much time off the CPU must pay for it.
+const WORTH_RUN_DELAY: Nanos = Nanos::millis(2);
+
+/// How much of the ring an event must leave free for those that matter more.
+#[derive(Clone, Copy)]
+pub(super) enum Rank {
+    Detail = 512,
+    Essential = 8,
+    Last = 0,
+}
+
+pub(super) struct Journal {
+    block: &'static Block,
+    ring: Producer<Stamped<Event<NodeIndex>>>,
+    /// The time of the last event.
+    pub(super) latest: Nanos,
+    lost: bool,
+    /// When the use of the CPU was last read, or would have been if it could be.
+    pub(super) read_at: Nanos,
+    cpu: Nanos,
+    switches: Switches,
+    /// Time off the CPU since the run delay was last read.
+    unsplit: Nanos,
+}
+
+impl Journal {
+    pub(super) fn new(block: &'static Block, now: Nanos) -> Option<Self> {
+        Some(Self {
+            block,
+            ring: block.events.producer()?,
+            latest: now,
+            lost: false,
+            read_at: now,
+            cpu: Nanos::ZERO,
+            switches: Switches::default(),
+            unsplit: Nanos::ZERO,
+        })
+    }
+
+    /// Whether `count` events of this rank fit.
+    pub(super) fn fits(&self, rank: Rank, count: usize) -> bool {
+        // One more, for the note that some were lost.
+        self.ring.room() > rank as usize + count
+    }
+
+    pub(super) fn write(&mut self, rank: Rank, at: Nanos, event: Event<NodeIndex>) {
+        if !self.fits(rank, 1) {
+            return self.lose();
+        }
+        self.latest = self.latest.max(at);
+        let was_under_half = self.ring.room() > EVENTS / 2;
+        if std::mem::take(&mut self.lost) {
+            self.ring.push((self.latest, Event::Lost));
+        }
+        self.ring.push((self.latest, event));
+        if was_under_half && self.ring.room() <= EVENTS / 2 {
+            run::wake_collector();
+        }
+    }
+
+    pub(super) fn lose(&mut self) {
+        self.lost = true;
+        self.block.lost_events.add(1);
+    }
+
+    /// Writes a checkpoint with a reading. The caller has made sure that two events fit.
+    pub(super) fn write_reading(&mut self, rank: Rank, now: Nanos, current: NodeIndex) {
+        let elapsed = now - std::mem::replace(&mut self.read_at, now);
+        let usage = platform::cpu_time().map(|cpu| {
+            let off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
+            let mut usage = Usage { cpu, slept: false, preempted: false };
+            if off_cpu >= NOISE {
+                let before = std::mem::replace(&mut self.switches, platform::switches());
+                usage.slept = self.switches.voluntary != before.voluntary;
+                usage.preempted = self.switches.involuntary != before.involuntary;
+                self.unsplit += off_cpu;
+            }
+            usage
+        });
+        // A thread that never gave up its core was preempted for all the time that it was off it.
+        if usage.is_some_and(|usage| usage.slept) && self.unsplit >= WORTH_RUN_DELAY {
+            self.unsplit = Nanos::ZERO;
+            if let Some(delay) = platform::run_delay() {
+                self.write(rank, now, Event::RunDelay(delay));
+            }
+        }
+        self.write(rank, now, Event::Checkpoint { current, usage });
+    }
+
+    /// Writes the readings that later ones are measured from.
+    pub(super) fn write_baseline(&mut self, cpu: Option<Nanos>, run_delay: Option<Nanos>) {
+        let (now, current) = (self.latest, self.block.tree.root.index);
+        self.cpu = cpu.unwrap_or_default();
+        if let Some(delay) = run_delay {
+            self.write(Rank::Essential, now, Event::RunDelay(delay));
+        }
+        let usage = cpu.map(|cpu| Usage { cpu, slept: false, preempted: false });
+        self.write(Rank::Essential, now, Event::Checkpoint { current, usage });
+    }
+}

@@ -1,0 +1,155 @@
+//! What each host thread keeps: a [`Block`] that the collector reads, and a private [`Recorder`].
+
+mod block;
+mod calls;
+mod journal;
+mod recorder;
+mod waits;
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
+pub(crate) use block::{Block, Name, Origin, Stamped, Status, blocks};
+pub(crate) use recorder::Recorder;
+pub(crate) use waits::{BRIEF_HOLD, Wait};
+
+use crate::memory::Link;
+use crate::node::{NOWHERE, Node};
+use crate::{platform, run};
+
+/// The cursor of every thread that is not being recorded. All its probes take the slow path.
+static IDLE: Link<Node> = Link::new(&NOWHERE);
+
+#[expect(clippy::large_enum_variant, reason = "a box would need the global allocator")]
+enum State {
+    Unknown,
+    Recording(ManuallyDrop<Recorder>),
+    /// It has ended, is pdbg's own, or could not be given memory.
+    Ignored,
+}
+
+// None of these has a destructor, so they work before `main` and after the host's own have run.
+thread_local! {
+    static CURSOR: Cell<&'static Link<Node>> = const { Cell::new(&IDLE) };
+    static BLOCK: Cell<Option<&'static Block>> = const { Cell::new(None) };
+    static STATE: RefCell<State> = const { RefCell::new(State::Unknown) };
+}
+
+/// Holds the calling thread's innermost probe.
+#[inline(always)]
+pub(crate) fn cursor() -> &'static Link<Node> {
+    CURSOR.get()
+}
+
+/// The calling thread's block, while it is recorded. Safe in a signal handler.
+pub(crate) fn block() -> Option<&'static Block> {
+    BLOCK.get()
+}
+
+/// Runs `work` on the calling thread's recorder, first making one if the thread is new.
+///
+/// It does nothing if recording is off, or if the recorder is in use further up the stack, as it
+/// is when a signal handler with a probe has interrupted it.
+#[inline]
+pub(crate) fn record<R>(work: impl FnOnce(&mut Recorder) -> Option<R>) -> Option<R> {
+    if !run::is_recording() {
+        return None;
+    }
+    with_state(|state| {
+        if let State::Unknown = state {
+            attach(state, Block::claim(Origin::Found));
+        }
+        match state {
+            State::Recording(recorder) => work(recorder),
+            _ => None,
+        }
+    })
+}
+
+#[inline]
+fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
+    STATE.with(|state| {
+        let mut state = state.try_borrow_mut().ok()?;
+        // The host may be between a failed call and its reading of `errno`.
+        let _errno = platform::keep_errno();
+        // The fences keep the borrow's flag true to the work, for a signal handler that reads it.
+        compiler_fence(SeqCst);
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(&mut state)));
+        compiler_fence(SeqCst);
+        result.unwrap_or_else(|_| {
+            run::fail("the recorder failed");
+            None
+        })
+    })
+}
+
+/// Starts to record the calling thread, in a block that was claimed for it.
+pub(crate) fn begin(block: Option<&'static Block>) {
+    with_state(|state| {
+        if let State::Unknown = state {
+            attach(state, block);
+        }
+        Some(())
+    });
+}
+
+#[cold]
+fn attach(state: &mut State, block: Option<&'static Block>) {
+    *state = State::Ignored;
+    if let Some(block) = block
+        && let Some(recorder) = Recorder::new(block)
+    {
+        *state = State::Recording(ManuallyDrop::new(recorder));
+        point_at(Some(block));
+        platform::on_thread_end();
+    }
+}
+
+/// The calling thread is ending.
+pub(crate) fn end() {
+    with_state(|state| {
+        point_at(None);
+        if let State::Recording(recorder) = std::mem::replace(state, State::Ignored)
+            && run::is_recording()
+        {
+            ManuallyDrop::into_inner(recorder).end();
+        }
+        Some(())
+    });
+}
+
+/// Records nothing more of the calling thread, not even its end.
+pub(crate) fn ignore() {
+    point_at(None);
+    with_state(|state| {
+        *state = State::Ignored;
+        Some(())
+    });
+}
+
+/// Runs `work` as if on a new thread that the collector never sees, to find out what probes cost.
+pub(crate) fn rehearse<R>(work: impl FnOnce() -> R) -> Option<R> {
+    let recorder = Recorder::for_rehearsal()?;
+    let (stage, block) = (recorder.block, block());
+    let mut state = State::Recording(ManuallyDrop::new(recorder));
+    let mut swap = || {
+        with_state(|current| {
+            std::mem::swap(current, &mut state);
+            Some(())
+        })
+    };
+    swap()?;
+    point_at(None);
+    CURSOR.set(&stage.cursor);
+    let result = work();
+    swap();
+    point_at(block);
+    Some(result)
+}
+
+fn point_at(block: Option<&'static Block>) {
+    BLOCK.set(block);
+    CURSOR.set(block.map_or(&IDLE, |block| &block.cursor));
+}

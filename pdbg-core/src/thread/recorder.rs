@@ -1,0 +1,289 @@
+//! A thread's private state, its life from start to end, and its checkpoints.
+//!
+//! Most calls leave no event. So now and then, and wherever threads meet, the thread writes a
+//! *checkpoint*: the count of every node entered since the last one. The analysis then knows
+//! exactly what ran between any two, and has only to estimate how long each call took.
+
+use std::sync::PoisonError;
+
+use super::block::{Block, Name, Origin, Status};
+use super::calls::Frame;
+use super::journal::{Journal, Rank};
+use super::waits::HoldState;
+use crate::memory::ArenaVec;
+use crate::node::{Key, Node, NodeIndex};
+use crate::pace::{Budget, Pace};
+use crate::record::{Event, ThreadId};
+use crate::site::Site;
+use crate::{Nanos, clock, platform, run};
+
+/// A silence this long may have been a sleep. A reading right after it says so, and where.
+const LONG_SILENCE: Nanos = Nanos::micros(100);
+/// Readings are otherwise this far apart, and further for each count that the last one wrote.
+const PERIOD: Nanos = Nanos::micros(500);
+const PERIOD_PER_COUNT: Nanos = Nanos::micros(20);
+/// Counts beyond this many wait for the next checkpoint, so that one never fills the ring.
+const MOST_COUNTS: usize = 1024;
+
+/// What a thread keeps of each of its nodes, out of the collector's sight.
+#[derive(Clone, Copy)]
+pub(super) struct NodeState {
+    pub(super) node: &'static Node,
+    pub(super) pace: Pace,
+    /// It is in the list of counts that the next checkpoint writes.
+    changed: bool,
+    pub(super) hold: HoldState,
+}
+
+/// The growing parts of a recorder, which stay with the block.
+pub(super) struct Workspace {
+    pub(super) states: ArenaVec<NodeState>,
+    changed: ArenaVec<&'static Node>,
+    pub(super) frames: ArenaVec<Frame>,
+}
+
+pub(crate) struct Recorder {
+    pub(super) block: &'static Block,
+    /// `None` in passive mode.
+    pub(super) journal: Option<Journal>,
+    pub(super) work: Workspace,
+    pub(super) budget: Budget,
+    /// When the thread last notified a condvar, if it may still hold that condvar's lock.
+    pub(super) notified_at: Option<Nanos>,
+    period: Nanos,
+    named: bool,
+}
+
+impl Recorder {
+    /// Begins the calling thread's record.
+    pub(super) fn new(block: &'static Block) -> Option<Self> {
+        let (id, origin) = {
+            let tenant = block.tenant();
+            (tenant.id, tenant.origin)
+        };
+        let now = if origin == Origin::Main { Nanos::ZERO } else { clock::now() };
+        let mut recorder = Self::at(block, id, now, run::writes_events())?;
+        if let Some(journal) = &mut recorder.journal {
+            let run_delay = match origin {
+                // All that it has done so far is wait for a core.
+                Origin::Spawned(_, spawned) => Some(now - spawned),
+                Origin::Main | Origin::Found => platform::run_delay(),
+            };
+            let cpu = platform::cpu_time().map(|cpu| cpu - (clock::now() - now));
+            journal.write_baseline(cpu, run_delay);
+            block.os.attach();
+        }
+        recorder.named = origin == Origin::Main;
+        let mut tenant = block.tenant();
+        tenant.started = now;
+        tenant.name = recorder.named.then(|| Name::new("main"));
+        block.set_status(Status::Live);
+        Some(recorder)
+    }
+
+    pub(super) fn for_rehearsal() -> Option<Self> {
+        let recorder = Self::at(Block::new()?, ThreadId(0), clock::now(), run::writes_events())?;
+        Some(Self { named: true, ..recorder })
+    }
+
+    fn at(block: &'static Block, id: ThreadId, now: Nanos, writes_events: bool) -> Option<Self> {
+        let left = block.workspace.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let mut work = left.unwrap_or_else(|| Workspace {
+            states: ArenaVec::new(),
+            changed: ArenaVec::new(),
+            frames: ArenaVec::new(),
+        });
+        work.changed.remove_first(work.changed.len());
+        for state in work.states.iter_mut() {
+            *state = NodeState::new(state.node, now);
+        }
+        if work.states.is_empty() {
+            work.states.push(NodeState::new(&block.tree.root, now), &block.arena)?;
+        }
+        block.cursor.set(&block.tree.root);
+        block.waiting_since.set(0);
+        Some(Self {
+            block,
+            journal: if writes_events { Some(Journal::new(block, now)?) } else { None },
+            work,
+            budget: Budget::new(id.0 ^ now.0),
+            notified_at: None,
+            period: PERIOD,
+            named: false,
+        })
+    }
+
+    /// Ends the calling thread's record. The collector reads any counts that do not fit.
+    pub(super) fn end(mut self) {
+        let block = self.block;
+        let now = clock::now();
+        self.leave_frames(0, now);
+        self.write_counts(now);
+        let status = if let Some(mut journal) = self.journal.take() {
+            block.os.detach();
+            if !self.named {
+                let name = block.os.own_name();
+                block.tenant().name = name;
+            }
+            journal.write_reading(Rank::Last, now, block.cursor.get().index);
+            Status::Ended
+        } else {
+            block.past_lifetimes.add_time(now - block.tenant().started);
+            Status::Free
+        };
+        *block.workspace.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.work);
+        block.set_status(status);
+    }
+
+    /// Sets a block aside for a thread that this one is about to start.
+    #[cfg(libc_overrides)]
+    pub(crate) fn spawn(&mut self) -> Option<&'static Block> {
+        let (parent, now) = (self.block.tenant().id, self.settle());
+        let block = Block::claim(Origin::Spawned(Some(parent), now))?;
+        let child = block.tenant().id;
+        self.write_after_checkpoint(now, Event::Spawn(child));
+        Some(block)
+    }
+
+    pub(super) fn state(&mut self, node: &Node) -> &mut NodeState {
+        &mut self.work.states[node.index.0 as usize]
+    }
+
+    pub(super) fn owns(&self, node: &Node) -> bool {
+        self.work.states.get(node.index.0 as usize).is_some_and(|state| state.node.is(node))
+    }
+
+    /// `node` if it is this thread's, and otherwise one of this thread's for the same site.
+    pub(crate) fn own(&mut self, node: &'static Node) -> Option<&'static Node> {
+        if self.owns(node) {
+            return Some(node);
+        }
+        let open = self.block.cursor.get().path().find(|open| open.is_of(node.site));
+        open.or_else(|| self.step(&self.block.tree.root, node.site, Key::resumption(node.site.id())))
+    }
+
+    /// The node that `site` leads to from `from`, unless the tree is full.
+    pub(super) fn step(&mut self, from: &'static Node, site: &'static Site, key: Key) -> Option<&'static Node> {
+        if !self.named {
+            self.take_name();
+        }
+        let node = self.block.tree.step(from, site, key, &self.block.arena)?;
+        if node.index.0 as usize == self.work.states.len()
+            && self.work.states.push(NodeState::new(node, clock::now()), &self.block.arena).is_none()
+        {
+            run::fail("the system has no memory left");
+            return None;
+        }
+        Some(node)
+    }
+
+    #[cold]
+    fn take_name(&mut self) {
+        self.named = true;
+        let name = std::thread::current().name().map(Name::new);
+        self.block.tenant().name = name;
+    }
+
+    /// Has the next checkpoint write `node`'s count.
+    pub(super) fn note_change(&mut self, node: &'static Node) {
+        if self.journal.is_some() && !std::mem::replace(&mut self.state(node).changed, true) {
+            self.work.changed.push(node, &self.block.arena);
+        }
+    }
+
+    /// The time, after any reading that is due.
+    pub(super) fn settle(&mut self) -> Nanos {
+        let now = self.read_if_due(clock::now());
+        // The kernel often takes the core at the end of a system call such as the reading's.
+        self.read_if_due(now)
+    }
+
+    /// Writes a checkpoint with a reading if one is due at `now`. Returns the time after that.
+    pub(super) fn read_if_due(&mut self, now: Nanos) -> Nanos {
+        match &self.journal {
+            Some(journal) if now - journal.latest >= LONG_SILENCE => self.read(now),
+            Some(journal) if now - journal.read_at >= self.period => self.read(now),
+            _ => now,
+        }
+    }
+
+    /// Writes `event`, and then a reading if the silence that it ends asks for one.
+    pub(super) fn write_and_read(&mut self, rank: Rank, now: Nanos, event: Event<NodeIndex>) {
+        let Some(journal) = &mut self.journal else { return };
+        let silence = now - journal.latest;
+        journal.write(rank, now, event);
+        if silence >= LONG_SILENCE {
+            self.read(now);
+        } else {
+            self.read_if_due(now);
+        }
+    }
+
+    #[cold]
+    fn read(&mut self, now: Nanos) -> Nanos {
+        let counts = self.write_counts(now);
+        self.period = PERIOD + PERIOD_PER_COUNT.times(counts as u64);
+        match &mut self.journal {
+            Some(journal) if journal.fits(Rank::Essential, 2) => {
+                journal.write_reading(Rank::Essential, now, self.block.cursor.get().index);
+            }
+            _ => return now,
+        }
+        let after = clock::now();
+        // Any longer, and the thread lost its core meanwhile.
+        self.block.checkpoint_time.add_time((after - now).min(LONG_SILENCE));
+        after
+    }
+
+    /// Writes an event that another thread's wait will be explained by.
+    pub(super) fn write_after_checkpoint(&mut self, now: Nanos, event: Event<NodeIndex>) {
+        let Some(journal) = &self.journal else { return };
+        let last_reading = journal.read_at;
+        self.read_if_due(now);
+        if self.journal.as_ref().is_some_and(|journal| journal.read_at == last_reading) {
+            self.checkpoint(now);
+        }
+        if let Some(journal) = &mut self.journal {
+            journal.write(Rank::Essential, now, event);
+        }
+    }
+
+    /// Writes a checkpoint without a reading, which costs no system call.
+    pub(super) fn checkpoint(&mut self, now: Nanos) {
+        self.write_counts(now);
+        if let Some(journal) = &mut self.journal {
+            let current = self.block.cursor.get().index;
+            journal.write(Rank::Essential, now, Event::Checkpoint { current, usage: None });
+        }
+    }
+
+    /// Writes the counts that have changed, as far as they fit, and returns how many.
+    pub(super) fn write_counts(&mut self, now: Nanos) -> usize {
+        let Some(journal) = &mut self.journal else { return 0 };
+        let mut written = 0;
+        for &node in self.work.changed.iter().take(MOST_COUNTS) {
+            if !journal.fits(Rank::Detail, 1) {
+                break;
+            }
+            let (entries, untraced_wait) = (node.entries.get(), node.untraced_wait.time());
+            journal.write(Rank::Detail, now, Event::Count { node: node.index, entries, untraced_wait });
+            let state = &mut self.work.states[node.index.0 as usize];
+            state.changed = false;
+            if !state.pace.is_traced() {
+                state.pace.review(entries, now, &mut self.budget);
+            }
+            // Its next entry takes the slow path, which puts it back in the list.
+            node.trigger.set(0);
+            written += 1;
+        }
+        self.work.changed.remove_first(written);
+        written
+    }
+}
+
+impl NodeState {
+    fn new(node: &'static Node, now: Nanos) -> Self {
+        node.trigger.set(0);
+        Self { node, pace: Pace::new(node.entries.get(), now), changed: false, hold: HoldState::default() }
+    }
+}

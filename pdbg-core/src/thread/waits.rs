@@ -1,0 +1,173 @@
+//! The slow path of objects: waits, timed holds, and the releases and signals that end waits.
+//!
+//! Every wait is counted and timed. A brief one writes no event, or a lock that is fought over a
+//! million times a second would cost a core to explain. The analysis explains those from a sample.
+
+use super::calls::Timing;
+use super::journal::Rank;
+use super::recorder::Recorder;
+use crate::node::{Key, Node};
+use crate::record::{Event, Instance, Outcome};
+use crate::site::Site;
+use crate::{Nanos, clock};
+
+/// A hold or signal that kept others waiting for less than this need not be traced.
+pub(crate) const BRIEF_HOLD: Nanos = Nanos::micros(50);
+/// While a lock is contended, one of its brief holds in this time has its contents recorded.
+const PROFILE_EVERY: Nanos = Nanos::millis(1);
+/// It counts as contended for this many timed holds after the last that had a waiter.
+const CONTENDED_FOR: u8 = 64;
+
+/// What a thread knows of its holds at one node.
+#[derive(Clone, Copy, Default)]
+pub(super) struct HoldState {
+    /// How many holds the one in progress stands for, or zero if it is not a sample.
+    weight: u32,
+    contended_for: u8,
+    /// The hold in progress began with a checkpoint.
+    profiled: bool,
+    profiled_at: Nanos,
+}
+
+/// A wait in progress.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    node: &'static Node,
+    pub(crate) since: Nanos,
+}
+
+impl Recorder {
+    /// The node of the current probe's use of `site`. A full tree has one under its root.
+    fn use_of(&mut self, site: &'static Site, key: Key) -> Option<&'static Node> {
+        let (current, root) = (self.block.cursor.get(), &self.block.tree.root);
+        self.step(current, site, key).or_else(|| self.step(root, site, key))
+    }
+
+    /// Counts an operation that holds nothing.
+    pub(crate) fn operate(&mut self, site: &'static Site) -> Option<()> {
+        let node = self.use_of(site, Key::call(site.id()))?;
+        node.entries.add(1);
+        node.trigger.set(u64::MAX);
+        self.note_change(node);
+        Some(())
+    }
+
+    /// Counts an acquisition. Returns its node, and its time if that is wanted: for a sample of
+    /// the holds, or because `others_wait`.
+    pub(crate) fn acquire(
+        &mut self,
+        site: &'static Site,
+        key: Key,
+        others_wait: bool,
+    ) -> Option<(&'static Node, Option<Nanos>)> {
+        self.notified_at = None;
+        let node = self.use_of(site, key)?;
+        let Some(timing) = self.count(node) else {
+            return Some((node, others_wait.then(clock::now)));
+        };
+        let state = self.state(node);
+        let (hold, now) = (&mut state.hold, timing.since);
+        hold.weight = timing.weight;
+        hold.profiled = hold.contended_for > 0
+            && (state.pace.mean() >= BRIEF_HOLD || now - hold.profiled_at >= PROFILE_EVERY);
+        hold.contended_for = hold.contended_for.saturating_sub(1);
+        if !hold.profiled {
+            return Some((node, Some(now)));
+        }
+        hold.profiled_at = now;
+        // The writing must not become part of the hold that it is to describe.
+        self.write_counts(now);
+        let now = clock::now();
+        self.checkpoint(now);
+        Some((node, Some(now)))
+    }
+
+    /// Notes the end of a hold, just before the lock is released. `waiters` have been there since
+    /// `first_came`, and `sleepers` says whether a condvar's waiters will want the lock back.
+    pub(crate) fn release(
+        &mut self,
+        node: &'static Node,
+        instance: Instance,
+        since: Option<Nanos>,
+        waiters: u32,
+        first_came: impl FnOnce(Nanos) -> Nanos,
+        sleepers: bool,
+    ) -> Option<()> {
+        let notified_at = self.notified_at.filter(|_| sleepers);
+        if !self.owns(node) || (since.is_none() && waiters == 0 && notified_at.is_none()) {
+            return None;
+        }
+        let now = clock::now();
+        let mut in_the_way = since.filter(|_| sleepers).or(notified_at);
+        if waiters > 0 {
+            let from = first_came(now).max(since.unwrap_or_default());
+            node.blocking.add_time((now - from).times(waiters.into()));
+            self.state(node).hold.contended_for = CONTENDED_FOR;
+            in_the_way = Some(in_the_way.map_or(from, |other| other.min(from)));
+        }
+        let state = self.state(node);
+        let profiled = std::mem::take(&mut state.hold.profiled);
+        let weight = std::mem::take(&mut state.hold.weight).max(state.pace.is_traced().into());
+        let long = in_the_way.is_some_and(|from| now - from >= BRIEF_HOLD);
+        if let Some(since) = since.or(in_the_way).filter(|_| long || profiled) {
+            self.write_after_checkpoint(now, Event::Release { node: node.index, instance, since });
+        }
+        if let Some(since) = since.filter(|_| weight > 0) {
+            let took = self.measured(node, Timing { since, weight, traced: false }, now);
+            self.write_and_read(Rank::Detail, now, Event::Timed { node: node.index, took, weight });
+        }
+        Some(())
+    }
+
+    /// Notes a signal just before it is given, if it is worth tracing, and says whether it was.
+    pub(crate) fn signal(&mut self, instance: Instance, all: bool, first_came: Nanos) -> bool {
+        let now = clock::now();
+        self.notified_at = Some(now);
+        let traced = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
+        if traced {
+            self.write_after_checkpoint(now, Event::Signal { instance, all });
+        }
+        traced
+    }
+
+    pub(crate) fn begin_wait(&mut self, site: &'static Site) -> Option<Wait> {
+        let node = self.use_of(site, Key::call(site.id()))?;
+        let since = self.settle();
+        self.block.waiting_at.set(node);
+        self.block.waiting_since.set(since.0.max(1));
+        Some(Wait { node, since })
+    }
+
+    /// Ends a wait, with an event if its length makes it `worth_tracing`.
+    pub(crate) fn end_wait(
+        &mut self,
+        Wait { node, since }: Wait,
+        instance: Instance,
+        relock: Option<Instance>,
+        outcome: Outcome,
+        worth_tracing: impl FnOnce(Nanos) -> bool,
+    ) {
+        let now = clock::now();
+        self.block.waiting_since.set(0);
+        node.waits.add(1);
+        if worth_tracing(now - since) {
+            self.write_counts(now);
+            match &mut self.journal {
+                Some(journal) if journal.fits(Rank::Essential, 2) => {
+                    if let Some(lock) = relock {
+                        journal.write(Rank::Essential, now, Event::Relock(lock));
+                    }
+                    let event = Event::Wait { node: node.index, instance, since, outcome };
+                    return self.write_and_read(Rank::Essential, now, event);
+                }
+                Some(journal) => {
+                    journal.lose();
+                    node.lost_wait.add_time(now - since);
+                }
+                None => {}
+            }
+        }
+        node.untraced_wait.add_time(now - since);
+        self.note_change(node);
+    }
+}

@@ -1,0 +1,75 @@
+//! The drop-in for std's mutex.
+
+use std::sync::{self, LockResult, TryLockResult};
+
+use super::results;
+use crate::forward::{construct_lock, forward_guard};
+use crate::meter::{self, Hold, LockMeter, ObjectKind, Use};
+
+/// A [`std::sync::Mutex`] whose acquisitions, waits and holds are reported.
+pub struct Mutex<T: ?Sized> {
+    meter: LockMeter,
+    inner: sync::Mutex<T>,
+}
+
+/// Unlocks its [`Mutex`] when dropped, as [`std::sync::MutexGuard`] does.
+#[must_use = "if unused the Mutex will immediately unlock"]
+#[clippy::has_significant_drop]
+pub struct MutexGuard<'a, T: ?Sized + 'a> {
+    // First, so that it is dropped while the lock is still held.
+    pub(super) hold: Hold<'a>,
+    pub(super) inner: sync::MutexGuard<'a, T>,
+}
+
+construct_lock!(Mutex, sync::Mutex<T>);
+forward_guard!(mut MutexGuard);
+
+impl<T: ?Sized> Mutex<T> {
+    /// See [`std::sync::Mutex::lock`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::Mutex);
+        let attempt = || results::acquired(self.inner.try_lock());
+        let (hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.lock());
+        results::map(result, |inner| MutexGuard { hold, inner })
+    }
+
+    /// See [`std::sync::Mutex::try_lock`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::Mutex);
+        results::try_map(self.inner.try_lock(), |inner| MutexGuard {
+            hold: self.meter.acquired(used),
+            inner,
+        })
+    }
+
+    /// See [`std::sync::Mutex::is_poisoned`].
+    #[inline]
+    pub fn is_poisoned(&self) -> bool {
+        self.inner.is_poisoned()
+    }
+
+    /// See [`std::sync::Mutex::clear_poison`].
+    #[inline]
+    pub fn clear_poison(&self) {
+        self.inner.clear_poison();
+    }
+
+    /// See [`std::sync::Mutex::into_inner`].
+    #[inline]
+    pub fn into_inner(self) -> LockResult<T>
+    where
+        T: Sized,
+    {
+        self.inner.into_inner()
+    }
+
+    /// See [`std::sync::Mutex::get_mut`].
+    #[inline]
+    pub fn get_mut(&mut self) -> LockResult<&mut T> {
+        self.inner.get_mut()
+    }
+}

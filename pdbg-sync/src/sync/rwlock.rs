@@ -1,0 +1,111 @@
+//! The drop-in for std's reader-writer lock.
+
+use std::sync::{self, LockResult, TryLockResult};
+
+use super::results;
+use crate::forward::{construct_lock, forward_guard};
+use crate::meter::{self, Hold, LockMeter, ObjectKind, Use};
+
+/// A [`std::sync::RwLock`] whose acquisitions, waits and holds are reported.
+pub struct RwLock<T: ?Sized> {
+    meter: LockMeter,
+    inner: sync::RwLock<T>,
+}
+
+/// Gives up shared access when dropped, as [`std::sync::RwLockReadGuard`] does.
+#[must_use = "if unused the RwLock will immediately unlock"]
+#[clippy::has_significant_drop]
+pub struct RwLockReadGuard<'a, T: ?Sized + 'a> {
+    // First, so that it is dropped while the lock is still held.
+    _hold: Hold<'a>,
+    inner: sync::RwLockReadGuard<'a, T>,
+}
+
+/// Gives up exclusive access when dropped, as [`std::sync::RwLockWriteGuard`] does.
+#[must_use = "if unused the RwLock will immediately unlock"]
+#[clippy::has_significant_drop]
+pub struct RwLockWriteGuard<'a, T: ?Sized + 'a> {
+    hold: Hold<'a>,
+    inner: sync::RwLockWriteGuard<'a, T>,
+}
+
+construct_lock!(RwLock, sync::RwLock<T>);
+forward_guard!(RwLockReadGuard);
+forward_guard!(mut RwLockWriteGuard);
+
+impl<T: ?Sized> RwLock<T> {
+    /// See [`std::sync::RwLock::read`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::RwLock);
+        // Another reader cannot make this fail: std tries again for as long as the lock can be read.
+        let attempt = || results::acquired(self.inner.try_read());
+        let (_hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.read());
+        results::map(result, |inner| RwLockReadGuard { _hold, inner })
+    }
+
+    /// See [`std::sync::RwLock::try_read`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::RwLock);
+        let wrap = |inner| RwLockReadGuard { _hold: self.meter.acquired(used), inner };
+        results::try_map(self.inner.try_read(), wrap)
+    }
+
+    /// See [`std::sync::RwLock::write`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::RwLock);
+        let attempt = || results::acquired(self.inner.try_write());
+        let (hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.write());
+        results::map(result, |inner| RwLockWriteGuard { hold, inner })
+    }
+
+    /// See [`std::sync::RwLock::try_write`].
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
+        let used = Use::here::<T>(ObjectKind::RwLock);
+        let wrap = |inner| RwLockWriteGuard { hold: self.meter.acquired(used), inner };
+        results::try_map(self.inner.try_write(), wrap)
+    }
+
+    /// See [`std::sync::RwLock::is_poisoned`].
+    #[inline]
+    pub fn is_poisoned(&self) -> bool {
+        self.inner.is_poisoned()
+    }
+
+    /// See [`std::sync::RwLock::clear_poison`].
+    #[inline]
+    pub fn clear_poison(&self) {
+        self.inner.clear_poison();
+    }
+
+    /// See [`std::sync::RwLock::into_inner`].
+    #[inline]
+    pub fn into_inner(self) -> LockResult<T>
+    where
+        T: Sized,
+    {
+        self.inner.into_inner()
+    }
+
+    /// See [`std::sync::RwLock::get_mut`].
+    #[inline]
+    pub fn get_mut(&mut self) -> LockResult<&mut T> {
+        self.inner.get_mut()
+    }
+}
+
+impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
+    /// See [`std::sync::RwLockWriteGuard::downgrade`].
+    #[inline]
+    pub fn downgrade(guard: Self) -> RwLockReadGuard<'a, T> {
+        let _hold = guard.hold.downgrade();
+        RwLockReadGuard { _hold, inner: sync::RwLockWriteGuard::downgrade(guard.inner) }
+    }
+}
