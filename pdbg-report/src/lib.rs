@@ -1,1 +1,21 @@
-//! The analysis and the report of pdbg.
+//! The analysis and the report of [pdbg](https://docs.rs/pdbg).
+//!
+//! The analysis turns a run's records into a [`Report`], and the renderers read only that.
+
+#![forbid(unsafe_code)]
+
+mod report;
+
+pub use report::*;
+
+#[cfg(feature = "analysis")]
+mod analysis;
+#[cfg(any(feature = "analysis", feature = "render"))]
+mod figures;
+#[cfg(feature = "render")]
+pub mod json;
+#[cfg(feature = "render")]
+pub mod text;
+
+#[cfg(feature = "analysis")]
+pub use analysis::{Analysis, Program};

@@ -7,6 +7,8 @@
 mod event;
 mod run;
 
+use std::ops::AddAssign;
+
 pub use event::{Event, Outcome, Usage};
 pub use run::{Costs, RunFacts, Unavailable};
 
@@ -21,7 +23,7 @@ pub struct ThreadId(pub u64);
 pub struct SiteId(pub u32);
 
 /// A site, reached through one chain of probes. Nodes are numbered in the order they are defined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub u32);
 
 impl NodeId {
@@ -158,6 +160,17 @@ pub struct Totals {
     pub suspended: Nanos,
     /// In passive mode, where there are no events: the estimated time of all calls or holds.
     pub estimated: Nanos,
+}
+
+impl AddAssign<&Self> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        self.iterations = self.iterations.saturating_add(other.iterations);
+        self.waits += other.waits;
+        self.blocking += other.blocking;
+        self.lost_wait += other.lost_wait;
+        self.suspended += other.suspended;
+        self.estimated += other.estimated;
+    }
 }
 
 /// A thread as the sampler found it.

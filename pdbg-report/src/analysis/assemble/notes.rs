@@ -1,0 +1,115 @@
+//! Says what was unusual about a run, and what could not be seen of it.
+
+use pdbg_core::record::{RunFacts, Unavailable};
+
+use crate::analysis::Program;
+use crate::analysis::memory::Stalls;
+use crate::figures::share;
+use crate::{Note, NoteKind, Report};
+
+fn reason(why: Unavailable) -> &'static str {
+    match why {
+        Unavailable::Portable => "this system has only the portable back end",
+        Unavailable::Passive => "PDBG=passive",
+        Unavailable::ThreadRefused => "the system refused pdbg a thread",
+        Unavailable::TimerRefused => "the system refused a timer",
+        Unavailable::Architecture => "the sampler needs x86-64",
+        Unavailable::OldKernel => "the sampler needs Linux 5.10",
+        Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
+        Unavailable::NoOverrides => {
+            "the program is linked statically, or pdbg is in a shared library"
+        }
+    }
+}
+
+pub(super) fn why_no_memory(run: &RunFacts, stalls: &Stalls) -> Option<String> {
+    let unreadable = stalls.samples > 0 && stalls.undecoded == stalls.samples;
+    run.samples
+        .map(reason)
+        .or(unreadable.then_some("the program's code could not be read"))
+        .map(str::to_owned)
+}
+
+pub(super) fn notes(
+    report: &Report,
+    run: &RunFacts,
+    program: &Program,
+    stalls: &Stalls,
+) -> Vec<Note> {
+    let mut notes = Vec::new();
+    let mut warn = |applies: bool, message: String| {
+        notes.extend(applies.then_some(Note { kind: NoteKind::Warning, message }));
+    };
+    let (time, cores) = (report.time, u64::from(run.cores));
+    warn(program.debug_build, "This is a debug build. Profile with --release.".to_owned());
+    warn(
+        run.cores < run.visible_cores,
+        format!("A CPU quota or affinity allows {} of the {} cores.", run.cores, run.visible_cores),
+    );
+    // With its own threads on every core, the program would have had no more of them anyway.
+    let had_room = time.running_ns() < report.wall_ns * cores / 4 * 3;
+    warn(
+        time.preempted_ns > (time.running_ns() / 5).max(20_000_000) && had_room,
+        format!(
+            "Threads lacked a core for {} of the time that they could run, though this program left cores free.",
+            share(time.preempted_ns, time.preempted_ns + time.running_ns())
+        ),
+    );
+    warn(
+        run.clock_jumped,
+        "The clock jumped, as it may over a suspend. Times near then are wrong.".to_owned(),
+    );
+
+    let mut unseen = |message: Option<String>| {
+        notes.extend(message.map(|message| Note { kind: NoteKind::Unseen, message }));
+    };
+    if let Some(why) = run.events.map(reason) {
+        unseen(Some(format!(
+            "Only counts and totals were recorded ({why}). Compute holds all time but waits, and threads are known by their probes and locks alone."
+        )));
+    } else {
+        let memory = report.memory.unavailable.as_ref();
+        unseen(memory.map(|why| format!("Memory stalls count as compute: {why}.")));
+        unseen(
+            run.usage.map(|why| {
+                format!("Blocked and preempted time count as compute: {}.", reason(why))
+            }),
+        );
+        unseen(
+            run.thread_starts.map(|why| {
+                format!("A thread counts from its first probe or lock: {}.", reason(why))
+            }),
+        );
+        unseen((memory.is_none() && stalls.undecoded > stalls.samples / 20).then(|| {
+            format!(
+                "{} of the samples fell in code that could not be decoded.",
+                share(stalls.undecoded, stalls.samples)
+            )
+        }));
+    }
+    unseen((time.blocked_ns > time.total_ns() / 20).then(|| {
+        "Waits outside pdbg's wrappers, such as joins, count as blocked and have no cause."
+            .to_owned()
+    }));
+    unseen((run.lost_events > 0).then(|| {
+        format!(
+            "{} events were lost. Counts and waiting times are whole; some causes are unexplained.",
+            run.lost_events
+        )
+    }));
+    unseen((run.calls_without_node > 0).then(|| {
+        format!("{} calls found their thread's call tree full. They are counted, and their time is their callers'.", run.calls_without_node)
+    }));
+    let mut unreliable = report.probes.iter().filter(|probe| probe.unreliable);
+    unseen(unreliable.next().map(|first| {
+        let others = match unreliable.count() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        format!(
+            "The times of {}{others} are unreliable: put #[probe] on the async code around it.",
+            first.name
+        )
+    }));
+    notes
+}

@@ -1,0 +1,359 @@
+//! The time between two of a thread's checkpoints, and how it is shared out.
+//!
+//! Each traced call's own time is a *pool*. Waits, time off the CPU and the calls that were only
+//! counted make *claims* on the nearest pool above them. What is left is the traced call's own.
+
+use pdbg_core::Nanos;
+use pdbg_core::record::NodeId;
+
+use super::Nodes;
+use super::off_cpu::OffCpu;
+use crate::analysis::catalog::Catalog;
+use crate::analysis::history::{History, Part, Span, length};
+use crate::analysis::terms::{Source, Split, Terms};
+
+/// Beyond this many pieces, an interval's are no longer placed in time.
+const MOST_PIECES: usize = 256;
+
+/// What is known of one node in the interval. Times in `f64` are nanoseconds.
+#[derive(Clone, Default)]
+pub(super) struct Row {
+    node: NodeId,
+    pub(super) entries: u64,
+    /// Entries whose time is in a pool.
+    pub(super) placed: u64,
+    pub(super) untraced_wait: Nanos,
+    pub(super) samples: u32,
+    pub(super) sampled: f64,
+    pub(super) sightings: u32,
+    pool: f64,
+    /// What nobody has taken from the pool yet.
+    left: f64,
+    /// The pool's time off the CPU.
+    off: Split,
+    /// The pool's running time.
+    running: f64,
+    /// The row whose pool this one's claims are on.
+    payer: usize,
+    claim: f64,
+    /// The claims on this row's pool.
+    claims: f64,
+    /// The time of the rows below this one: in pools, and claimed from a pool further up.
+    pooled_below: f64,
+    claimed_below: f64,
+}
+
+#[derive(Clone)]
+pub(super) struct Interval {
+    span: Span,
+    rows: Vec<Row>,
+    /// The stretches between events, each with the row of its pool.
+    pieces: Vec<(Span, usize)>,
+    /// The longest time without an event, and the row of its pool.
+    silence: (f64, usize),
+    pub(super) lost: bool,
+    /// The thread's running time so far, and how much of it ticks stand for.
+    running: f64,
+    sampled: f64,
+}
+
+impl Interval {
+    pub(super) fn new(start: Nanos) -> Self {
+        let (rows, pieces) = (Vec::new(), Vec::new());
+        Self {
+            span: start..start,
+            rows,
+            pieces,
+            silence: (0.0, 0),
+            lost: false,
+            running: 0.0,
+            sampled: 0.0,
+        }
+    }
+
+    pub(super) fn now(&self) -> Nanos {
+        self.span.end
+    }
+
+    /// Begins the next interval, which must have no time in it yet, `at` a later moment.
+    pub(super) fn restart(&mut self, at: Nanos) {
+        let at = at.max(self.now());
+        self.span = at..at;
+    }
+
+    pub(super) fn row(&mut self, node: NodeId, nodes: &mut Nodes) -> &mut Row {
+        let index = self.index(node, nodes);
+        &mut self.rows[index]
+    }
+
+    fn index(&mut self, node: NodeId, nodes: &mut Nodes) -> usize {
+        *nodes.entry(node).or_default().row.get_or_insert_with(|| {
+            self.rows.push(Row { node, ..Row::default() });
+            self.rows.len() - 1
+        })
+    }
+
+    /// The time up to `until` passed with `base` as the innermost traced call.
+    pub(super) fn pass(&mut self, until: Nanos, base: NodeId, nodes: &mut Nodes) {
+        let piece = self.now()..until;
+        if piece.is_empty() {
+            return;
+        }
+        let index = self.index(base, nodes);
+        self.span.end = until;
+        self.rows[index].pool += length(&piece);
+        if length(&piece) > self.silence.0 {
+            self.silence = (length(&piece), index);
+        }
+        match self.pieces.last_mut() {
+            Some((last, row)) if *row == index => last.end = until,
+            _ => self.pieces.push((piece, index)),
+        }
+    }
+
+    /// A call that is open now and was not entered in the interval was open throughout. So the pool
+    /// of `base` is really that of the innermost such call above `current`.
+    pub(super) fn descend(
+        &mut self,
+        base: NodeId,
+        current: NodeId,
+        catalog: &Catalog,
+        nodes: &mut Nodes,
+    ) {
+        let Some(from) = nodes.get(&base).and_then(|ledger| ledger.row).filter(|_| base != current)
+        else {
+            return;
+        };
+        let is_new = |node: &NodeId| {
+            nodes
+                .get(node)
+                .and_then(|ledger| ledger.row)
+                .is_some_and(|row| self.rows[row].entries > 0)
+        };
+        let mut below_base = catalog.path(current).take_while(|&node| node != base);
+        let Some(open) = below_base.find(|node| !is_new(node)) else { return };
+        if catalog.path(open).any(|node| node == base) {
+            let to = self.index(open, nodes);
+            self.rows[to].pool += std::mem::take(&mut self.rows[from].pool);
+            let owners = self.pieces.iter_mut().map(|(_, row)| row).chain([&mut self.silence.1]);
+            owners.filter(|row| **row == from).for_each(|row| *row = to);
+        }
+    }
+
+    /// Books the interval's time to the nodes and to the history, and begins the next.
+    pub(super) fn close(
+        &mut self,
+        off_cpu: &mut OffCpu,
+        catalog: &Catalog,
+        nodes: &mut Nodes,
+        history: &mut History,
+    ) {
+        let mut parts = vec![Terms::default(); self.rows.len()];
+        self.find_payers(catalog, nodes);
+        self.take_waits(catalog, nodes, &mut parts);
+        self.take_time_off(off_cpu);
+        self.make_claims(catalog, nodes);
+        self.settle_claims(nodes);
+        self.book(catalog, nodes, &mut parts);
+        self.remember(parts, history);
+
+        for row in self.rows.drain(..) {
+            nodes.entry(row.node).or_default().row = None;
+        }
+        self.pieces.clear();
+        (self.silence, self.lost) = ((0.0, 0), false);
+        self.restart(self.now());
+    }
+
+    fn find_payers(&mut self, catalog: &Catalog, nodes: &Nodes) {
+        for index in 0..self.rows.len() {
+            let above = catalog.path(self.rows[index].node).skip(1);
+            let pool = above
+                .filter_map(|node| nodes.get(&node)?.row)
+                .find(|&row| self.rows[row].pool > 0.0);
+            // Recursion can lead anywhere, and a call may have been traced all through the interval.
+            let own = (self.rows[index].pool > 0.0).then_some(index);
+            let row = &mut self.rows[index];
+            (row.payer, row.left) = (pool.or(own).unwrap_or(self.silence.1), row.pool);
+        }
+    }
+
+    fn take_waits(&mut self, catalog: &Catalog, nodes: &mut Nodes, parts: &mut [Terms]) {
+        for index in 0..self.rows.len() {
+            let Row { node, payer, untraced_wait, .. } = self.rows[index];
+            let Some(object) = catalog.object_at(node).filter(|_| untraced_wait > Nanos::ZERO)
+            else {
+                continue;
+            };
+            let paid = take(&mut self.rows[payer].left, untraced_wait.as_f64());
+            self.rows[index].claim = paid;
+            parts[payer].add(Source::Untraced(object), Split::running(paid));
+            // A full ring may have held the count back, and the time is then in an earlier interval.
+            let mut late = untraced_wait.as_f64() - paid;
+            for above in catalog.path(node).skip(1).take_while(|_| untraced_wait.as_f64() > paid) {
+                let account = &mut nodes.entry(above).or_default().account;
+                late -= take(&mut account.blocked, late);
+                late -= take(&mut account.running, late);
+            }
+            nodes.entry(catalog.node(node).parent).or_default().account.sync +=
+                untraced_wait.as_f64() - late;
+        }
+    }
+
+    /// Time off the CPU is in the longest silence as far as it fits, and otherwise anywhere.
+    fn take_time_off(&mut self, off_cpu: &mut OffCpu) {
+        let found = off_cpu.blocked + off_cpu.preempted;
+        if found > 0.0 && self.silence.0 > 0.0 {
+            let unit = Split {
+                blocked: off_cpu.blocked,
+                preempted: off_cpu.preempted,
+                ..Split::default()
+            } * (1.0 / found);
+            let silent = &mut self.rows[self.silence.1];
+            let first = take(&mut silent.left, found.min(self.silence.0));
+            silent.off += unit * first;
+            let room: f64 = self.rows.iter().map(|row| row.left).sum();
+            let rest = (found - first).min(room);
+            for row in self.rows.iter_mut().filter(|_| rest > 0.0) {
+                let share = row.left * rest / room;
+                row.off += unit * take(&mut row.left, share);
+            }
+            // What does not fit fell in an interval that ended without a reading. The next takes it.
+            let unplaced = (found - first - rest).max(0.0);
+            (off_cpu.blocked, off_cpu.preempted) =
+                (unit.blocked * unplaced, unit.preempted * unplaced);
+        }
+        for row in &mut self.rows {
+            row.running = row.left;
+            self.running += row.left;
+            self.sampled += row.sampled;
+        }
+    }
+
+    /// A call's timings hold those of the calls inside it, so children go first.
+    fn make_claims(&mut self, catalog: &Catalog, nodes: &mut Nodes) {
+        let coverage = (self.sampled / self.running.max(1.0)).min(1.0);
+        let mut order: Vec<usize> = (0..self.rows.len()).collect();
+        order.sort_unstable_by_key(|&index| std::cmp::Reverse(self.rows[index].node));
+        for index in order {
+            let row = &mut self.rows[index];
+            let is_call = catalog.object_at(row.node).is_none();
+            let calls = row.entries.saturating_sub(row.placed);
+            if is_call && (calls > 0 || row.pool == 0.0) {
+                let inner = if row.pool > 0.0 { 0.0 } else { row.pooled_below + row.claimed_below };
+                let estimate = &mut nodes.entry(row.node).or_default().estimate;
+                let sampled = if row.pool > 0.0 { 0.0 } else { row.sampled };
+                row.claim = estimate.claim(calls, inner, sampled, coverage);
+            }
+            let Row { node, payer, claim, pool, pooled_below, claimed_below, .. } = *row;
+            if is_call {
+                self.rows[payer].claims += claim;
+            }
+            if let Some(above) = catalog.path(node).skip(1).find_map(|node| nodes.get(&node)?.row) {
+                self.rows[above].pooled_below += pool + pooled_below;
+                self.rows[above].claimed_below +=
+                    claim + if pool > 0.0 { 0.0 } else { claimed_below };
+            }
+            if !is_call {
+                self.rows[index].claim = 0.0;
+            }
+        }
+    }
+
+    /// Cuts the claims down to what their pools hold, and lets the ticks speak for what is left.
+    fn settle_claims(&mut self, nodes: &mut Nodes) {
+        for index in 0..self.rows.len() {
+            let Row { payer, claim, .. } = self.rows[index];
+            let pool = &mut self.rows[payer];
+            let fair = claim * (pool.running / pool.claims.max(f64::MIN_POSITIVE)).min(1.0);
+            self.rows[index].claim = take(&mut pool.left, fair);
+        }
+        for index in 0..self.rows.len() {
+            let Row { node, payer, claim, pool, samples, sampled, .. } = self.rows[index];
+            if pool > 0.0 {
+                continue;
+            }
+            let estimate = &mut nodes.entry(node).or_default().estimate;
+            // One tick may fall in a short call by chance. Two in one interval mean a long one.
+            let in_long_call = if samples >= 2 { sampled } else { 0.0 };
+            let more =
+                take(&mut self.rows[payer].left, estimate.arrears().max(in_long_call) - claim);
+            self.rows[index].claim += more;
+            estimate.book(claim + more);
+        }
+    }
+
+    fn book(&mut self, catalog: &Catalog, nodes: &mut Nodes, parts: &mut [Terms]) {
+        for index in 0..self.rows.len() {
+            let row = &self.rows[index];
+            let sleeper = (row.off.blocked > 0.0).then(|| self.sleeper(index, nodes));
+            let mut book = |node: NodeId, pool: usize, split: Split| {
+                if split.total() > 0.0 {
+                    let account = &mut nodes.entry(node).or_default().account;
+                    account.running += split.running;
+                    account.blocked += split.blocked;
+                    account.preempted += split.preempted;
+                    parts[pool].add(catalog.source(node), split);
+                }
+            };
+            // A core is taken from whatever runs, in proportion.
+            let with_preemption = |pool: &Row, running: f64, otherwise: f64| {
+                let share = if pool.running > 0.0 { running / pool.running } else { otherwise };
+                Split { running, preempted: pool.off.preempted * share, ..Split::default() }
+            };
+            book(row.node, row.payer, with_preemption(&self.rows[row.payer], row.claim, 0.0));
+            book(row.node, index, with_preemption(row, row.left, 1.0));
+            if let Some(sleeper) = sleeper {
+                book(sleeper, index, Split { blocked: row.off.blocked, ..Split::default() });
+            }
+        }
+    }
+
+    /// The node that a pool's blocked time was spent in: where the thread was seen when it was not
+    /// running. A sleep that nobody saw is taken to be where the last one was, if that ran again.
+    fn sleeper(&self, pool: usize, nodes: &mut Nodes) -> NodeId {
+        let base = &self.rows[pool];
+        let sharers = || {
+            self.rows
+                .iter()
+                .enumerate()
+                .filter(|&(index, row)| index == pool || (row.payer == pool && row.pool == 0.0))
+        };
+        let sightings = f64::from(sharers().map(|(_, row)| row.sightings).sum::<u32>());
+        let asleep = |row: &Row| f64::from(row.sightings) / sightings * base.pool - row.sampled;
+        let seen = sharers()
+            .map(|(_, row)| row)
+            .filter(|row| row.sightings > 0)
+            .max_by(|a, b| asleep(a).total_cmp(&asleep(b)));
+        let last = &mut nodes.entry(base.node).or_default().sleeper;
+        *last = seen.map(|row| row.node).or(*last);
+        last.filter(|&node| sharers().any(|(_, row)| row.node == node)).unwrap_or(base.node)
+    }
+
+    fn remember(&self, mut parts: Vec<Terms>, history: &mut History) {
+        let span = self.span.clone();
+        if self.lost {
+            let unknown = Terms::of(Source::Unexplained, Split::running(length(&span)));
+            return history.push(span, unknown, Vec::new());
+        }
+        if let [(_, only)] = self.pieces[..] {
+            return history.push(span, parts.swap_remove(only), Vec::new());
+        }
+        let mut all = Terms::default();
+        parts.iter().for_each(|part| all.add_scaled(part, 1.0));
+        let mut parts: Vec<_> =
+            parts.into_iter().map(|terms| Part { spans: Vec::new(), terms }).collect();
+        for (piece, row) in self.pieces.iter().filter(|_| self.pieces.len() <= MOST_PIECES) {
+            parts[*row].spans.push(piece.clone());
+        }
+        parts.retain(|part| !part.spans.is_empty());
+        history.push(span, all, parts);
+    }
+}
+
+/// Takes as much of `wanted` as `from` has.
+fn take(from: &mut f64, wanted: f64) -> f64 {
+    let taken = wanted.min(*from).max(0.0);
+    *from -= taken;
+    taken
+}

@@ -1,0 +1,172 @@
+//! Time per probe: a thread's path, or the signed difference between two.
+
+use std::ops::{AddAssign, Mul};
+
+use pdbg_core::record::SiteId;
+
+use super::catalog::ObjectId;
+
+/// What some time is charged to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Source {
+    Probe(SiteId),
+    Unprobed,
+    WakeUp,
+    Other,
+    Unexplained,
+    /// Waiting at this object that has no events. It is explained when the run ends.
+    Untraced(ObjectId),
+}
+
+/// Nanoseconds, by what the code was doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Split {
+    pub(super) running: f64,
+    pub(super) blocked: f64,
+    pub(super) preempted: f64,
+    /// Blocked, as seen through a wait for work.
+    pub(super) idle: f64,
+}
+
+impl Split {
+    pub(super) fn running(running: f64) -> Self {
+        Self { running, ..Self::default() }
+    }
+
+    pub(super) fn total(self) -> f64 {
+        self.running + self.blocked + self.preempted + self.idle
+    }
+
+    fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        let Self { running, blocked, preempted, idle } = self;
+        Self {
+            running: change(running),
+            blocked: change(blocked),
+            preempted: change(preempted),
+            idle: change(idle),
+        }
+    }
+
+    /// The same total, made up of only the states that add to it.
+    fn positive(self) -> Self {
+        let gains = self.map(|part| part.max(0.0));
+        gains * (self.total() / gains.total())
+    }
+}
+
+impl AddAssign for Split {
+    fn add_assign(&mut self, other: Self) {
+        self.running += other.running;
+        self.blocked += other.blocked;
+        self.preempted += other.preempted;
+        self.idle += other.idle;
+    }
+}
+
+impl Mul<f64> for Split {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        self.map(|part| part * factor)
+    }
+}
+
+/// A sum of terms. Like terms are merged only now and then, so that adding one is quick.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Terms {
+    terms: Vec<(Source, Split)>,
+    merged: usize,
+}
+
+impl Terms {
+    pub(super) fn of(source: Source, split: Split) -> Self {
+        Self { terms: vec![(source, split)], merged: 1 }
+    }
+
+    pub(super) fn add(&mut self, source: Source, split: Split) {
+        // The first few are the usual ones, and are merged at once.
+        match self.terms.iter_mut().take(8).find(|term| term.0 == source) {
+            Some(term) => term.1 += split,
+            None => self.terms.push((source, split)),
+        }
+        if self.terms.len() > 2 * self.merged + 16 {
+            self.merge();
+        }
+    }
+
+    pub(super) fn add_scaled(&mut self, other: &Self, factor: f64) {
+        other.terms.iter().for_each(|&(source, split)| self.add(source, split * factor));
+    }
+
+    /// Adds `other`, scaled to come to `total`. If it comes to nothing, that is unexplained.
+    pub(super) fn add_as(&mut self, other: &Self, total: f64) {
+        let sum = other.sum().total();
+        if sum > 0.0 {
+            self.add_scaled(other, total / sum);
+        } else if total != 0.0 {
+            self.add(Source::Unexplained, Split::running(total));
+        }
+    }
+
+    fn merge(&mut self) {
+        self.terms.sort_by_key(|term| term.0);
+        self.terms.dedup_by(|next, kept| {
+            let alike = next.0 == kept.0;
+            if alike {
+                kept.1 += next.1;
+            }
+            alike
+        });
+        self.merged = self.terms.len();
+    }
+
+    /// One term for each source, in a fixed order.
+    pub(super) fn into_merged(mut self) -> Vec<(Source, Split)> {
+        self.merge();
+        self.terms
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.terms.len()
+    }
+
+    pub(super) fn sum(&self) -> Split {
+        self.terms.iter().fold(Split::default(), |mut sum, term| {
+            sum += term.1;
+            sum
+        })
+    }
+
+    /// The sources that add to the sum.
+    pub(super) fn positive(self) -> Self {
+        let gains = self.into_merged().into_iter().filter(|term| term.1.total() > 0.0);
+        gains.map(|(source, split)| (source, split.positive())).collect()
+    }
+
+    /// Keeps the `count` largest terms, of either sign, and sums the rest as one.
+    pub(super) fn prune(&mut self, count: usize) {
+        if self.terms.len() > count {
+            self.merge();
+        }
+        if self.terms.len() > count {
+            self.terms.sort_by(|a, b| b.1.total().abs().total_cmp(&a.1.total().abs()));
+            let rest = Self { terms: self.terms.split_off(count - 1), merged: 0 }.sum();
+            self.add(Source::Other, rest);
+            self.terms.shrink_to_fit();
+        }
+    }
+
+    /// The same terms, as seen by a thread that waited for work: what was blocked is idle.
+    pub(super) fn into_idle(mut self) -> Self {
+        for (_, split) in &mut self.terms {
+            split.idle += std::mem::take(&mut split.blocked);
+        }
+        self
+    }
+}
+
+impl FromIterator<(Source, Split)> for Terms {
+    fn from_iter<I: IntoIterator<Item = (Source, Split)>>(terms: I) -> Self {
+        Self { terms: terms.into_iter().collect(), merged: 0 }
+    }
+}

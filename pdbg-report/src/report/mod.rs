@@ -1,0 +1,111 @@
+//! The report: the one input of every renderer. Its fields are those of the JSON.
+
+/// Declares the report's types, which all derive the same traits.
+macro_rules! report_types {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+mod profile;
+mod time;
+mod waits;
+
+pub use profile::{Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread};
+pub use time::Time;
+pub use waits::{Cause, Confidence, Finding, FindingKind, WaitClass};
+
+/// The version of the JSON that this release writes.
+pub const FORMAT: u32 = 1;
+
+/// The names that stand where a probe's would, for time that belongs to none.
+pub mod no_probe {
+    /// Time outside every probe.
+    pub const UNPROBED: &str = "(unprobed)";
+    /// The latency between the end of a wait's cause and the waiter's running again.
+    pub const WAKE_UP: &str = "(wake-up)";
+    /// Small terms that were dropped.
+    pub const OTHER: &str = "(other)";
+    /// Time whose cause was not seen.
+    pub const UNEXPLAINED: &str = "(unexplained)";
+}
+
+report_types! {
+    /// Where a run's time went, and why its threads waited. Times are nanoseconds.
+    #[derive(Default)]
+    pub struct Report {
+        /// The version of the JSON.
+        pub format: u32,
+        /// Whether pdbg was recording. If not, everything else is empty.
+        pub recorded: bool,
+        /// The program's name.
+        pub program: String,
+        /// The run's length.
+        pub wall_ns: u64,
+        /// The cores available to it.
+        pub cores: u32,
+        /// The time of the host's threads, each from its start to its end.
+        pub time: Time,
+        /// The part of `time.sync_ns` in which threads only waited for work.
+        pub idle_ns: u64,
+        /// What the estimate of memory stalls rests on.
+        pub memory: Memory,
+        /// The host's threads, in the order they were started.
+        pub threads: Vec<Thread>,
+        /// Every probe that ran, the most self time first.
+        pub probes: Vec<Probe>,
+        /// The call trees of all threads, merged.
+        pub call_tree: Vec<Call>,
+        /// Every object that was used, the most waiting first.
+        pub objects: Vec<Object>,
+        /// Classes of waits, the longest first.
+        pub waits: Vec<WaitClass>,
+        /// What to change, the most recoverable wall time first.
+        pub findings: Vec<Finding>,
+        /// What was unusual about the run, and what could not be seen.
+        pub notes: Vec<Note>,
+        /// What recording cost.
+        pub overhead: Overhead,
+    }
+
+    /// The evidence for `memory_ns`.
+    #[derive(Default)]
+    pub struct Memory {
+        /// How many samples were taken.
+        pub samples: u64,
+        /// The part of `time.memory_ns` that went on page faults.
+        pub page_fault_ns: u64,
+        /// Why `memory_ns` is missing, if it is.
+        pub unavailable: Option<String>,
+    }
+
+    /// What recording cost.
+    #[derive(Default)]
+    pub struct Overhead {
+        /// CPU time, on the host's threads and the collector's.
+        pub estimated_ns: u64,
+        /// Events that a full ring dropped. No count and no wait's duration is lost with them.
+        pub lost_events: u64,
+    }
+
+    /// Something to know before trusting the figures.
+    pub struct Note {
+        /// How much it matters.
+        pub kind: NoteKind,
+        /// One or two sentences.
+        pub message: String,
+    }
+
+    /// How much a note matters.
+    #[derive(Copy, Eq)]
+    #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+    pub enum NoteKind {
+        /// The run may not be like the one that the user cares about.
+        Warning,
+        /// Something could not be measured.
+        Unseen,
+    }
+}

@@ -1,0 +1,168 @@
+//! The rows of the profile: threads, probes, call trees and objects.
+
+use super::Time;
+
+report_types! {
+    /// A thread, or in a run with very many, a group of ended threads with like names.
+    pub struct Thread {
+        /// Its name, or `thread-N` for the Nth to be started.
+        pub name: String,
+        /// How many threads the row stands for.
+        pub count: u64,
+        /// Its lifetime.
+        pub time: Time,
+        /// How many samples `time.memory_ns` rests on.
+        pub samples: u64,
+        /// Its calls.
+        pub call_tree: Vec<Call>,
+    }
+
+    /// A probe, over all callers and threads.
+    pub struct Probe {
+        /// Such as `solver::Matrix::factor/for#1`.
+        pub name: String,
+        /// What it is on.
+        pub kind: ProbeKind,
+        /// Its source file.
+        pub file: String,
+        /// Its line.
+        pub line: u32,
+        /// How often it was entered. Exact.
+        pub calls: u64,
+        /// For a loop, the iterations of all its runs that have ended. Exact.
+        pub iterations: Option<u64>,
+        /// Its time with that of the probes inside it. Recursion is counted once.
+        pub total: Time,
+        /// Its time without theirs.
+        #[cfg_attr(feature = "serde", serde(rename = "self"))]
+        pub own: Time,
+        /// How many samples `total.memory_ns` rests on.
+        pub samples: u64,
+        /// How many samples `self.memory_ns` rests on.
+        pub self_samples: u64,
+        /// For async code, how long it was suspended between polls. That is not part of `total`.
+        pub suspended_ns: u64,
+        /// The lengths of its outermost calls, or of its polls.
+        pub percentiles: Option<Percentiles>,
+        /// It was left out of order or on another thread, so its times may be wrong.
+        pub unreliable: bool,
+    }
+
+    /// What a probe is on.
+    #[derive(Copy, Eq)]
+    #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+    pub enum ProbeKind {
+        /// A function or method.
+        Function,
+        /// A loop.
+        Loop,
+        /// A block, statement or expression.
+        Block,
+    }
+
+    /// The spread of some lengths of time.
+    #[derive(Copy, Eq)]
+    pub struct Percentiles {
+        /// The median.
+        pub p50_ns: u64,
+        /// The 90th percentile.
+        pub p90_ns: u64,
+        /// The 99th percentile.
+        pub p99_ns: u64,
+        /// The longest that was timed.
+        pub max_ns: u64,
+        /// How many were timed.
+        pub timed: u64,
+        /// Only a random sample was timed.
+        pub sampled: bool,
+    }
+
+    /// A node of a call tree. A tree is a list in which each node is followed by those below it,
+    /// the longest first. Its first node is the root, whose self time is outside every probe.
+    pub struct Call {
+        /// The probe's name.
+        pub probe: String,
+        /// How far it is below the root.
+        pub depth: u32,
+        /// How often it was entered from here.
+        pub calls: u64,
+        /// For a loop, its iterations.
+        pub iterations: Option<u64>,
+        /// Its time with that of the nodes below it.
+        pub total: Time,
+        /// Its time without theirs.
+        #[cfg_attr(feature = "serde", serde(rename = "self"))]
+        pub own: Time,
+        /// How many samples `total.memory_ns` rests on.
+        pub samples: u64,
+        /// The objects that it used itself.
+        pub objects: Vec<ObjectUse>,
+    }
+
+    /// What one node of a call tree did with an object.
+    pub struct ObjectUse {
+        /// The object's name.
+        pub object: String,
+        /// Its kind.
+        pub kind: ObjectKind,
+        /// As for [`Object`].
+        pub operations: u64,
+        /// As for [`Object`].
+        pub waits: u64,
+        /// As for [`Object`].
+        pub wait_ns: u64,
+    }
+
+    /// All the objects that have one name, or were created at one place.
+    pub struct Object {
+        /// Its label, or the `file:line` that created it.
+        pub name: String,
+        /// Its kind.
+        pub kind: ObjectKind,
+        /// The file that created it.
+        pub file: String,
+        /// The line.
+        pub line: u32,
+        /// A lock's acquisitions, a condvar's waits and notifies, a barrier's arrivals. Exact.
+        pub operations: u64,
+        /// How many of those had to wait. Exact.
+        pub waits: u64,
+        /// How long they waited in all.
+        pub wait_ns: u64,
+        /// For a lock, how long it was held in all. An estimate where `holds` are sampled.
+        pub hold_ns: Option<u64>,
+        /// For a lock, the lengths of its holds.
+        pub holds: Option<Percentiles>,
+    }
+
+    /// What a thread can wait at.
+    #[derive(Copy, Eq, Hash, PartialOrd, Ord)]
+    #[cfg_attr(feature = "serde", serde(rename_all = "lowercase"))]
+    pub enum ObjectKind {
+        /// A lock with one holder.
+        Mutex,
+        /// A lock with readers and writers.
+        RwLock,
+        /// A condition variable.
+        Condvar,
+        /// A barrier.
+        Barrier,
+    }
+}
+
+impl ObjectKind {
+    /// Its name in the JSON and the text.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mutex => "mutex",
+            Self::RwLock => "rwlock",
+            Self::Condvar => "condvar",
+            Self::Barrier => "barrier",
+        }
+    }
+
+    /// Whether it is held and released, as opposed to signalled.
+    pub fn is_lock(self) -> bool {
+        matches!(self, Self::Mutex | Self::RwLock)
+    }
+}

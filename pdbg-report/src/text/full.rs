@@ -1,0 +1,110 @@
+//! The rest of the report: from the program down to each function, loop and object.
+
+use super::layout::{FAINT, Page};
+use super::tables::{self, count, row, shares, with_shares};
+use crate::figures::{share, time};
+use crate::{Call, Cause, Probe, Report, Thread};
+
+pub(super) fn write(report: &Report, page: &mut Page) {
+    threads(&report.threads, page);
+    call_tree(&report.call_tree, page);
+    tables::probes(report.probes.iter(), page);
+    lengths(&report.probes, page);
+    tables::objects(report.objects.iter(), page);
+    waits(report, page);
+    page.blank();
+    page.paragraph(
+        FAINT,
+        "",
+        "~ rests on a sample. ? has too few samples to tell memory from compute.",
+    );
+}
+
+fn threads(threads: &[Thread], page: &mut Page) {
+    let row = |thread: &Thread| {
+        let name = if thread.count > 1 {
+            format!("{} ({} threads)", thread.name, thread.count)
+        } else {
+            thread.name.clone()
+        };
+        row(
+            0,
+            name,
+            [time(thread.time.total_ns())].into_iter().chain(shares(&thread.time, thread.samples)),
+        )
+    };
+    page.table(&with_shares(&["Thread", "time"]), threads.iter().map(row));
+}
+
+fn call_tree(calls: &[Call], page: &mut Page) {
+    let mut rows = Vec::new();
+    let mut callers: Vec<&str> = Vec::new();
+    for call in calls {
+        callers.truncate(call.depth as usize);
+        // A loop's name repeats that of its function, which is the line above.
+        let function = callers.last().and_then(|caller| caller.split('/').next());
+        let inner = function
+            .and_then(|function| call.probe.strip_prefix(function))
+            .filter(|rest| rest.starts_with('/'));
+        let (name, calls) = match call.depth {
+            0 => ("(program)", String::new()),
+            _ => (inner.unwrap_or(&call.probe), count(call.calls)),
+        };
+        callers.push(&call.probe);
+        let indent = call.depth as usize;
+        let figures = [calls, time(call.total.total_ns())];
+        rows.push(row(indent, name, figures.into_iter().chain(shares(&call.total, call.samples))));
+        for used in &call.objects {
+            let name = format!("[{} {}]", used.kind.name(), used.object);
+            rows.push(row(indent + 1, name, [count(used.operations), time(used.wait_ns)]));
+        }
+    }
+    page.table(&with_shares(&["Call tree, with [waits]", "calls", "total"]), rows);
+}
+
+fn lengths(probes: &[Probe], page: &mut Page) {
+    let any_suspended = probes.iter().any(|probe| probe.suspended_ns > 0);
+    let row = |probe: &Probe| {
+        let spread = probe.percentiles.map(|of| {
+            [of.p50_ns, of.p99_ns, of.max_ns]
+                .map(|length| format!("{}{}", if of.sampled { "~" } else { "" }, time(length)))
+        });
+        let figures =
+            [probe.iterations.map(count).unwrap_or_default(), time(probe.total.total_ns())];
+        let suspended = (probe.suspended_ns > 0).then(|| time(probe.suspended_ns));
+        row(0, &probe.name, figures.into_iter().chain(spread.unwrap_or_default()).chain(suspended))
+    };
+    let headings =
+        ["Length of a call", "iterations", "total", "median", "p99", "longest", "suspended"];
+    page.table(&headings[..headings.len() - usize::from(!any_suspended)], probes.iter().map(row));
+}
+
+fn waits(report: &Report, page: &mut Page) {
+    let mut rows = Vec::new();
+    for class in &report.waits {
+        let idle = if class.idle { ", idle" } else { "" };
+        rows.push(row(
+            0,
+            format!("{} at {} {}{idle}", class.waiter, class.kind.name(), class.object),
+            [time(class.wait_ns)],
+        ));
+        let estimate = if class.sampled_ns > class.wait_ns / 10 { "~" } else { "" };
+        let cause = |cause: &Cause| {
+            let state = [
+                (cause.blocked_ns, ", mostly blocked"),
+                (cause.preempted_ns, ", mostly preempted"),
+            ];
+            let state = state
+                .into_iter()
+                .find(|&(part, _)| part > cause.ns / 2)
+                .map_or("", |(_, words)| words);
+            row(
+                2,
+                format!("{}{state}", cause.probe),
+                [format!("{estimate}{}", time(cause.ns)), share(cause.ns, class.wait_ns)],
+            )
+        };
+        rows.extend(class.causes.iter().map(cause));
+    }
+    page.table(&["Waits, and their causes", "time", "share"], rows);
+}

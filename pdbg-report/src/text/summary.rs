@@ -1,0 +1,118 @@
+//! The first screen: the verdict, what to change, what was not seen, and the top of the profile.
+
+use super::layout::{FAINT, PLAIN, Page, STRONG};
+use super::{Detail, tables};
+use crate::figures::{share, time};
+use crate::{Confidence, Finding, FindingKind, NoteKind, Report};
+
+const FINDINGS: usize = 3;
+const PROBES: usize = 6;
+const OBJECTS: usize = 3;
+
+pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
+    if !report.recorded {
+        return page.paragraph(
+            STRONG,
+            "pdbg  ",
+            "Nothing was recorded. Build with --features pdbg/enabled.",
+        );
+    }
+    verdict(report, page);
+    page.blank();
+    let shown = if detail == Detail::Full { usize::MAX } else { FINDINGS };
+    for (number, found) in report.findings.iter().take(shown).enumerate() {
+        finding(number + 1, found, page);
+        page.blank();
+    }
+    if report.findings.is_empty() {
+        no_findings(report, page);
+        page.blank();
+    }
+    for note in report.notes.iter().filter(|note| note.kind == NoteKind::Unseen) {
+        page.paragraph(PLAIN, "Not seen: ", &note.message);
+    }
+    let overhead = report.overhead.estimated_ns;
+    let of_running = 100.0 * overhead as f64 / report.time.running_ns().max(overhead).max(1) as f64;
+    page.paragraph(
+        PLAIN,
+        "Overhead: ",
+        &format!("about {} of CPU time ({of_running:.1}%).", time(overhead)),
+    );
+
+    if detail == Detail::Summary {
+        tables::probes(report.probes.iter().take(PROBES), page);
+        tables::objects(report.objects.iter().take(OBJECTS), page);
+        page.blank();
+        page.paragraph(
+            FAINT,
+            "More: ",
+            "PDBG_REPORT=full for every thread, call and wait; PDBG_JSON=report.json to save it.",
+        );
+    }
+}
+
+fn verdict(report: &Report, page: &mut Page) {
+    let Report { program, cores, time: split, .. } = report;
+    let busy = split.running_ns() as f64 / report.wall_ns.max(1) as f64;
+    let unit = if *cores == 1 { "core" } else { "cores" };
+    page.paragraph(
+        STRONG,
+        "pdbg  ",
+        &format!("{program}: {}, {busy:.1} of {cores} {unit} busy", time(report.wall_ns)),
+    );
+
+    let part = |part| share(part, split.total_ns());
+    let [compute, memory, ..] = tables::shares(split, report.memory.samples);
+    let idle = Some(part(report.idle_ns))
+        .filter(|idle| idle != "0%")
+        .map(|idle| format!(" ({idle} idle)"));
+    let (sync, blocked, preempted) = (
+        part(split.sync_ns) + &idle.unwrap_or_default(),
+        part(split.blocked_ns),
+        part(split.preempted_ns),
+    );
+    let parts = format!(
+        "compute {compute}  memory {memory}  sync {sync}  blocked {blocked}  preempted {preempted}"
+    );
+    page.paragraph(PLAIN, "      ", &parts);
+    for note in report.notes.iter().filter(|note| note.kind == NoteKind::Warning) {
+        page.paragraph(STRONG, "      ", &note.message);
+    }
+}
+
+fn finding(number: usize, finding: &Finding, page: &mut Page) {
+    let title = match finding.kind {
+        FindingKind::LoadImbalance => "Load imbalance",
+        FindingKind::LockContention => "Lock contention",
+        FindingKind::SlowStage => "Slow stage",
+    };
+    let gain = match finding.speedup {
+        Some(speedup) => format!("about {speedup:.2}x faster if fixed"),
+        None => format!("about {} to gain", time(finding.lost_ns)),
+    };
+    let confidence = match finding.confidence {
+        Confidence::Measured => "measured",
+        Confidence::Suspected => "suspected",
+    };
+    let Finding { file, line, .. } = finding;
+    page.paragraph(
+        STRONG,
+        &format!("{number}. "),
+        &format!("{title} at {file}:{line}: {gain} ({confidence})"),
+    );
+    page.paragraph(PLAIN, "   ", &finding.message);
+    page.paragraph(PLAIN, "   Try: ", &finding.remedy);
+}
+
+fn no_findings(report: &Report, page: &mut Page) {
+    let waiting = report.time.sync_ns.saturating_sub(report.idle_ns);
+    let text = if waiting > report.time.total_ns() / 10 {
+        format!(
+            "No finding: threads waited {}, but no edit is known to shorten the run by 5%.",
+            time(waiting)
+        )
+    } else {
+        "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
+    };
+    page.paragraph(STRONG, "", &text);
+}
