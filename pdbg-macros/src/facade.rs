@@ -1,0 +1,143 @@
+//! Writes the calls to the facade's macros, and recognises the attribute by the facade's name.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use quote::{quote, quote_spanned, ToTokens};
+use syn::{LitStr, Path};
+
+/// A span at the user's `place` that marks code as generated.
+///
+/// Lints pass over such code, and its locals and the user's cannot see each other.
+pub fn generated(place: Span) -> Span {
+    Span::mixed_site().located_at(place)
+}
+
+/// The runtime's `ProbeKind`.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Function,
+    Loop,
+    Block,
+}
+
+/// What is known of one probe at compile time.
+pub struct Site {
+    pub kind: Kind,
+    pub function_label: Option<LitStr>,
+    pub label: Option<LitStr>,
+    /// A token of the user's on the line to report.
+    pub place: Span,
+}
+
+impl ToTokens for Site {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let kind = match self.kind {
+            Kind::Function => quote!(Function),
+            Kind::Loop => quote!(Loop),
+            Kind::Block => quote!(Block),
+        };
+        let (function_label, label) = (&self.function_label, &self.label);
+        tokens.extend(quote!(#kind [#function_label] [#label]));
+    }
+}
+
+/// The `pdbg` crate, as the user's code names it.
+pub struct Facade {
+    renamed: Option<Path>,
+}
+
+impl Facade {
+    pub fn new(renamed: Option<Path>) -> Self {
+        Self { renamed }
+    }
+
+    /// Whether an attribute with this path is `#[probe]`, as far as spelling can tell.
+    pub fn is_probe(&self, path: &Path) -> bool {
+        let mut names = path.segments.iter().map(|segment| &segment.ident);
+        if names.next_back().is_none_or(|last| last != "probe") {
+            return false;
+        }
+        let parents: Vec<_> = names.collect();
+        let is_renamed = |renamed: &Path| {
+            let names = renamed.segments.iter().map(|segment| &segment.ident);
+            names.eq(parents.iter().copied())
+        };
+        parents.last().is_none_or(|parent| *parent == "pdbg")
+            || self.renamed.as_ref().is_some_and(is_renamed)
+    }
+
+    /// The attribute's full path.
+    pub fn attribute(&self) -> TokenStream {
+        let facade = self.path(Span::call_site());
+        quote!(#facade::probe)
+    }
+
+    /// Items: `on` in an enabled build, and `off` otherwise.
+    pub fn select(&self, on: &TokenStream, off: &TokenStream) -> TokenStream {
+        let call = self.call("__pdbg_select", Span::call_site(), quote!({#on} {#off}));
+        quote!(#call;)
+    }
+
+    /// An item that marks an import of `probe` as used, if the module has one.
+    pub fn use_import(&self) -> TokenStream {
+        let call = self.call("__pdbg_use_import", Span::call_site(), quote!());
+        quote!(#call;)
+    }
+
+    /// A statement that enters `site`, and names its guard `__pdbg_guard`.
+    pub fn guard(&self, site: &Site) -> TokenStream {
+        let span = generated(site.place);
+        let mutable = matches!(site.kind, Kind::Loop).then(|| quote_spanned!(span=> mut));
+        let enter = self.call("__pdbg_enter", site.place, site.to_token_stream());
+        quote_spanned!(span=> let #mutable __pdbg_guard = #enter;)
+    }
+
+    /// An expression: the pinned `future`, charged to `site` if there is one.
+    pub fn polled(&self, future: &Ident, site: Option<&Site>) -> TokenStream {
+        let place = site.map_or(future.span(), |site| site.place);
+        self.call("__pdbg_polled", place, quote!(#future #site))
+    }
+
+    /// An expression: a stand-in for a return type that is yet to be inferred.
+    pub fn return_type(&self, place: Span) -> TokenStream {
+        self.call("__pdbg_return_type", place, quote!())
+    }
+
+    /// The whole call lies at `place`, because that is what `line!()` inside it will report.
+    fn call(&self, name: &str, place: Span, input: TokenStream) -> TokenStream {
+        let facade = self.path(place);
+        let name = Ident::new(name, place);
+        let mut input = Group::new(Delimiter::Parenthesis, input);
+        input.set_span(place);
+        quote_spanned!(place=> #facade::#name! #input)
+    }
+
+    fn path(&self, place: Span) -> TokenStream {
+        let Some(renamed) = &self.renamed else {
+            return quote_spanned!(place=> ::pdbg);
+        };
+        let tokens = renamed.to_token_stream().into_iter();
+        tokens
+            .map(|mut token| {
+                // Only the location moves: `$crate` resolves through the rest of its span.
+                token.set_span(token.span().located_at(place));
+                token
+            })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use syn::parse_quote;
+
+    #[test]
+    fn another_crates_attribute_of_the_same_name_is_left_alone() {
+        let facade = Facade::new(Some(parse_quote!(::perf)));
+        assert!(facade.is_probe(&parse_quote!(probe)));
+        assert!(facade.is_probe(&parse_quote!(::pdbg::probe)));
+        assert!(facade.is_probe(&parse_quote!(perf::probe)));
+        assert!(!facade.is_probe(&parse_quote!(usdt::probe)));
+        assert!(!facade.is_probe(&parse_quote!(pdbg::other)));
+    }
+}
