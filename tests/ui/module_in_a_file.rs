@@ -1,0 +1,7 @@
+#[pdbg::probe]
+#[path = "support/elsewhere.rs"]
+mod elsewhere;
+
+fn main() {
+    elsewhere::run();
+}

@@ -1,0 +1,5 @@
+fn main() {
+    pdbg::scope!("no expression");
+    pdbg::scope!("", ());
+    pdbg::scope!(7, ());
+}
