@@ -12,6 +12,7 @@ fn main() {
 
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(linux_backend, libc_overrides, loom)");
+    println!("cargo::rustc-env=PDBG_PROFILE={}", env::var("PROFILE").unwrap_or_default());
     if linux {
         println!("cargo::rustc-cfg=linux_backend");
     }

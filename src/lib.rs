@@ -1,3 +1,55 @@
-//! A performance debugger for multithreaded Rust.
+//! A performance debugger for multithreaded Rust. It says where the time went, and which code made
+//! other threads wait.
+//!
+//! Put [`#[probe]`](macro@probe) on functions and loops, and use [`pdbg::sync`](sync) in place of
+//! `std::sync`:
+//!
+//! ```
+//! use pdbg::{probe, sync::Mutex};
+//!
+//! #[probe]
+//! fn tally(words: &[&str], letters: &Mutex<usize>) {
+//!     #[probe]
+//!     for word in words {
+//!         *letters.lock().unwrap() += word.len();
+//!     }
+//! }
+//!
+//! let letters = Mutex::named("letters", 0);
+//! std::thread::scope(|scope| {
+//!     scope.spawn(|| tally(&["stall", "wait"], &letters));
+//!     scope.spawn(|| tally(&["wake"], &letters));
+//! });
+//! assert_eq!(letters.into_inner().unwrap(), 13);
+//! ```
+//!
+//! Then run with `--release --features pdbg/enabled`. There is no set-up call, and the report goes
+//! to standard error when the program ends. Without the feature, all of this compiles to the plain
+//! code.
 
+mod expansion;
+#[cfg(feature = "enabled")]
+mod recording;
+mod reports;
+
+pub use pdbg_macros::probe;
 pub use pdbg_sync::sync;
+
+pub use self::report::Report;
+pub use self::reports::{profile, snapshot};
+
+/// The parts of a [`Report`].
+pub mod report {
+    pub use pdbg_report::{
+        Call, Cause, Confidence, Finding, FindingKind, Memory, Note, NoteKind, Object, ObjectKind,
+        ObjectUse, Overhead, Percentiles, Probe, ProbeKind, Report, Thread, Time, WaitClass,
+        no_probe,
+    };
+}
+
+/// What the macros expand to. Not a public interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::expansion::build::*;
+    pub use pdbg_macros::transparent_block;
+}

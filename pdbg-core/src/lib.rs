@@ -22,13 +22,13 @@ cfg_select! {
         mod site;
         mod thread;
 
-        pub use collector::{Closing, Collector};
-        pub use object::{BarrierMeter, Hold, LockMeter, SignalMeter, Use};
+        pub use collector::{Closing, Collector, Reading};
+        pub use object::{BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
         pub use platform::{stderr_is_terminal, write_stderr};
         pub use polled::Polled;
         pub use probe::{Guard, LoopGuard, enter, enter_loop};
         pub use record::{ObjectKind, ProbeKind};
-        pub use run::{Callbacks, Mode, is_recording, start};
+        pub use run::{Callbacks, Mode, contain, is_recording, start};
         pub use site::{ProbePlace, Site};
     }
     _ => {}

@@ -1,6 +1,6 @@
 //! The life of a recording: its start, the collector's thread, and each way that it can end.
 
-use std::panic;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32};
@@ -105,7 +105,7 @@ fn collect() {
         platform::wait_while(&DOORBELL, 0, TICK - Duration::from_micros(jitter));
         DOORBELL.swap(0, AcqRel);
         if STAGE.load(Acquire) == RUNNING {
-            guarded(callbacks.tick);
+            contain(callbacks.tick);
         }
     }
     conclude(callbacks);
@@ -117,15 +117,15 @@ fn all_threads_ended() -> bool {
 }
 
 fn conclude(callbacks: Callbacks) {
-    guarded(callbacks.finish);
+    contain(callbacks.finish);
     STAGE.store(ENDED, Release);
     platform::wake(&STAGE);
 }
 
-fn guarded(callback: fn()) {
-    if is_recording() && panic::catch_unwind(callback).is_err() {
-        fail("the analysis failed");
-    }
+/// Runs some of pdbg's own work, while recording. If it panics, recording stops.
+pub fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
+    let result = is_recording().then(|| panic::catch_unwind(AssertUnwindSafe(work)))?;
+    result.inspect_err(|_| fail("the analysis failed")).ok()
 }
 
 pub(crate) fn wake_collector() {

@@ -18,4 +18,4 @@ pub mod json;
 pub mod text;
 
 #[cfg(feature = "analysis")]
-pub use analysis::{Analysis, Program};
+pub use analysis::Analysis;

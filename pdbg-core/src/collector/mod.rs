@@ -2,11 +2,13 @@
 
 mod calibration;
 mod catalog;
+mod reading;
 mod source;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::catalog::Catalog;
+pub use self::reading::Reading;
 use self::source::Source;
 use crate::record::{Costs, Fact, Record, RunFacts, ThreadId};
 use crate::{Nanos, clock, platform, run, thread};
@@ -89,7 +91,11 @@ impl Collector {
         let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
         let (cores, visible_cores) = platform::cores();
         let unreliable = self.batch.catalog.sites().filter(|site| site.unreliable.load(Relaxed));
+        let program = std::env::current_exe().unwrap_or_default();
         RunFacts {
+            program: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            debug_build: env!("PDBG_PROFILE") == "debug",
+            start: Nanos::ZERO,
             end,
             cores,
             visible_cores,

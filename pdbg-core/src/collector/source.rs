@@ -3,10 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Batch;
+use super::reading::outside_checkpoint;
 use crate::Nanos;
 use crate::memory::Consumer;
 use crate::node::{Node, NodeIndex};
-use crate::record::{Event, Fact, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals, Usage};
+use crate::record::{Event, Fact, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals};
 use crate::thread::{Block, Origin, Stamped, Status};
 
 /// A stamp further ahead than this is not news but the work of a clock that jumped.
@@ -171,9 +172,8 @@ impl Source {
             let node = self.id(waiting_at.index, batch);
             events.push(Event::Wait { node, instance: Instance(0), since, outcome: Outcome::Unfinished });
         }
-        events.extend(self.block.os.run_delay().map(Event::RunDelay));
-        let usage = self.block.os.cpu_time().map(|cpu| Usage { cpu, slept: true, preempted: false });
-        events.push(Event::Checkpoint { current: self.id(self.block.cursor.get().index, batch), usage });
+        let (current, os) = (self.id(self.block.cursor.get().index, batch), &self.block.os);
+        events.extend(outside_checkpoint(current, os.run_delay(), os.cpu_time()));
         let facts = events.into_iter().map(Fact::Event).chain([self.end()]);
         ending.extend(facts.map(|fact| Record::Thread(thread, now, fact)));
     }

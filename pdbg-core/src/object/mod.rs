@@ -2,12 +2,14 @@
 //!
 //! A meter synchronises nothing. It only lets a thread that ends a wait know that somebody waits.
 
+mod join;
 mod lock;
 mod origin;
 mod signal;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub use join::{Completion, JoinMeter, Joining, Spawn};
 pub use lock::{Hold, LockMeter};
 pub use origin::Use;
 pub(crate) use origin::ObjectPlace;

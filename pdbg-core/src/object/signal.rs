@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use super::origin::{Origin, Use};
 use super::{Hold, Stamp, instance_of};
 use crate::record::{Instance, Outcome};
-use crate::thread::{self, cursor};
+use crate::thread::{self, BRIEF_HOLD, cursor};
 use crate::clock;
 
 /// Counts the operations on a condvar or the like, and times its waits.
@@ -76,6 +76,12 @@ impl SignalMeter {
         };
     }
 
+    /// Times a wait. `block` waits, and also says whether it timed out.
+    #[cold]
+    pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> (R, bool)) -> R {
+        self.wait_after(self.signals(), used, None, block)
+    }
+
     /// Counts and times a condvar's wait. `block` releases the lock of `hold`, waits, takes the
     /// lock again, and also says whether it timed out.
     pub fn wait_unlocked<'a, R>(
@@ -112,10 +118,14 @@ impl SignalMeter {
         self.waiters.fetch_sub(1, Relaxed);
 
         let after = self.signals();
-        let worth_tracing = timed_out || after.0 != traced || after.1 == untraced;
-        let outcome = if timed_out { Outcome::TimedOut } else { Outcome::Woken };
+        let was_traced = after.0 != traced;
+        let outcome = match timed_out {
+            true => Outcome::TimedOut,
+            false if after == (traced, untraced) => Outcome::Unsignalled,
+            false => Outcome::Woken,
+        };
         thread::record(|recorder| {
-            recorder.end_wait(wait, instance_of(self), relock, outcome, |_| worth_tracing);
+            recorder.end_wait(wait, instance_of(self), relock, outcome, |took| was_traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD));
             Some(())
         });
         result

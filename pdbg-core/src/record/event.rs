@@ -85,6 +85,8 @@ pub enum Event<N> {
 pub enum Outcome {
     /// Another thread ended it, as far as the waiter can tell.
     Woken,
+    /// No signal was given during it: one had just come before, or it woke for no reason.
+    Unsignalled,
     /// Its time ran out.
     TimedOut,
     /// It was still going on when the run ended.

@@ -123,13 +123,12 @@ pub enum ObjectKind {
     Condvar,
     /// A barrier.
     Barrier,
-}
-
-impl ObjectKind {
-    /// Whether such an object is held and released, as opposed to signalled.
-    pub const fn is_lock(self) -> bool {
-        matches!(self, Self::Mutex | Self::RwLock)
-    }
+    /// The receiving end of a channel, where threads wait while it is empty.
+    ChannelEmpty,
+    /// The sending end of a channel, where threads wait while it is full.
+    ChannelFull,
+    /// The end of a thread, or of a scope's threads.
+    Join,
 }
 
 /// A node's place in the call tree.

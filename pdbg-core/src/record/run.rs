@@ -6,7 +6,13 @@ use crate::Nanos;
 /// The facts that close a run's records.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunFacts {
-    /// When the run ended.
+    /// The program's name.
+    pub program: String,
+    /// It was built with cargo's `dev` profile, or one that inherits from it.
+    pub debug_build: bool,
+    /// When the run began, or the part of it that is reported on.
+    pub start: Nanos,
+    /// When it ended.
     pub end: Nanos,
     /// The cores that the process could use at once.
     pub cores: u32,
@@ -30,6 +36,21 @@ pub struct RunFacts {
     pub lost_events: u64,
     /// What recording cost.
     pub costs: Costs,
+}
+
+impl RunFacts {
+    /// The facts of the part of the run from `start` on, when they were as in `earlier`.
+    #[must_use]
+    pub fn since(mut self, start: Nanos, earlier: &Self) -> Self {
+        self.start = start;
+        self.calls_without_node -= earlier.calls_without_node;
+        self.lost_events -= earlier.lost_events;
+        self.costs.counts -= earlier.costs.counts;
+        self.costs.timings -= earlier.costs.timings;
+        self.costs.checkpoints -= earlier.costs.checkpoints;
+        self.costs.collector -= earlier.costs.collector;
+        self
+    }
 }
 
 /// What recording cost, as measured in this run.

@@ -42,7 +42,6 @@ pub(crate) enum Status {
 pub(crate) enum Origin {
     Main,
     /// It was seen being started: by which thread if that is recorded, and when.
-    #[cfg_attr(not(libc_overrides), expect(dead_code))]
     Spawned(Option<ThreadId>, Nanos),
     /// It was already running when it met a probe or lock.
     Found,

@@ -88,8 +88,10 @@ fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
 /// Starts to record the calling thread, in a block that was claimed for it.
 pub(crate) fn begin(block: Option<&'static Block>) {
     with_state(|state| {
-        if let State::Unknown = state {
-            attach(state, block);
+        match state {
+            State::Unknown if run::is_recording() => attach(state, block),
+            // A probe in the global allocator has got there first.
+            _ => block?.set_status(Status::Free),
         }
         Some(())
     });

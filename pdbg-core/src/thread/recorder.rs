@@ -136,13 +136,20 @@ impl Recorder {
     }
 
     /// Sets a block aside for a thread that this one is about to start.
-    #[cfg(libc_overrides)]
     pub(crate) fn spawn(&mut self) -> Option<&'static Block> {
         let (parent, now) = (self.block.tenant().id, self.settle());
         let block = Block::claim(Origin::Spawned(Some(parent), now))?;
         let child = block.tenant().id;
         self.write_after_checkpoint(now, Event::Spawn(child));
         Some(block)
+    }
+
+    /// The thread's id, unless the mode is passive and so tells no threads apart.
+    pub(crate) fn id(&mut self) -> Option<ThreadId> {
+        if !self.named {
+            self.take_name();
+        }
+        self.journal.as_ref().map(|_| self.block.tenant().id)
     }
 
     pub(super) fn state(&mut self, node: &Node) -> &mut NodeState {

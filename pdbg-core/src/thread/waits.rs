@@ -123,11 +123,14 @@ impl Recorder {
     pub(crate) fn signal(&mut self, instance: Instance, all: bool, first_came: Nanos) -> bool {
         let now = clock::now();
         self.notified_at = Some(now);
-        let traced = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
-        if traced {
-            self.write_after_checkpoint(now, Event::Signal { instance, all });
-        }
-        traced
+        let worth_it = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
+        worth_it && self.trace_signal(instance, all)
+    }
+
+    /// Writes a signal, unless the mode is passive, and says whether it did.
+    pub(crate) fn trace_signal(&mut self, instance: Instance, all: bool) -> bool {
+        self.write_after_checkpoint(clock::now(), Event::Signal { instance, all });
+        self.journal.is_some()
     }
 
     pub(crate) fn begin_wait(&mut self, site: &'static Site) -> Option<Wait> {

@@ -61,6 +61,10 @@ impl Catalog {
             record::ObjectKind::RwLock => ObjectKind::RwLock,
             record::ObjectKind::Condvar => ObjectKind::Condvar,
             record::ObjectKind::Barrier => ObjectKind::Barrier,
+            record::ObjectKind::ChannelEmpty | record::ObjectKind::ChannelFull => {
+                ObjectKind::Channel
+            }
+            record::ObjectKind::Join => ObjectKind::Join,
         };
         let name = names::object(&site, kind, content.as_deref());
         let object = *self.object_of_name.entry((kind, name.clone())).or_insert_with(|| {
@@ -76,6 +80,15 @@ impl Catalog {
             .get(&site)
             .map_or(Target::Probe(site), |&object| Target::Object(object));
         self.nodes.push(Node { parent, target, recursive, resumed });
+    }
+
+    /// A copy in which `id` and the nodes above it stand for no probe.
+    pub(super) fn rooted_at(&self, id: NodeId) -> Self {
+        let mut copy = self.clone();
+        for index in self.path(id).filter_map(|node| (node.0 as usize).checked_sub(1)) {
+            copy.nodes[index].target = Target::Root;
+        }
+        copy
     }
 
     pub(super) fn node(&self, id: NodeId) -> Node {

@@ -23,15 +23,6 @@ use self::threads::Threads;
 use self::waits::{Ended, Waits};
 use crate::Report;
 
-/// What the records do not say of the program.
-#[derive(Clone, Debug, Default)]
-pub struct Program {
-    /// Its name.
-    pub name: String,
-    /// It was built without optimisation.
-    pub debug_build: bool,
-}
-
 /// The analysis of one run. For a report on a run that goes on, finish a clone.
 #[derive(Clone, Default)]
 pub struct Analysis {
@@ -53,9 +44,17 @@ impl Analysis {
         }
     }
 
+    /// A new analysis that knows this one's definitions, for a part of the run that takes place
+    /// inside `node`. The probes that are open there are left out of its report.
+    #[must_use]
+    pub fn for_part_below(&self, node: NodeId) -> Self {
+        let (catalog, stalls) = (self.catalog.rooted_at(node), self.stalls.definitions());
+        Self { catalog, stalls, ..Self::default() }
+    }
+
     /// The report, once every thread's end has been fed in.
-    pub fn finish(self, run: &RunFacts, program: &Program) -> Report {
-        assemble::report(self, run, program)
+    pub fn finish(self, run: &RunFacts) -> Report {
+        assemble::report(self, run)
     }
 
     fn happened(&mut self, id: ThreadId, at: Nanos, fact: Fact) {

@@ -147,6 +147,10 @@ report_types! {
         Condvar,
         /// A barrier.
         Barrier,
+        /// A channel.
+        Channel,
+        /// The end of a thread, or of a scope's threads.
+        Join,
     }
 }
 
@@ -158,6 +162,8 @@ impl ObjectKind {
             Self::RwLock => "rwlock",
             Self::Condvar => "condvar",
             Self::Barrier => "barrier",
+            Self::Channel => "channel",
+            Self::Join => "join",
         }
     }
 

@@ -168,7 +168,7 @@ impl Evidence<'_> {
                     "move that work out of the lock, or split the lock."
                 },
             ),
-            (ObjectKind::Condvar, _) if self.parties.waits >= STEADY => (
+            (ObjectKind::Condvar | ObjectKind::Channel, _) if self.parties.waits >= STEADY => (
                 FindingKind::SlowStage,
                 format!(
                     "For {part} of that, {} was in {place}.",
@@ -176,7 +176,7 @@ impl Evidence<'_> {
                 ),
                 "run that work on more threads, or move some of it to the threads that wait.",
             ),
-            (ObjectKind::Condvar, _) => return None,
+            (ObjectKind::Condvar | ObjectKind::Channel | ObjectKind::Join, _) => return None,
         })
     }
 

@@ -13,12 +13,12 @@ use pdbg_core::record::{NodeId, RunFacts};
 
 use self::probes::Probes;
 use self::tree::Tree;
+use super::Analysis;
 use super::catalog::{ObjectId, Target};
 use super::ledger::Account;
-use super::{Analysis, Program};
 use crate::{FORMAT, Memory, Object, Overhead, Report, Thread};
 
-pub(super) fn report(mut analysis: Analysis, run: &RunFacts, program: &Program) -> Report {
+pub(super) fn report(mut analysis: Analysis, run: &RunFacts) -> Report {
     analysis.threads.rows.sort_by_key(|row| row.first);
     let Analysis { catalog, threads, stalls, .. } = &analysis;
     let no_memory = notes::why_no_memory(run, stalls);
@@ -45,8 +45,8 @@ pub(super) fn report(mut analysis: Analysis, run: &RunFacts, program: &Program) 
     let mut report = Report {
         format: FORMAT,
         recorded: true,
-        program: program.name.clone(),
-        wall_ns: run.end.0,
+        program: run.program.clone(),
+        wall_ns: (run.end - run.start).0,
         cores: run.cores,
         time: call_tree[0].total,
         idle_ns: waits.iter().filter(|class| class.idle).map(|class| class.wait_ns).sum(),
@@ -70,7 +70,7 @@ pub(super) fn report(mut analysis: Analysis, run: &RunFacts, program: &Program) 
     if run.events.is_none() {
         report.findings = findings::find(&report, &classes, &analysis, &names);
     }
-    report.notes = notes::notes(&report, run, program, stalls);
+    report.notes = notes::notes(&report, run, stalls);
     report
 }
 

@@ -2,7 +2,6 @@
 
 use pdbg_core::record::{RunFacts, Unavailable};
 
-use crate::analysis::Program;
 use crate::analysis::memory::Stalls;
 use crate::figures::share;
 use crate::{Note, NoteKind, Report};
@@ -30,18 +29,13 @@ pub(super) fn why_no_memory(run: &RunFacts, stalls: &Stalls) -> Option<String> {
         .map(str::to_owned)
 }
 
-pub(super) fn notes(
-    report: &Report,
-    run: &RunFacts,
-    program: &Program,
-    stalls: &Stalls,
-) -> Vec<Note> {
+pub(super) fn notes(report: &Report, run: &RunFacts, stalls: &Stalls) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut warn = |applies: bool, message: String| {
         notes.extend(applies.then_some(Note { kind: NoteKind::Warning, message }));
     };
     let (time, cores) = (report.time, u64::from(run.cores));
-    warn(program.debug_build, "This is a debug build. Profile with --release.".to_owned());
+    warn(run.debug_build, "This is a debug build. Profile with --release.".to_owned());
     warn(
         run.cores < run.visible_cores,
         format!("A CPU quota or affinity allows {} of the {} cores.", run.cores, run.visible_cores),

@@ -72,6 +72,11 @@ impl Stalls {
         self.landings.insert(code.address, Landing::decode(code).map(Arc::new));
     }
 
+    /// A copy with the code, and none of the samples.
+    pub(super) fn definitions(&self) -> Self {
+        Self { landings: self.landings.clone(), ..Self::default() }
+    }
+
     pub(super) fn sample(&mut self, sample: &Sample<NodeId>, thread: &mut ThreadStalls) {
         self.samples += 1;
         let (key, weight) =

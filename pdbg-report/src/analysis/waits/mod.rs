@@ -124,6 +124,11 @@ impl Waits {
             let asleep = Split { blocked: length(&span), ..Split::default() };
             explanation.path.push((span, Terms::of(waiter, asleep)));
             explanation.idle = true;
+        } else if kind == ObjectKind::Join
+            || (wait.outcome == Outcome::Unsignalled && kind != ObjectKind::Condvar)
+        {
+            // What it waited for was already under way when it began.
+            explanation.add_only(span, Source::WakeUp);
         } else {
             explanation.add_only(span, Source::Unexplained);
         }
@@ -149,8 +154,9 @@ impl Waits {
         let end = signals.partition_point(|signal| signal.at <= wait.until);
         // The last arriver may have come between this thread's arrival and its reading of the clock.
         let earliest = if kind == ObjectKind::Barrier { first.saturating_sub(1) } else { first };
-        let index =
-            (first..end).find(|&index| signals[index].open).or((earliest..end).next_back())?;
+        // A scope is waited for until the last of its threads is done.
+        let index = (first..end).find(|&index| signals[index].open && kind != ObjectKind::Join);
+        let index = index.or((earliest..end).next_back())?;
         signals[index].open = signals[index].all;
         Some(signals[index].clone())
     }

@@ -1,0 +1,39 @@
+//! A thread's own reading of its clocks, for a report on part of its life.
+
+use crate::record::{Event, Fact, NodeId, Record, ThreadId, Usage};
+use crate::thread::{self, Recorder};
+use crate::{Nanos, clock, platform};
+
+/// Where the calling thread stood at one moment.
+pub struct Reading {
+    /// The thread.
+    pub thread: ThreadId,
+    /// The moment.
+    pub at: Nanos,
+    run_delay: Option<Nanos>,
+    cpu: Option<Nanos>,
+}
+
+impl Reading {
+    /// Reads the calling thread's clocks, if its events are being recorded.
+    pub fn take() -> Option<Self> {
+        let (thread, run_delay) = (thread::record(Recorder::id)?, platform::run_delay());
+        Some(Self { thread, run_delay, cpu: platform::cpu_time(), at: clock::now() })
+    }
+
+    /// The records of a checkpoint at that moment.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let events = outside_checkpoint(NodeId::ROOT, self.run_delay, self.cpu);
+        events.map(|event| Record::Thread(self.thread, self.at, Fact::Event(event)))
+    }
+}
+
+/// A checkpoint that a thread's recorder did not write, so that its switches are not known.
+pub(super) fn outside_checkpoint(
+    current: NodeId,
+    run_delay: Option<Nanos>,
+    cpu: Option<Nanos>,
+) -> impl Iterator<Item = Event<NodeId>> {
+    let usage = cpu.map(|cpu| Usage { cpu, slept: true, preempted: false });
+    run_delay.map(Event::RunDelay).into_iter().chain([Event::Checkpoint { current, usage }])
+}

@@ -1,0 +1,86 @@
+//! Wires the recorder to the analysis, and that to the outputs, from before `main` to the end.
+
+mod output;
+mod scopes;
+mod settings;
+
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
+
+use pdbg_core::{Callbacks, Closing, Collector};
+use pdbg_report::{Analysis, Report};
+
+pub(crate) use self::scopes::Profile;
+use self::scopes::Sinks;
+use self::settings::Settings;
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+/// Made on first use, so that nothing is allocated before `main`.
+static PIPELINE: Mutex<Option<Pipeline>> = Mutex::new(None);
+
+#[derive(Default)]
+struct Pipeline {
+    collector: Collector,
+    sinks: Sinks,
+    /// When the files were last written, or else when the pipeline was made.
+    written: Option<Instant>,
+}
+
+pdbg_core::before_main!(start);
+
+fn start() {
+    let settings = SETTINGS.get_or_init(|| Settings::read(std::env::var_os, output::complain));
+    if let Some(mode) = settings.mode {
+        pdbg_core::start(mode, Callbacks { tick, finish });
+    }
+}
+
+/// Runs `work` on the pipeline, unless recording is off or a panic has left it half changed.
+fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
+    // In a forked child, the lock may be held by a thread that no longer exists.
+    let mut pipeline: MutexGuard<'_, _> =
+        pdbg_core::is_recording().then(|| PIPELINE.lock().ok())??;
+    Some(work(pipeline.get_or_insert_default()))
+}
+
+impl Pipeline {
+    fn close(&mut self) -> Closing {
+        self.collector.close(|record| self.sinks.feed(record))
+    }
+}
+
+fn tick() {
+    let Some(settings) = SETTINGS.get() else { return };
+    let due = with_pipeline(|Pipeline { collector, sinks, written }| {
+        collector.drain(|record| sinks.feed(record));
+        let last = *written.get_or_insert_with(Instant::now);
+        written.take_if(|_| settings.every.is_some_and(|every| last.elapsed() >= every)).is_some()
+    });
+    if due == Some(true)
+        && let Some(report) = report(|whole| whole.clone())
+    {
+        output::write_files(&report, settings);
+    }
+}
+
+fn finish() {
+    if let Some(settings) = SETTINGS.get().filter(|settings| settings.wants_report())
+        && let Some(report) = report(std::mem::take)
+    {
+        // The files first, since nobody may be reading standard error.
+        output::write_files(&report, settings);
+        output::write_text(&report, settings);
+    }
+}
+
+pub(crate) fn snapshot() -> Option<Report> {
+    pdbg_core::contain(|| report(|whole| whole.clone()))?
+}
+
+/// Brings the whole run's analysis up to date, and finishes what `take` makes of it.
+fn report(take: impl FnOnce(&mut Analysis) -> Analysis) -> Option<Report> {
+    let (closing, mut analysis) =
+        with_pipeline(|pipeline| (pipeline.close(), take(&mut pipeline.sinks.whole)))?;
+    closing.records.into_iter().for_each(|record| analysis.feed(record));
+    Some(analysis.finish(&closing.run))
+}

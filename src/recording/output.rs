@@ -1,0 +1,84 @@
+//! Writes a report to standard error and to the files that were asked for.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use pdbg_report::{Report, json, text};
+
+use super::settings::Settings;
+
+/// The kernel follows no more symbolic links than this either.
+const MOST_LINKS: usize = 40;
+
+/// Writes one line on standard error.
+pub(super) fn complain(line: &str) {
+    pdbg_core::write_stderr(&[format!("pdbg: {line}\n").as_bytes()]);
+}
+
+pub(super) fn write_text(report: &Report, settings: &Settings) {
+    let Some(detail) = settings.text else { return };
+    // The host's last line may have had no end.
+    let mut page = b"\n".to_vec();
+    if text::write(report, detail, settings.may_style && pdbg_core::stderr_is_terminal(), &mut page)
+        .is_ok()
+    {
+        pdbg_core::write_stderr(&[&page]);
+    }
+}
+
+pub(super) fn write_files(report: &Report, settings: &Settings) {
+    // With `PDBG_EVERY`, the same failure would come up again and again.
+    static COMPLAINED: Once = Once::new();
+    if let Some(path) = &settings.json
+        && let Err(error) = write_file(path, |file| json::write(report, file))
+    {
+        COMPLAINED
+            .call_once(|| complain(&format!("PDBG_JSON={path:?} could not be written: {error}.")));
+    }
+}
+
+/// Replaces a file in one step, so that a reader never sees half of one and a failure loses nothing.
+fn write_file(
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let fill = |file: File| {
+        let mut file = BufWriter::new(file);
+        content(&mut file).and_then(|()| file.flush())
+    };
+    let Some(path) = replaceable(path) else {
+        return fill(OpenOptions::new().append(true).open(path)?);
+    };
+    let mut temporary = path.clone().into_os_string();
+    temporary.push(format!(".{}.tmp", std::process::id()));
+    // A file left by a process that had this id, or a link that somebody has put in the way.
+    let _ = fs::remove_file(&temporary);
+    let file = File::create_new(&temporary)?;
+    if let Ok(old) = fs::metadata(&path) {
+        let _ = file.set_permissions(old.permissions());
+    }
+    fill(file)
+        .and_then(|()| fs::rename(&temporary, &path))
+        .inspect_err(|_| _ = fs::remove_file(&temporary))
+}
+
+/// The regular or absent file that `path` leads to. There is none for a pipe or a device, nor for
+/// an open descriptor such as `/dev/stdout`, whose file holds what the host wrote.
+fn replaceable(path: &Path) -> Option<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        if path.starts_with("/proc") || path.starts_with("/dev/fd") {
+            return None;
+        }
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_symlink() => {
+                path = path.parent()?.join(fs::read_link(&path).ok()?)
+            }
+            Ok(found) if !found.is_file() => return None,
+            _ => return Some(path),
+        }
+    }
+    None
+}

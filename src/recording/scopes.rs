@@ -1,0 +1,118 @@
+//! Feeds each record to the whole run's analysis, and to that of every `profile` that it is part of.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pdbg_core::record::{Event, Fact, Record, RunFacts, ThreadId};
+use pdbg_core::{Nanos, Reading};
+use pdbg_report::{Analysis, Report};
+
+use super::with_pipeline;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ScopeId(u64);
+
+#[derive(Default)]
+pub(super) struct Sinks {
+    pub(super) whole: Analysis,
+    scopes: BTreeMap<ScopeId, Scope>,
+    last_scope: ScopeId,
+}
+
+/// The analysis of one thread from some moment on, and of all that descend from it since.
+struct Scope {
+    analysis: Analysis,
+    /// Those that are alive, or are about to be started.
+    threads: BTreeSet<ThreadId>,
+    start: Nanos,
+    before: RunFacts,
+}
+
+impl Sinks {
+    pub(super) fn feed(&mut self, record: Record) {
+        self.scopes.values_mut().for_each(|scope| scope.feed(&record));
+        self.whole.feed(record);
+    }
+}
+
+impl Scope {
+    fn feed(&mut self, record: &Record) {
+        let is_ours = match record {
+            Record::Thread(thread, _, Fact::End(_)) => self.threads.remove(thread),
+            Record::Thread(thread, _, Fact::Event(Event::Spawn(child))) => {
+                self.threads.contains(thread) && self.threads.insert(*child)
+            }
+            Record::Thread(thread, ..) => self.threads.contains(thread),
+            Record::Site(..) | Record::Node(_) | Record::Code(_) => true,
+        };
+        if is_ours {
+            self.analysis.feed(record.clone());
+        }
+    }
+}
+
+/// A scope that is open. If it is dropped, as in a panic, the scope is discarded.
+pub(crate) struct Profile(ScopeId);
+
+impl Profile {
+    pub(crate) fn begin() -> Option<Self> {
+        let thread = Reading::take()?.thread;
+        let begin = |pipeline: &mut super::Pipeline| {
+            let closing = pipeline.close();
+            let current = closing.records.iter().find_map(|record| match record {
+                Record::Thread(id, _, Fact::Event(Event::Checkpoint { current, .. }))
+                    if *id == thread =>
+                {
+                    Some(*current)
+                }
+                _ => None,
+            })?;
+            let mut analysis = pipeline.sinks.whole.for_part_below(current);
+            // Last, so that none of this is in the profile.
+            let reading = Reading::take()?;
+            analysis.feed(Record::Thread(thread, reading.at, Fact::Start(None)));
+            reading.records().for_each(|record| analysis.feed(record));
+
+            let sinks = &mut pipeline.sinks;
+            sinks.last_scope.0 += 1;
+            let scope = Scope {
+                analysis,
+                threads: [thread].into(),
+                start: reading.at,
+                before: closing.run,
+            };
+            sinks.scopes.insert(sinks.last_scope, scope);
+            Some(Self(sinks.last_scope))
+        };
+        pdbg_core::contain(|| with_pipeline(begin))??
+    }
+
+    pub(crate) fn end(self) -> Option<Report> {
+        let reading = Reading::take()?;
+        pdbg_core::contain(|| {
+            let (closing, scope) = with_pipeline(|pipeline| {
+                (pipeline.close(), pipeline.sinks.scopes.remove(&self.0))
+            })?;
+            let mut scope = scope?;
+            // The calling thread ends at its own reading, from before the collector was waited for.
+            reading.records().for_each(|record| scope.feed(&record));
+            for record in closing.records {
+                match record {
+                    Record::Thread(thread, _, end @ Fact::End(_)) if thread == reading.thread => {
+                        scope.feed(&Record::Thread(thread, reading.at, end));
+                    }
+                    Record::Thread(thread, ..) if thread == reading.thread => {}
+                    other => scope.feed(&other),
+                }
+            }
+            let mut run = closing.run.since(scope.start, &scope.before);
+            run.end = reading.at;
+            Some(scope.analysis.finish(&run))
+        })?
+    }
+}
+
+impl Drop for Profile {
+    fn drop(&mut self) {
+        with_pipeline(|pipeline| pipeline.sinks.scopes.remove(&self.0));
+    }
+}

@@ -1,0 +1,166 @@
+//! The settings, from the environment. A bad one gets a line of complaint, and then its default.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pdbg_core::Mode;
+use pdbg_report::text::Detail;
+
+/// Writing more often than this would keep the collector from the rings.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Settings {
+    /// `None` when off.
+    pub(super) mode: Option<Mode>,
+    pub(super) text: Option<Detail>,
+    pub(super) may_style: bool,
+    pub(super) json: Option<PathBuf>,
+    pub(super) every: Option<Duration>,
+}
+
+struct Environment<G, C> {
+    get: G,
+    complain: C,
+}
+
+impl Settings {
+    pub(super) fn read(
+        get: impl Fn(&'static str) -> Option<OsString>,
+        complain: impl FnMut(&str),
+    ) -> Self {
+        let mut environment = Environment { get, complain };
+        let modes = [("on", Some(Mode::Active)), ("passive", Some(Mode::Passive)), ("off", None)];
+        let Some(mode) = environment.choice("PDBG", modes) else { return Self::default() };
+        let details =
+            [("summary", Some(Detail::Summary)), ("full", Some(Detail::Full)), ("none", None)];
+        let text = environment.choice("PDBG_REPORT", details);
+        let json = environment.path("PDBG_JSON");
+        let mut every = environment.interval("PDBG_EVERY");
+        if every.take_if(|_| json.is_none()).is_some() {
+            (environment.complain)("PDBG_EVERY has no file to write. Set PDBG_JSON too.");
+        } else if every.take_if(|_| mode == Mode::Passive).is_some() {
+            (environment.complain)("PDBG_EVERY needs a thread, and PDBG=passive starts none.");
+        }
+        for variable in ["PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS", "PDBG_BUDGET"] {
+            if environment.value(variable).is_some() {
+                (environment.complain)(&format!(
+                    "{variable} is not supported by this version, and is ignored."
+                ));
+            }
+        }
+        let may_style = environment.value("NO_COLOR").is_none()
+            && environment.value("TERM").is_none_or(|term| term != "dumb");
+        Self { mode: Some(mode), text, may_style, json, every }
+    }
+
+    pub(super) fn wants_report(&self) -> bool {
+        self.text.is_some() || self.json.is_some()
+    }
+}
+
+impl<G: Fn(&'static str) -> Option<OsString>, C: FnMut(&str)> Environment<G, C> {
+    /// Without the spaces or carriage return that a file of settings may have left around it.
+    fn value(&self, variable: &'static str) -> Option<OsString> {
+        let value = (self.get)(variable)?;
+        let value = value.to_str().map(|text| text.trim().into()).unwrap_or(value);
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// One of `choices`, of which the first is the default.
+    fn choice<T: Copy>(&mut self, variable: &'static str, choices: [(&str, T); 3]) -> T {
+        let [(default_name, default), (second, _), (third, _)] = choices;
+        let Some(value) = self.value(variable) else { return default };
+        let chosen = choices.iter().find(|(name, _)| value.eq_ignore_ascii_case(name));
+        chosen.map(|&(_, choice)| choice).unwrap_or_else(|| {
+            (self.complain)(&format!("{variable}={value:?} is not {default_name}, {second} or {third}. Using {default_name}."));
+            default
+        })
+    }
+
+    /// Absolute, since the host may change its directory before the file is written.
+    fn path(&self, variable: &'static str) -> Option<PathBuf> {
+        let value = self.value(variable)?;
+        let with_pid = |part: &std::ffi::OsStr| {
+            part.to_str().map_or(part.to_owned(), |text| {
+                text.replace("{pid}", &std::process::id().to_string()).into()
+            })
+        };
+        let path: PathBuf = Path::new(&value).iter().map(with_pid).collect();
+        Some(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    fn interval(&mut self, variable: &'static str) -> Option<Duration> {
+        let value = self.value(variable)?;
+        let interval = humantime::parse_duration(&value.to_string_lossy().to_lowercase()).ok();
+        let interval = interval.filter(|&interval| interval >= SHORTEST_INTERVAL);
+        if interval.is_none() {
+            (self.complain)(&format!(
+                "{variable}={value:?} is not a time of 10ms or more, such as 10s. It is ignored."
+            ));
+        }
+        interval
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
+        let mut complaints = Vec::new();
+        let get = |name| {
+            variables.iter().find(|variable| variable.0 == name).map(|variable| variable.1.into())
+        };
+        (Settings::read(get, |line| complaints.push(line.to_owned())), complaints)
+    }
+
+    #[test]
+    fn case_spaces_and_carriage_returns_do_not_matter() {
+        let clean = read(&[("PDBG_REPORT", "full"), ("PDBG_JSON", "a.json"), ("PDBG_EVERY", "2s")]);
+        let typed = read(&[
+            ("PDBG", ""),
+            ("PDBG_REPORT", " Full\r"),
+            ("PDBG_JSON", "a.json\r"),
+            ("PDBG_EVERY", "2S "),
+        ]);
+        assert_eq!(typed, clean);
+        assert_eq!(
+            (clean.0.text, clean.0.every, clean.1.len()),
+            (Some(Detail::Full), Some(Duration::from_secs(2)), 0)
+        );
+    }
+
+    #[test]
+    fn a_bad_value_gets_one_line_that_names_it_and_the_default() {
+        let defaults = read(&[("PDBG_JSON", "a.json")]).0;
+        for (variable, value) in [
+            ("PDBG", "loud\nand clear"),
+            ("PDBG_REPORT", "all"),
+            ("PDBG_EVERY", "10"),
+            ("PDBG_EVERY", "0s"),
+        ] {
+            let (settings, complaints) = read(&[(variable, value), ("PDBG_JSON", "a.json")]);
+            assert_eq!(settings, defaults);
+            assert!(
+                matches!(&complaints[..], [line] if line.starts_with(&format!("{variable}=")) && !line.contains('\n'))
+            );
+        }
+    }
+
+    #[test]
+    fn off_is_silent_whatever_else_is_set() {
+        assert_eq!(
+            read(&[("PDBG", "OFF"), ("PDBG_REPORT", "all")]),
+            (Settings::default(), Vec::new())
+        );
+    }
+
+    #[test]
+    fn a_path_is_made_absolute_with_the_pid_in_it() {
+        let pid = std::process::id();
+        let expected = std::env::current_dir().unwrap().join(format!("{pid}/r-{pid}.json"));
+        assert_eq!(read(&[("PDBG_JSON", "{pid}/r-{pid}.json")]).0.json, Some(expected));
+    }
+}

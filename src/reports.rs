@@ -1,0 +1,45 @@
+//! The report as a value, for services that never end and for tests.
+
+use crate::Report;
+
+/// The report of the run so far. Recording goes on.
+///
+/// When pdbg is not recording, the report is empty and its [`recorded`](Report::recorded) is false.
+///
+/// ```
+/// let report = pdbg::snapshot();
+/// for finding in &report.findings {
+///     eprintln!("{}:{}: {}", finding.file, finding.line, finding.message);
+/// }
+/// ```
+#[must_use]
+pub fn snapshot() -> Report {
+    cfg_select! {
+        feature = "enabled" => { crate::recording::snapshot().unwrap_or_default() }
+        _ => { Report::default() }
+    }
+}
+
+/// Runs `work`, and reports on it alone: on the calling thread, and on the threads that it starts.
+/// So tests that run in parallel do not mix.
+///
+/// When pdbg is not recording, or only passively, the report is empty and its
+/// [`recorded`](Report::recorded) is false.
+///
+/// ```
+/// let (sum, report) = pdbg::profile(|| pdbg::scope!("add", 1 + 1));
+/// assert_eq!(sum, 2);
+/// if report.recorded {
+///     assert_eq!(report.probes[0].calls, 1);
+/// }
+/// ```
+pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Report) {
+    cfg_select! {
+        feature = "enabled" => {
+            let profile = crate::recording::Profile::begin();
+            let value = work();
+            (value, profile.and_then(crate::recording::Profile::end).unwrap_or_default())
+        }
+        _ => { (work(), Report::default()) }
+    }
+}
