@@ -1,0 +1,3 @@
+//! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
+
+mod harness;
