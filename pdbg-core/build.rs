@@ -11,12 +11,15 @@ fn main() {
     let dynamic = !target("FEATURE").split(',').any(|f| f == "crt-static");
 
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(linux_backend, libc_overrides, loom)");
+    println!("cargo::rustc-check-cfg=cfg(linux_backend, libc_overrides, wait_hooks, loom)");
     println!("cargo::rustc-env=PDBG_PROFILE={}", env::var("PROFILE").unwrap_or_default());
     if linux {
         println!("cargo::rustc-cfg=linux_backend");
     }
-    if linux && dynamic {
+    if linux && dynamic && env::var_os("CARGO_CFG_PDBG_NO_OVERRIDES").is_none() {
         println!("cargo::rustc-cfg=libc_overrides");
+        if target("ARCH") == "x86_64" {
+            println!("cargo::rustc-cfg=wait_hooks");
+        }
     }
 }

@@ -41,9 +41,9 @@ pub use self::reports::{profile, snapshot};
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        Call, Cause, Confidence, Finding, FindingKind, Memory, Note, NoteKind, Object, ObjectKind,
-        ObjectUse, Overhead, Percentiles, Probe, ProbeKind, Report, Thread, Time, WaitClass,
-        no_probe,
+        Call, Cause, Confidence, Efficiency, Finding, FindingKind, Function, Link, Memory, Note,
+        NoteKind, Object, ObjectKind, ObjectUse, Overhead, Percentiles, Probe, ProbeKind, Report,
+        Term, Thread, Time, WaitClass, no_probe,
     };
 }
 

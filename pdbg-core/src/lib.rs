@@ -24,12 +24,13 @@ cfg_select! {
 
         pub use collector::{Closing, Collector, Reading};
         pub use object::{BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
-        pub use platform::{stderr_is_terminal, write_stderr};
+        pub use platform::{frames_at, stderr_is_terminal, write_stderr};
         pub use polled::Polled;
         pub use probe::{Guard, LoopGuard, enter, enter_loop};
         pub use record::{ObjectKind, ProbeKind};
         pub use run::{Callbacks, Mode, contain, is_recording, start};
         pub use site::{ProbePlace, Site};
+        pub use thread::within_wrapper;
     }
     _ => {}
 }

@@ -11,8 +11,8 @@ use crate::site::{Place, Site};
 
 /// Past this many nodes, a thread's new calls are counted under its root, and not entered.
 pub(crate) const MAX_NODES: u32 = 65_536;
-/// A table up to this size grows to get rid of a collision, since only a first hit is inlined.
-const SMALL_TABLE: u32 = 64;
+/// So many children can be found by the inlined fast path.
+const AT_HAND: usize = 16;
 
 /// A node's number in its own tree, from zero for the root, in order of creation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,6 @@ impl Key {
     }
 
     /// Where to look first. A resumption keeps clear of the call that it goes on with.
-    #[inline(always)]
     fn home(self) -> u32 {
         if self.is_resumption() { !self.0 } else { self.0 }
     }
@@ -54,8 +53,12 @@ pub(crate) struct Node {
     pub(crate) entries: Counter,
     /// The entry with this number, and every later one, takes the slow path.
     pub(crate) trigger: Counter,
-    children: Table<Node>,
     pub(crate) iterations: Counter,
+    /// The child that was last entered, of those with each remainder. They are in the node itself,
+    /// since every load before the count's store delays the host's own loads on a processor that
+    /// does not speculate past stores, as in many virtual machines.
+    at_hand: [Link<Node>; AT_HAND],
+    children: Table<Node>,
     pub(crate) site: &'static Site,
     pub(crate) parent: Option<&'static Node>,
 
@@ -96,6 +99,7 @@ impl Node {
             index,
             entries: Counter::new(),
             trigger: Counter::new(),
+            at_hand: [const { Link::new(&NOWHERE) }; AT_HAND],
             children: Table::new(&NO_CHILD),
             iterations: Counter::new(),
             site,
@@ -116,7 +120,7 @@ impl Node {
     /// Counts an entry of the child `key` if that is all there is to do, and returns the child.
     #[inline(always)]
     pub(crate) fn count_quickly(&self, key: Key) -> Option<&'static Self> {
-        let child = self.children.slot(key.0).get();
+        let child = self.at_hand[key.0 as usize % AT_HAND].get();
         (child.key == key && child.count_if_untriggered()).then_some(child)
     }
 
@@ -130,7 +134,16 @@ impl Node {
         quiet
     }
 
+    /// Finds a child, and puts it at hand for the next time.
     pub(crate) fn find(&self, key: Key) -> Option<&'static Self> {
+        let at_hand = &self.at_hand[key.home() as usize % AT_HAND];
+        if at_hand.get().key == key {
+            return Some(at_hand.get());
+        }
+        self.search(key).inspect(|child| at_hand.set(child))
+    }
+
+    fn search(&self, key: Key) -> Option<&'static Self> {
         let slots = (0..self.children.len()).map(|n| self.children.slot(key.home().wrapping_add(n)));
         slots.map(Link::get).take_while(|child| child.key != Key::NONE).find(|child| child.key == key)
     }
@@ -150,12 +163,8 @@ impl Node {
 
     fn adopt(&self, child: &'static Self, arena: &Arena) -> Option<()> {
         let count = self.child_count.load(Relaxed) + 1;
-        loop {
-            let len = self.children.len();
-            let collides = self.children.slot(child.key.home()).get().key != Key::NONE;
-            if count * 2 <= len && !(collides && len < SMALL_TABLE) {
-                break;
-            }
+        let len = self.children.len();
+        if count * 2 > len {
             let slots = &*arena.slice((len * 2).max(8) as usize, || Link::new(&NOWHERE))?;
             let old = (0..len).map(|n| self.children.slot(n).get());
             for sibling in old.filter(|sibling| sibling.key != Key::NONE) {

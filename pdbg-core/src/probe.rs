@@ -1,6 +1,7 @@
 //! Entering and leaving a probe: a few inlined loads and stores, with a cold twin for the rest.
 
 use crate::node::{Key, NOWHERE, Node};
+use crate::{clock, run};
 use crate::site::Site;
 use crate::thread::{self, cursor};
 
@@ -40,6 +41,9 @@ pub fn enter(site: &'static Site) -> Guard {
 #[cold]
 #[inline(never)]
 fn enter_slow(site: &'static Site) -> Guard {
+    if !run::is_recording() {
+        return Guard::unrecorded();
+    }
     enter_as(site, Key::call(site.id()))
 }
 
@@ -62,6 +66,7 @@ impl Drop for Guard {
         let cursor = cursor();
         match self.back {
             Some(back) if cursor.get().is(self.node) => cursor.set(back),
+            _ if self.node.is(&NOWHERE) => {}
             // By value, so that the guard can live in registers.
             back => leave_slow(self.node, back),
         }
@@ -71,12 +76,12 @@ impl Drop for Guard {
 #[cold]
 #[inline(never)]
 fn leave_slow(node: &'static Node, back: Option<&'static Node>) {
-    if !node.is(&NOWHERE) {
-        thread::record(|recorder| {
-            recorder.leave(node, back);
-            Some(())
-        });
-    }
+    // Before anything else, which would count as part of the call.
+    let now = clock::now();
+    thread::record(|recorder| {
+        recorder.leave(node, back, now);
+        Some(())
+    });
 }
 
 /// The guard of a loop. It counts iterations in a register and publishes them when dropped, so

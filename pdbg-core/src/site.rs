@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::object::ObjectPlace;
-use crate::record::{ProbeKind, SiteId, SiteInfo, Subject};
+use crate::platform;
+use crate::record::{Frame, ProbeKind, SiteId, SiteInfo, Subject};
 
 /// Where a probe is, as its macro saw it.
 pub struct ProbePlace {
@@ -26,6 +27,9 @@ pub struct ProbePlace {
 pub(crate) enum Place {
     Probe(ProbePlace),
     Object(ObjectPlace),
+    /// Waits that no wrapper saw, by the return addresses on their stack.
+    #[cfg_attr(not(wait_hooks), expect(dead_code))]
+    Hidden(&'static [u64]),
     /// The root of a tree.
     Nowhere,
 }
@@ -89,6 +93,15 @@ impl Site {
                 line: place.line,
             }),
             Place::Object(place) => Some(place.describe()),
+            Place::Hidden(returns) => {
+                // Symbols are slow to read, so none are beyond the first frame of the user's.
+                let mut found = false;
+                let frames = returns.iter().flat_map(|&address| {
+                    Some(platform::frames_at(address)).filter(|frames| !frames.is_empty()).unwrap_or(vec![Frame::default()])
+                });
+                let frames = frames.take_while(|frame| !std::mem::replace(&mut found, !frame.is_plumbing()));
+                Some(SiteInfo { what: Subject::Hidden(frames.collect()), label: None, file: String::new(), line: 0 })
+            }
             Place::Nowhere => None,
         }
     }

@@ -79,8 +79,7 @@ pub(crate) fn snapshot() -> Option<Report> {
 
 /// Brings the whole run's analysis up to date, and finishes what `take` makes of it.
 fn report(take: impl FnOnce(&mut Analysis) -> Analysis) -> Option<Report> {
-    let (closing, mut analysis) =
+    let (closing, analysis) =
         with_pipeline(|pipeline| (pipeline.close(), take(&mut pipeline.sinks.whole)))?;
-    closing.records.into_iter().for_each(|record| analysis.feed(record));
-    Some(analysis.finish(&closing.run))
+    Some(analysis.finish(closing.records, &closing.run, &pdbg_core::frames_at))
 }

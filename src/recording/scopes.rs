@@ -29,23 +29,25 @@ struct Scope {
 
 impl Sinks {
     pub(super) fn feed(&mut self, record: Record) {
-        self.scopes.values_mut().for_each(|scope| scope.feed(&record));
+        for scope in self.scopes.values_mut() {
+            if scope.admits(&record) {
+                scope.analysis.feed(record.clone());
+            }
+        }
         self.whole.feed(record);
     }
 }
 
 impl Scope {
-    fn feed(&mut self, record: &Record) {
-        let is_ours = match record {
+    /// Whether the next record is part of the scope.
+    fn admits(&mut self, record: &Record) -> bool {
+        match record {
             Record::Thread(thread, _, Fact::End(_)) => self.threads.remove(thread),
             Record::Thread(thread, _, Fact::Event(Event::Spawn(child))) => {
                 self.threads.contains(thread) && self.threads.insert(*child)
             }
             Record::Thread(thread, ..) => self.threads.contains(thread),
             Record::Site(..) | Record::Node(_) | Record::Code(_) => true,
-        };
-        if is_ours {
-            self.analysis.feed(record.clone());
         }
     }
 }
@@ -94,19 +96,18 @@ impl Profile {
             })?;
             let mut scope = scope?;
             // The calling thread ends at its own reading, from before the collector was waited for.
-            reading.records().for_each(|record| scope.feed(&record));
-            for record in closing.records {
-                match record {
-                    Record::Thread(thread, _, end @ Fact::End(_)) if thread == reading.thread => {
-                        scope.feed(&Record::Thread(thread, reading.at, end));
-                    }
-                    Record::Thread(thread, ..) if thread == reading.thread => {}
-                    other => scope.feed(&other),
+            let as_of_reading = closing.records.into_iter().filter_map(|record| match record {
+                Record::Thread(thread, _, fact) if thread == reading.thread => {
+                    matches!(fact, Fact::End(_)).then(|| Record::Thread(thread, reading.at, fact))
                 }
-            }
+                other => Some(other),
+            });
+            let records =
+                reading.records().chain(as_of_reading).filter(|record| scope.admits(record));
+            let records = records.collect();
             let mut run = closing.run.since(scope.start, &scope.before);
             run.end = reading.at;
-            Some(scope.analysis.finish(&run))
+            Some(scope.analysis.finish(records, &run, &pdbg_core::frames_at))
         })?
     }
 }

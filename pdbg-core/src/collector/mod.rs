@@ -102,6 +102,7 @@ impl Collector {
             samples: run::passive().or_else(platform::why_no_samples),
             usage: run::passive().or(platform::WHY_NO_USAGE),
             thread_starts: run::passive().or_else(platform::why_no_thread_starts),
+            hidden_waits: run::passive().or_else(platform::why_no_hidden_waits),
             events: run::passive(),
             clock_jumped: self.clock_jumped,
             unreliable: unreliable.map(crate::Site::id).collect(),

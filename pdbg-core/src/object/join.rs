@@ -49,7 +49,7 @@ impl Completion {
 
     /// The calling thread has done its part.
     pub fn signal(self) {
-        thread::record(|recorder| Some(recorder.trace_signal(self.0, true)));
+        thread::record(|recorder| Some(recorder.trace_signal(crate::clock::now(), self.0, true)));
     }
 }
 

@@ -14,6 +14,8 @@ pub use lock::{Hold, LockMeter};
 pub use origin::Use;
 pub(crate) use origin::ObjectPlace;
 pub use signal::{BarrierMeter, SignalMeter};
+#[cfg(wait_hooks)]
+pub(crate) use signal::{Signals, Waiting};
 
 use crate::Nanos;
 use crate::record::Instance;

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::memory::{Arena, List, Listed, StaticStr};
 use crate::node::Key;
-use crate::record::{ObjectKind, SiteId, SiteInfo, Subject};
+use crate::record::{ObjectKind, SiteId, SiteInfo, Subject, is_std_or_pdbg};
 use crate::site::{Place, Site};
 use crate::thread::cursor;
 
@@ -104,19 +104,11 @@ impl Origin {
     }
 }
 
-/// Whether `file` is part of std or of pdbg, as it is for `Arc::default()` or `.map(Mutex::new)`.
-fn is_library(file: &str) -> bool {
-    let parts = || file.split(['/', '\\']);
-    let in_std = parts().zip(parts().skip(1)).zip(parts().skip(2)).any(|((first, second), third)| {
-        first == "library" && matches!(second, "core" | "alloc" | "std") && third == "src"
-    });
-    in_std || parts().zip(parts().skip(1)).any(|(dir, next)| dir.starts_with("pdbg-sync") && next == "src")
-}
-
 /// A site in a table that takes no lock, since every short-lived object looks its site up once.
 struct Entry {
     site: Site,
     place: ObjectPlace,
+    /// As for `Arc::default()` or `.map(Mutex::new)`.
     in_library: bool,
     same_place_bucket: List<Entry>,
 }
@@ -148,7 +140,7 @@ impl Entry {
         let entry = &*ARENA.keep(Self {
             site: Site::new(Place::Object(place)),
             place,
-            in_library: is_library(place.location.file()),
+            in_library: is_std_or_pdbg(place.location.file()),
             same_place_bucket: List::new(),
         })?;
         let by_id = ARENA.keep(IdEntry { entry, same_id_bucket: List::new() })?;
@@ -175,16 +167,3 @@ impl Listed for IdEntry {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::is_library;
-
-    #[test]
-    fn std_and_pdbg_are_told_from_the_users_code() {
-        assert!(is_library("/rustc/59807616e/library/core/src/ops/function.rs"));
-        assert!(is_library(r"C:\rust\lib\rustlib\src\rust\library\alloc\src\sync.rs"));
-        assert!(is_library("/home/me/.cargo/registry/src/index/pdbg-sync-0.1.0/src/mutex.rs"));
-        assert!(!is_library("src/library/core/books.rs"));
-        assert!(!is_library("pdbg-sync/tests/mutex.rs"));
-    }
-}

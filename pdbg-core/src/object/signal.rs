@@ -6,34 +6,128 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use super::origin::{Origin, Use};
 use super::{Hold, Stamp, instance_of};
 use crate::record::{Instance, Outcome};
-use crate::thread::{self, BRIEF_HOLD, cursor};
-use crate::clock;
+use crate::site::Site;
+use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
+use crate::{Nanos, clock};
 
-/// Counts the operations on a condvar or the like, and times its waits.
-pub struct SignalMeter {
-    origin: Origin,
+/// What the waiters at one object and its signallers know of each other.
+pub(crate) struct Signals {
     waiters: AtomicU32,
     /// Waiters that have been signalled and have yet to wake. More signals are nothing new to them.
     signalled: AtomicU32,
     /// When the oldest waiter that has had no signal came.
     first_came: Stamp,
     /// The signaller decides whether a wait is traced, and the waiter learns it from these.
-    traced_signals: AtomicU32,
-    untraced_signals: AtomicU32,
+    traced: AtomicU32,
+    untraced: AtomicU32,
+}
+
+/// Where a thread is about to wait.
+pub(crate) struct Waiting<S> {
+    pub(crate) site: S,
+    pub(crate) instance: Instance,
+    pub(crate) relock: Option<Instance>,
+}
+
+/// How many signals of either kind there had been.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Seen {
+    traced: u32,
+    untraced: u32,
+}
+
+impl Signals {
+    pub(crate) const fn new() -> Self {
+        Self {
+            waiters: AtomicU32::new(0),
+            signalled: AtomicU32::new(0),
+            first_came: Stamp::new(),
+            traced: AtomicU32::new(0),
+            untraced: AtomicU32::new(0),
+        }
+    }
+
+    /// Whether a signal for one waiter, or for `all`, is news to any. If so, announce it.
+    #[inline(always)]
+    pub(crate) fn reaches_a_waiter(&self, all: bool) -> bool {
+        // Pairs with the addition in `wait`, so that the waiter's stamp is seen.
+        let waiters = self.waiters.load(Acquire);
+        let reaches = waiters != 0 && waiters > self.signalled.load(Relaxed);
+        if reaches {
+            let more = |signalled: u32| if all { waiters } else { waiters.min(signalled + 1) };
+            self.signalled.update(Relaxed, Relaxed, more);
+        }
+        reaches
+    }
+
+    /// Has `trace` write the signal if it is worth it, given when the first waiter came.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn announce(&self, trace: impl FnOnce(&mut Recorder, Nanos, Nanos) -> bool) {
+        let traced = thread::record(|recorder| {
+            let now = clock::now();
+            Some(trace(recorder, now, self.first_came.get(now)))
+        });
+        // The waiter reads these after the real signal, which orders them.
+        match traced {
+            Some(true) => self.traced.fetch_add(1, Relaxed),
+            Some(false) => self.untraced.fetch_add(1, Relaxed),
+            None => 0,
+        };
+    }
+
+    pub(crate) fn seen(&self) -> Seen {
+        Seen { traced: self.traced.load(Relaxed), untraced: self.untraced.load(Relaxed) }
+    }
+
+    /// Times a wait for a signal that comes after those `seen`. `block` waits, and also says
+    /// whether it timed out.
+    pub(crate) fn wait<R>(
+        &self,
+        seen: Seen,
+        Waiting { site, instance, relock }: Waiting<impl FnOnce(&mut Recorder) -> Option<&'static Site>>,
+        block: impl FnOnce() -> (R, bool),
+    ) -> R {
+        let Some(wait) = thread::record(|recorder| site(recorder).and_then(|site| recorder.begin_wait(site))) else {
+            return block().0;
+        };
+        if self.waiters.load(Relaxed) <= self.signalled.load(Relaxed) {
+            self.first_came.set(wait.since);
+        }
+        self.waiters.fetch_add(1, Release);
+        let (result, timed_out) = block();
+        // In this order, a signal in between is announced once too often rather than not at all.
+        if self.signalled.load(Relaxed) != 0 {
+            self.signalled.update(Relaxed, Relaxed, |signalled| signalled.saturating_sub(1));
+        }
+        self.waiters.fetch_sub(1, Relaxed);
+
+        let after = self.seen();
+        let outcome = match timed_out {
+            true => Outcome::TimedOut,
+            false if after == seen => Outcome::Unsignalled,
+            false => Outcome::Woken,
+        };
+        let worth_tracing = |took| after.traced != seen.traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD);
+        thread::record(|recorder| {
+            recorder.end_wait(wait, instance, relock, outcome, worth_tracing);
+            Some(())
+        });
+        result
+    }
+}
+
+/// Counts the operations on a condvar or the like, and times its waits.
+pub struct SignalMeter {
+    origin: Origin,
+    signals: Signals,
 }
 
 impl SignalMeter {
     /// The meter of an object that the caller is creating.
     #[track_caller]
     pub const fn new(label: Option<&'static str>) -> Self {
-        Self {
-            origin: Origin::here(label),
-            waiters: AtomicU32::new(0),
-            signalled: AtomicU32::new(0),
-            first_came: Stamp::new(),
-            traced_signals: AtomicU32::new(0),
-            untraced_signals: AtomicU32::new(0),
-        }
+        Self { origin: Origin::here(label), signals: Signals::new() }
     }
 
     /// Counts an operation.
@@ -53,11 +147,7 @@ impl SignalMeter {
     /// The caller is about to wake one waiter, or `all`.
     #[inline(always)]
     pub fn signal(&self, all: bool) {
-        // Pairs with the addition in `wait_after`, so that the waiter's stamp is seen.
-        let waiters = self.waiters.load(Acquire);
-        if waiters != 0 && waiters > self.signalled.load(Relaxed) {
-            let more = |signalled: u32| if all { waiters } else { waiters.min(signalled + 1) };
-            self.signalled.update(Relaxed, Relaxed, more);
+        if self.signals.reaches_a_waiter(all) {
             self.announce(all);
         }
     }
@@ -65,70 +155,25 @@ impl SignalMeter {
     #[cold]
     #[inline(never)]
     fn announce(&self, all: bool) {
-        let traced = thread::record(|recorder| {
-            Some(recorder.signal(instance_of(self), all, self.first_came.get(clock::now())))
-        });
-        // The waiter reads these after the real signal, which orders them.
-        match traced {
-            Some(true) => self.traced_signals.fetch_add(1, Relaxed),
-            Some(false) => self.untraced_signals.fetch_add(1, Relaxed),
-            None => 0,
-        };
+        self.signals.announce(|recorder, now, first_came| recorder.signal(now, instance_of(self), all, first_came));
     }
 
     /// Times a wait. `block` waits, and also says whether it timed out.
     #[cold]
     pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> (R, bool)) -> R {
-        self.wait_after(self.signals(), used, None, block)
+        self.wait_after(self.signals.seen(), used, None, block)
     }
 
     /// Counts and times a condvar's wait. `block` releases the lock of `hold`, waits, takes the
     /// lock again, and also says whether it timed out.
-    pub fn wait_unlocked<'a, R>(
-        &self,
-        used: Use,
-        hold: Hold<'a>,
-        block: impl FnOnce() -> (R, bool),
-    ) -> (Hold<'a>, R) {
+    pub fn wait_unlocked<'a, R>(&self, used: Use, hold: Hold<'a>, block: impl FnOnce() -> (R, bool)) -> (Hold<'a>, R) {
         self.count(used);
-        hold.while_asleep(|lock| self.wait_after(self.signals(), used, Some(lock), block))
+        hold.while_asleep(|lock| self.wait_after(self.signals.seen(), used, Some(lock), block))
     }
 
-    fn signals(&self) -> (u32, u32) {
-        (self.traced_signals.load(Relaxed), self.untraced_signals.load(Relaxed))
-    }
-
-    fn wait_after<R>(
-        &self,
-        (traced, untraced): (u32, u32),
-        used: Use,
-        relock: Option<Instance>,
-        block: impl FnOnce() -> (R, bool),
-    ) -> R {
-        let Some(wait) = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?)) else {
-            return block().0;
-        };
-        if self.waiters.load(Relaxed) <= self.signalled.load(Relaxed) {
-            self.first_came.set(wait.since);
-        }
-        self.waiters.fetch_add(1, Release);
-        let (result, timed_out) = block();
-        // In this order, a signal in between is announced once too often rather than not at all.
-        self.signalled.update(Relaxed, Relaxed, |signalled| signalled.saturating_sub(1));
-        self.waiters.fetch_sub(1, Relaxed);
-
-        let after = self.signals();
-        let was_traced = after.0 != traced;
-        let outcome = match timed_out {
-            true => Outcome::TimedOut,
-            false if after == (traced, untraced) => Outcome::Unsignalled,
-            false => Outcome::Woken,
-        };
-        thread::record(|recorder| {
-            recorder.end_wait(wait, instance_of(self), relock, outcome, |took| was_traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD));
-            Some(())
-        });
-        result
+    fn wait_after<R>(&self, seen: Seen, used: Use, relock: Option<Instance>, block: impl FnOnce() -> (R, bool)) -> R {
+        let site = |_: &mut Recorder| self.origin.site(used);
+        self.signals.wait(seen, Waiting { site, instance: instance_of(self), relock }, block)
     }
 }
 
@@ -150,16 +195,17 @@ impl BarrierMeter {
     pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
         let meter = &self.meter;
         meter.count(used);
-        let signals = meter.signals();
+        let seen = meter.signals.seen();
         let next = |arrived: usize| if arrived + 1 < self.threads { arrived + 1 } else { 0 };
-        // Every arriver reads `signals` before the last one changes them.
+        // Every arriver has read `seen` before the last one changes it.
         if next(self.arrived.update(AcqRel, Relaxed, next)) != 0 {
-            return meter.wait_after(signals, used, None, || (block(), false));
+            return meter.wait_after(seen, used, None, || (block(), false));
         }
         if self.threads > 1 {
-            meter.signalled.store(meter.waiters.load(Acquire), Relaxed);
+            // A waiter may have arrived and not yet been counted, so it is announced in any case.
+            meter.signals.reaches_a_waiter(true);
             meter.announce(true);
         }
-        block()
+        thread::within_wrapper(block)
     }
 }

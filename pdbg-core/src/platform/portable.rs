@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{Switches, Ticks};
-use crate::record::Unavailable;
+use crate::record::{Frame, Instance, Unavailable};
 use crate::thread::{self, Name};
 use crate::{Mode, Nanos};
 
@@ -20,6 +20,19 @@ pub(crate) fn why_no_samples() -> Option<Unavailable> {
 
 pub(crate) fn why_no_thread_starts() -> Option<Unavailable> {
     Some(Unavailable::Portable)
+}
+
+pub(crate) fn why_no_hidden_waits() -> Option<Unavailable> {
+    Some(Unavailable::Portable)
+}
+
+pub(crate) fn joined_as() -> Option<Instance> {
+    None
+}
+
+/// The functions at an address of the program's code, of which this back end knows none.
+pub fn frames_at(_: u64) -> Vec<Frame> {
+    Vec::new()
 }
 
 pub(crate) fn prepare(_: Mode) {

@@ -6,11 +6,13 @@
 
 mod event;
 mod run;
+mod site;
 
 use std::ops::AddAssign;
 
 pub use event::{Event, Outcome, Usage};
 pub use run::{Costs, RunFacts, Unavailable};
+pub use site::{Frame, ObjectKind, ProbeKind, SiteInfo, Subject, is_std_or_pdbg};
 
 use crate::Nanos;
 
@@ -63,72 +65,6 @@ pub enum Fact {
     Totals(NodeId, Box<Totals>),
     /// The thread ended, or the run did. It had this name.
     End(Option<Box<str>>),
-}
-
-/// What the source says of a site.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SiteInfo {
-    /// The probe or the objects.
-    pub what: Subject,
-    /// The label that the user gave, or for a probe inside a function, the one that it was given.
-    pub label: Option<String>,
-    /// The source file.
-    pub file: String,
-    /// The line in it.
-    pub line: u32,
-}
-
-/// What a site stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Subject {
-    /// A probed function, loop or block.
-    Probe {
-        /// Which of those.
-        kind: ProbeKind,
-        /// The module that holds it.
-        module: String,
-        /// The compiler's path of an item that is declared inside the function.
-        marker: String,
-        /// The label on the function.
-        function_label: Option<String>,
-    },
-    /// Synchronisation objects.
-    Object {
-        /// Of which kind.
-        kind: ObjectKind,
-        /// Their content's type, where the site is their first use and not their creation.
-        content: Option<String>,
-    },
-}
-
-/// What a probe is on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ProbeKind {
-    /// A function or method.
-    Function,
-    /// A loop, whose iterations are counted.
-    Loop,
-    /// A block, statement or expression.
-    Block,
-}
-
-/// What a thread can wait at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ObjectKind {
-    /// A lock with one holder.
-    Mutex,
-    /// A lock with readers and writers.
-    RwLock,
-    /// A condition variable.
-    Condvar,
-    /// A barrier.
-    Barrier,
-    /// The receiving end of a channel, where threads wait while it is empty.
-    ChannelEmpty,
-    /// The sending end of a channel, where threads wait while it is full.
-    ChannelFull,
-    /// The end of a thread, or of a scope's threads.
-    Join,
 }
 
 /// A node's place in the call tree.

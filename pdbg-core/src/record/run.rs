@@ -24,6 +24,8 @@ pub struct RunFacts {
     pub usage: Option<Unavailable>,
     /// Why threads were only seen from their first probe or lock on, if they were.
     pub thread_starts: Option<Unavailable>,
+    /// Why waits outside the wrappers were not seen, if they were not.
+    pub hidden_waits: Option<Unavailable>,
     /// Why there are no events, if there are none.
     pub events: Option<Unavailable>,
     /// The cycle counter jumped, and the system's clock took over.
@@ -81,7 +83,7 @@ pub enum Unavailable {
     ThreadRefused,
     /// The system refused a timer.
     TimerRefused,
-    /// The sampler reads x86-64 registers only.
+    /// The sampler and the hooks know only x86-64.
     Architecture,
     /// On this kernel a sample could interrupt a system call.
     OldKernel,

@@ -83,6 +83,8 @@ pub(crate) struct Block {
     /// When the wait in progress began, or zero.
     pub(crate) waiting_since: Counter,
     pub(crate) waiting_at: Link<Node>,
+    /// Not zero while the thread is in a wrapper, outside its wait.
+    pub(super) wrapped: Counter,
     pub(crate) lost_events: Counter,
     pub(crate) timings: Counter,
     pub(crate) checkpoint_time: Counter,
@@ -120,6 +122,7 @@ impl Block {
             cursor: Link::new(&NOWHERE),
             waiting_since: Counter::new(),
             waiting_at: Link::new(&NOWHERE),
+            wrapped: Counter::new(),
             lost_events: Counter::new(),
             timings: Counter::new(),
             checkpoint_time: Counter::new(),
@@ -140,6 +143,12 @@ impl Block {
     /// It is only ever held for a copy, so nobody waits long for it.
     pub(crate) fn tenant(&self) -> MutexGuard<'_, Tenant> {
         self.tenant.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a wait of the thread's now would be part of an operation that is already measured.
+    #[cfg(wait_hooks)]
+    pub(crate) fn is_in_wrapper(&self) -> bool {
+        self.waiting_since.get() != 0 || self.wrapped.get() != 0
     }
 
     pub(crate) fn status(&self) -> Status {

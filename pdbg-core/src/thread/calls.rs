@@ -32,12 +32,26 @@ pub(super) struct Timing {
     pub(super) traced: bool,
 }
 
+/// A run of calls that are all traced, however hot.
+#[derive(Default)]
+pub(super) struct Burst {
+    #[cfg_attr(not(wait_hooks), expect(dead_code))]
+    pub(super) began: Nanos,
+    pub(super) calls_left: u32,
+}
+
 impl Recorder {
     pub(crate) fn enter(&mut self, site: &'static Site, key: Key) -> Option<Guard> {
         let back = self.block.cursor.get();
         let node = self.step_or_overflow(site, key)?;
+        let mut timing = self.count(node);
+        if self.burst.calls_left > 0 {
+            self.burst.calls_left -= 1;
+            node.trigger.set(0);
+            timing = Some(Timing { since: clock::now(), weight: 1, traced: true });
+        }
         // The time of a recursive call holds that of others like it, so a sample of it is no use.
-        let timing = self.count(node).filter(|timing| {
+        let timing = timing.filter(|timing| {
             self.work.frames.len() < DEEPEST_TIMED && (timing.traced || !node.recursive)
         });
         self.block.cursor.set(node);
@@ -92,8 +106,7 @@ impl Recorder {
     }
 
     /// Leaves the call that a guard stands for. A timed call's guard has no `back`.
-    pub(crate) fn leave(&mut self, node: &'static Node, back: Option<&'static Node>) {
-        let now = clock::now();
+    pub(crate) fn leave(&mut self, node: &'static Node, back: Option<&'static Node>, now: Nanos) {
         let current = self.block.cursor.get();
         // In a future, the call may have been entered again since, in another node or tree.
         let Some(open) = current.path().find(|open| open.is_of(node.site)) else {

@@ -44,6 +44,7 @@ pub(crate) fn cursor() -> &'static Link<Node> {
 }
 
 /// The calling thread's block, while it is recorded. Safe in a signal handler.
+#[inline]
 pub(crate) fn block() -> Option<&'static Block> {
     BLOCK.get()
 }
@@ -83,6 +84,21 @@ fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
             None
         })
     })
+}
+
+/// Runs part of a wrapper's operation. If the real primitive waits for a moment at a lock of its
+/// own, that is not reported as a hidden wait.
+#[inline]
+pub fn within_wrapper<R>(operation: impl FnOnce() -> R) -> R {
+    struct Leave(Option<&'static Block>);
+    impl Drop for Leave {
+        #[inline]
+        fn drop(&mut self) {
+            self.0.inspect(|block| block.wrapped.set(0));
+        }
+    }
+    let _leave = Leave(block().inspect(|block| block.wrapped.set(1)));
+    operation()
 }
 
 /// Starts to record the calling thread, in a block that was claimed for it.

@@ -7,7 +7,7 @@
 use std::sync::PoisonError;
 
 use super::block::{Block, Name, Origin, Status};
-use super::calls::Frame;
+use super::calls::{Burst, Frame};
 use super::journal::{Journal, Rank};
 use super::waits::HoldState;
 use crate::memory::ArenaVec;
@@ -48,6 +48,7 @@ pub(crate) struct Recorder {
     pub(super) journal: Option<Journal>,
     pub(super) work: Workspace,
     pub(super) budget: Budget,
+    pub(super) burst: Burst,
     /// When the thread last notified a condvar, if it may still hold that condvar's lock.
     pub(super) notified_at: Option<Nanos>,
     period: Nanos,
@@ -107,6 +108,7 @@ impl Recorder {
             journal: if writes_events { Some(Journal::new(block, now)?) } else { None },
             work,
             budget: Budget::new(id.0 ^ now.0),
+            burst: Burst::default(),
             notified_at: None,
             period: PERIOD,
             named: false,
@@ -126,6 +128,9 @@ impl Recorder {
                 block.tenant().name = name;
             }
             journal.write_reading(Rank::Last, now, block.cursor.get().index);
+            if let Some(instance) = platform::joined_as() {
+ journal.write(Rank::Last, now, Event::Signal { instance, all: true });
+ }
             Status::Ended
         } else {
             block.past_lifetimes.add_time(now - block.tenant().started);
@@ -189,6 +194,13 @@ impl Recorder {
         self.named = true;
         let name = std::thread::current().name().map(Name::new);
         self.block.tenant().name = name;
+    }
+
+    /// Whether any call since the last checkpoint may have gone untraced.
+    #[cfg(wait_hooks)]
+    pub(super) fn has_counted_calls(&self) -> bool {
+        let is_counted = |node: &Node| !self.work.states[node.index.0 as usize].pace.is_traced();
+        self.work.changed.iter().any(|node| matches!(node.site.place, crate::site::Place::Probe(_)) && is_counted(node))
     }
 
     /// Has the next checkpoint write `node`'s count.

@@ -120,16 +120,33 @@ impl Recorder {
     }
 
     /// Notes a signal just before it is given, if it is worth tracing, and says whether it was.
-    pub(crate) fn signal(&mut self, instance: Instance, all: bool, first_came: Nanos) -> bool {
-        let now = clock::now();
+    pub(crate) fn signal(&mut self, now: Nanos, instance: Instance, all: bool, first_came: Nanos) -> bool {
         self.notified_at = Some(now);
         let worth_it = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
-        worth_it && self.trace_signal(instance, all)
+        worth_it && self.trace_signal(now, instance, all)
+    }
+
+    /// Like `signal`, where a wait may be for a lock whose acquisition was not seen. What ran during
+    /// a short one is known only if every call was traced, so now and then they all are.
+    #[cfg(wait_hooks)]
+    pub(crate) fn hidden_signal(&mut self, now: Nanos, instance: Instance, all: bool, first_came: Nanos) -> bool {
+        /// Beyond this, checkpoints place a thread's counted calls well enough.
+        const SHORT: Nanos = Nanos::micros(250);
+        const BURST_CALLS: u32 = 256;
+        let in_burst = self.burst.calls_left > 0;
+        if now - first_came >= SHORT || (in_burst && self.burst.began <= first_came) || !self.has_counted_calls() {
+            return self.signal(now, instance, all, first_came);
+        }
+        if !in_burst && now - self.burst.began >= PROFILE_EVERY.times(10) {
+            self.checkpoint(now);
+            self.burst = super::calls::Burst { began: now, calls_left: BURST_CALLS };
+        }
+        false
     }
 
     /// Writes a signal, unless the mode is passive, and says whether it did.
-    pub(crate) fn trace_signal(&mut self, instance: Instance, all: bool) -> bool {
-        self.write_after_checkpoint(clock::now(), Event::Signal { instance, all });
+    pub(crate) fn trace_signal(&mut self, now: Nanos, instance: Instance, all: bool) -> bool {
+        self.write_after_checkpoint(now, Event::Signal { instance, all });
         self.journal.is_some()
     }
 

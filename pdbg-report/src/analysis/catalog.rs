@@ -5,13 +5,25 @@ use std::sync::Arc;
 use pdbg_core::record::{self, NodeId, NodeInfo, SiteId, SiteInfo, Subject};
 use rustc_hash::FxHashMap;
 
-use super::names;
 use super::terms::Source;
+use super::{names, stacks};
 use crate::ObjectKind;
 
 /// A row of the report's objects. Several sites may share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ObjectId(pub(super) u32);
+
+/// What a wait is for, whether or not a wrapper saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Role {
+    Lock,
+    Barrier,
+    /// Work, or some condition: an empty channel, a condvar, a parked thread.
+    Work,
+    /// Room in a full channel.
+    Room,
+    Join,
+}
 
 #[derive(Clone)]
 pub(super) struct ObjectInfo {
@@ -33,18 +45,25 @@ pub(super) enum Target {
 pub(super) struct Node {
     pub(super) parent: NodeId,
     pub(super) target: Target,
+    /// At an object's node.
+    pub(super) role: Option<Role>,
     pub(super) recursive: bool,
     pub(super) resumed: bool,
 }
 
-const ROOT: Node =
-    Node { parent: NodeId::ROOT, target: Target::Root, recursive: false, resumed: false };
+const ROOT: Node = Node {
+    parent: NodeId::ROOT,
+    target: Target::Root,
+    role: None,
+    recursive: false,
+    resumed: false,
+};
 
 #[derive(Clone, Default)]
 pub(super) struct Catalog {
     probes: FxHashMap<SiteId, Arc<SiteInfo>>,
     objects: Vec<ObjectInfo>,
-    object_of_site: FxHashMap<SiteId, ObjectId>,
+    object_of_site: FxHashMap<SiteId, (ObjectId, Role)>,
     object_of_name: FxHashMap<(ObjectKind, String), ObjectId>,
     /// The root is not among them. A parent always comes before its children.
     nodes: Vec<Node>,
@@ -52,34 +71,38 @@ pub(super) struct Catalog {
 
 impl Catalog {
     pub(super) fn define_site(&mut self, id: SiteId, site: SiteInfo) {
-        let Subject::Object { kind, content } = &site.what else {
-            self.probes.insert(id, Arc::new(site));
-            return;
-        };
-        let kind = match kind {
-            record::ObjectKind::Mutex => ObjectKind::Mutex,
-            record::ObjectKind::RwLock => ObjectKind::RwLock,
-            record::ObjectKind::Condvar => ObjectKind::Condvar,
-            record::ObjectKind::Barrier => ObjectKind::Barrier,
-            record::ObjectKind::ChannelEmpty | record::ObjectKind::ChannelFull => {
-                ObjectKind::Channel
+        let (info, role) = match &site.what {
+            Subject::Probe { .. } => {
+                self.probes.insert(id, Arc::new(site));
+                return;
             }
-            record::ObjectKind::Join => ObjectKind::Join,
+            Subject::Hidden(frames) => stacks::waiting_place(frames),
+            Subject::Object { kind, content } => {
+                let (kind, role) = match kind {
+                    record::ObjectKind::Mutex => (ObjectKind::Mutex, Role::Lock),
+                    record::ObjectKind::RwLock => (ObjectKind::RwLock, Role::Lock),
+                    record::ObjectKind::Condvar => (ObjectKind::Condvar, Role::Work),
+                    record::ObjectKind::Barrier => (ObjectKind::Barrier, Role::Barrier),
+                    record::ObjectKind::ChannelEmpty => (ObjectKind::Channel, Role::Work),
+                    record::ObjectKind::ChannelFull => (ObjectKind::Channel, Role::Room),
+                    record::ObjectKind::Join => (ObjectKind::Join, Role::Join),
+                };
+                let name = names::object(&site, kind, content.as_deref());
+                (ObjectInfo { name, kind, file: site.file, line: site.line }, role)
+            }
         };
-        let name = names::object(&site, kind, content.as_deref());
-        let object = *self.object_of_name.entry((kind, name.clone())).or_insert_with(|| {
-            self.objects.push(ObjectInfo { name, kind, file: site.file, line: site.line });
-            ObjectId(self.objects.len() as u32 - 1)
-        });
-        self.object_of_site.insert(id, object);
+        let object =
+            *self.object_of_name.entry((info.kind, info.name.clone())).or_insert_with(|| {
+                self.objects.push(info);
+                ObjectId(self.objects.len() as u32 - 1)
+            });
+        self.object_of_site.insert(id, (object, role));
     }
 
     pub(super) fn define_node(&mut self, NodeInfo { parent, site, recursive, resumed }: NodeInfo) {
-        let target = self
-            .object_of_site
-            .get(&site)
-            .map_or(Target::Probe(site), |&object| Target::Object(object));
-        self.nodes.push(Node { parent, target, recursive, resumed });
+        let (object, role) = self.object_of_site.get(&site).copied().unzip();
+        let target = object.map_or(Target::Probe(site), Target::Object);
+        self.nodes.push(Node { parent, target, role, recursive, resumed });
     }
 
     /// A copy in which `id` and the nodes above it stand for no probe.

@@ -35,24 +35,28 @@ pub(super) struct Part {
 
 /// What the thread did between two moments.
 #[derive(Clone)]
-struct Entry {
-    span: Span,
-    terms: Terms,
+pub(super) struct Stretch {
+    pub(super) span: Span,
+    pub(super) terms: Terms,
     /// The same time in more detail. Where there are none, `terms` are spread over all of `span`.
-    parts: Vec<Part>,
+    pub(super) parts: Vec<Part>,
 }
 
-impl Entry {
+impl Stretch {
+    pub(super) fn even(span: Span, terms: Terms) -> Self {
+        Self { span, terms, parts: Vec::new() }
+    }
+
     fn size(&self) -> usize {
         let parts = self.parts.iter().map(|part| 1 + part.spans.len() + part.terms.len());
         1 + self.terms.len() + parts.sum::<usize>()
     }
 
-    fn add_to(&self, sum: &mut Terms, window: &Span, factor: f64) {
+    fn add_to(&self, sum: &mut Terms, window: &Span) {
         let mut add = |spans: &[Span], terms: &Terms| {
             let inside: f64 = spans.iter().map(|span| length(&overlap(span, window))).sum();
             if inside > 0.0 {
-                sum.add_scaled(terms, factor * inside / spans.iter().map(length).sum::<f64>());
+                sum.add_scaled(terms, inside / spans.iter().map(length).sum::<f64>());
             }
         };
         if self.parts.is_empty() || overlap(&self.span, window) == self.span {
@@ -66,28 +70,26 @@ impl Entry {
 #[derive(Clone, Default)]
 pub(super) struct History {
     /// In time order, and not overlapping.
-    entries: VecDeque<Entry>,
+    entries: VecDeque<Stretch>,
     size: usize,
 }
 
 impl History {
-    /// Adds what the thread did in `span`, with `parts` if it is known when it did what.
-    pub(super) fn push(&mut self, span: Span, mut terms: Terms, mut parts: Vec<Part>) {
-        if span.is_empty() {
+    pub(super) fn push(&mut self, mut entry: Stretch) {
+        if entry.span.is_empty() {
             return;
         }
-        terms.prune(TERMS);
-        parts.iter_mut().for_each(|part| part.terms.prune(TERMS));
-        let entry = Entry { span, terms, parts };
+        entry.terms.prune(TERMS);
+        entry.parts.iter_mut().for_each(|part| part.terms.prune(TERMS));
         self.size += entry.size();
         self.entries.push_back(entry);
     }
 
-    /// Adds `factor` times what the thread did in `window` to `sum`.
-    pub(super) fn add_to(&self, sum: &mut Terms, window: &Span, factor: f64) {
+    /// Adds what the thread did in `window` to `sum`.
+    pub(super) fn add_to(&self, sum: &mut Terms, window: &Span) {
         let first = self.entries.partition_point(|entry| entry.span.end <= window.start);
         let inside = self.entries.range(first..).take_while(|entry| entry.span.start < window.end);
-        inside.for_each(|entry| entry.add_to(sum, window, factor));
+        inside.for_each(|entry| entry.add_to(sum, window));
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -103,7 +105,7 @@ impl History {
                 length(span) <= (now - span.end).as_f64() * coarseness
                     && !marks.iter().any(|&mark| span.start < mark && mark < span.end)
             };
-            let mut merged = VecDeque::<Entry>::with_capacity(self.entries.len());
+            let mut merged = VecDeque::<Stretch>::with_capacity(self.entries.len());
             for mut entry in self.entries.drain(..) {
                 match merged.back_mut() {
                     Some(last) if may_be_one(&(last.span.start..entry.span.end)) => {
@@ -121,7 +123,7 @@ impl History {
                 }
             }
             merged.iter_mut().for_each(|entry| entry.terms.prune(TERMS));
-            self.size = merged.iter().map(Entry::size).sum();
+            self.size = merged.iter().map(Stretch::size).sum();
             self.entries = merged;
             if self.size <= CAPACITY / 2 {
                 break;
@@ -141,14 +143,14 @@ mod tests {
         for step in 0..200_000 {
             let span = Nanos(step * 100)..Nanos(step * 100 + 100);
             let source = if span.start < mark { Source::Other } else { Source::Unprobed };
-            history.push(span, Terms::of(source, Split::running(100.0)), Vec::new());
+            history.push(Stretch::even(span, Terms::of(source, Split::running(100.0))));
             if history.is_full() {
                 history.compact(&[mark]);
             }
             assert!(history.size <= CAPACITY);
         }
         let mut path = Terms::default();
-        history.add_to(&mut path, &(mark..Nanos(20_000_000)), 1.0);
+        history.add_to(&mut path, &(mark..Nanos(20_000_000)));
         assert_eq!(path.into_merged(), [(Source::Unprobed, Split::running(18_765_500.0))]);
     }
 }

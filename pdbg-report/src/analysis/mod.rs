@@ -9,16 +9,25 @@ mod history;
 mod ledger;
 mod memory;
 mod names;
+mod progress;
+mod rows;
+mod stacks;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod waits;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Fact, NodeId, Record, RunFacts, ThreadId};
+use pdbg_core::record::{Event, Fact, Frame, NodeId, Record, RunFacts, Sample, ThreadId, Usage};
 
-use self::catalog::Catalog;
+use self::catalog::{Catalog, Target};
 use self::durations::Durations;
+use self::ledger::Account;
 use self::memory::Stalls;
+use self::progress::Trail;
+use self::rows::{Row, Rows};
+use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
 use self::waits::{Ended, Waits};
 use crate::Report;
@@ -28,9 +37,14 @@ use crate::Report;
 pub struct Analysis {
     catalog: Catalog,
     threads: Threads,
+    rows: Rows,
     durations: Durations,
     stalls: Stalls,
     waits: Waits,
+    /// The running time that all samples so far stand for.
+    load: f64,
+    /// The path of the thread whose work ended last, and when.
+    critical: Option<(Nanos, Trail)>,
 }
 
 impl Analysis {
@@ -52,36 +66,55 @@ impl Analysis {
         Self { catalog, stalls, ..Self::default() }
     }
 
-    /// The report, once every thread's end has been fed in.
-    pub fn finish(self, run: &RunFacts) -> Report {
-        assemble::report(self, run)
+    /// The report. `closing` ends every thread that is still alive, and `symbols` gives the frames
+    /// at an address of the program's code, innermost first.
+    pub fn finish(
+        mut self,
+        closing: Vec<Record>,
+        run: &RunFacts,
+        symbols: &dyn Fn(u64) -> Vec<Frame>,
+    ) -> Report {
+        let is_end = |record: &Record| matches!(record, Record::Thread(_, _, Fact::End(_)));
+        let (mut ends, rest): (Vec<_>, Vec<_>) = closing.into_iter().partition(is_end);
+        rest.into_iter().for_each(|record| self.feed(record));
+        self.note_lone_ending(run.end);
+        // Children before their parents, who were started earlier.
+        ends.sort_by_key(|end| {
+            std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
+        });
+        ends.into_iter().for_each(|record| self.feed(record));
+        assemble::report(self, run, symbols)
+    }
+
+    /// If all threads but one have gone to wait for good, as a pool does, that one ran on alone.
+    fn note_lone_ending(&mut self, end: Nanos) {
+        let mut active =
+            self.threads.all_live().filter(|(_, thread)| thread.waited.for_good.is_none());
+        let since = self.threads.all_live().filter_map(|(_, thread)| thread.waited.for_good).max();
+        let (Some((only, _)), None, Some(since)) = (active.next(), active.next(), since) else {
+            return;
+        };
+        drop(active);
+        let since = since.max(self.rows.last_end);
+        let tail = self.threads.path_in(only, &(since..end));
+        self.threads.phases.ran_alone(&tail);
     }
 
     fn happened(&mut self, id: ThreadId, at: Nanos, fact: Fact) {
-        if let Fact::Start(parent) = fact {
-            return self.threads.start(id, at, parent);
-        }
-        let Some(thread) = self.threads.live_mut(id) else { return };
-        match fact {
-            Fact::Start(_) => {}
-            Fact::Event(event) => self.event(id, at, event),
-            Fact::Sample(sample) => {
-                thread.ledger.sampled(sample.node, sample.weight);
-                self.stalls.sample(&sample, &mut thread.stalls);
-            }
-            Fact::Seen(node) => thread.ledger.seen(node),
-            Fact::Totals(node, totals) => thread.ledger.add_totals(node, &totals),
-            Fact::End(name) => {
-                thread.close(at, None, None, &self.catalog);
-                self.stalls.settle(&mut thread.stalls);
-                self.threads.end(id, name);
-            }
+        match (fact, self.threads.live_mut(id)) {
+            (Fact::Start(parent), _) => self.threads.start(id, at, parent),
+            (_, None) => {}
+            (Fact::Event(event), Some(_)) => self.event(id, at, event),
+            (Fact::Sample(sample), Some(_)) => self.sampled(id, at, &sample),
+            (Fact::Seen(node), Some(thread)) => thread.ledger.seen(node),
+            (Fact::Totals(node, totals), Some(thread)) => thread.ledger.add_totals(node, &totals),
+            (Fact::End(name), Some(_)) => self.end(id, at, name),
         }
     }
 
     fn event(&mut self, id: ThreadId, at: Nanos, event: Event<NodeId>) {
-        let catalog = &self.catalog;
-        let Some(thread) = self.threads.live_mut(id) else { return };
+        let Self { catalog, threads, waits, .. } = self;
+        let Some(thread) = threads.live_mut(id) else { return };
         match event {
             Event::Enter(node) => thread.ledger.enter(at, node),
             Event::Leave { node, back_to, took } => {
@@ -92,34 +125,92 @@ impl Analysis {
                 thread.ledger.timed(at, node, took, catalog);
                 self.durations.record(catalog.node(node), took, weight);
             }
+            // These come just before the wait or the checkpoint that they belong to.
             Event::Count { node, entries, untraced_wait } => {
-                thread.ledger.count(node, entries, untraced_wait)
+                thread.ledger.count(node, entries, untraced_wait);
+                return waits.untraced(id, node, untraced_wait, threads, catalog);
             }
-            Event::RunDelay(delay) => thread.ledger.run_delay(delay),
-            Event::Checkpoint { current, usage } => thread.close(at, Some(current), usage, catalog),
-            Event::Relock(lock) => thread.relock = Some(lock),
+            Event::RunDelay(delay) => return thread.ledger.run_delay(delay),
+            Event::Relock(lock) => return thread.relock = Some(lock),
+            Event::Lost => return thread.ledger.lost(),
+
+            Event::Checkpoint { current, usage } => self.close(id, at, Some(current), usage),
             Event::Wait { node, instance, since, outcome } => {
-                let since = since.clamp(thread.ledger.now().min(at), at);
-                thread.close(since, Some(catalog.node(node).parent), None, catalog);
-                thread.ledger.waited(at, node, catalog);
-                let wait = Ended {
-                    thread: id,
-                    node,
-                    instance,
-                    relock: thread.relock.take(),
-                    since,
-                    until: at,
-                    outcome,
-                };
-                self.waits.explain(&wait, &mut self.threads, catalog);
+                let span = since.clamp(thread.ledger.now().min(at), at)..at;
+                let (relock, load) = (thread.relock.take(), self.load - thread.load_at_last_event);
+                self.waited(&Ended { thread: id, node, instance, relock, span, outcome, load });
             }
-            Event::Signal { instance, all } => self.waits.signal(id, at, instance, all),
+            Event::Signal { instance, all } => waits.signal(id, at, instance, all, thread),
             Event::Release { node, instance, since } => {
-                self.waits.release(id, since..at, node, instance, &self.threads);
+                waits.release(id, since..at, node, instance, threads)
             }
-            // Its checkpoint is what matters: the child's path begins with the parent's up to here.
-            Event::Spawn(_) => {}
-            Event::Lost => thread.ledger.lost(),
+            Event::Spawn(child) => threads.spawn(id, child, at),
         }
+        if let Some(thread) = self.threads.live_mut(id) {
+            thread.load_at_last_event = self.load;
+        }
+    }
+
+    fn waited(&mut self, wait: &Ended) {
+        self.close(wait.thread, wait.span.start, Some(self.catalog.node(wait.node).parent), None);
+        if let Some(thread) = self.threads.live_mut(wait.thread) {
+            thread.ledger.waited(wait.span.end, wait.node, &self.catalog);
+            self.waits.explain(wait, &mut self.threads, &self.catalog);
+        }
+    }
+
+    /// Accounts for a thread's time up to `at`.
+    fn close(&mut self, id: ThreadId, at: Nanos, current: Option<NodeId>, usage: Option<Usage>) {
+        let is_alone = self.threads.is_one();
+        let Some(thread) = self.threads.live_mut(id) else { return };
+        let stretch = thread.ledger.close(at, current, usage, &self.catalog);
+        let alone = is_alone.then(|| (stretch.span.clone(), stretch.terms.clone()));
+        thread.worked(stretch);
+        if let Some((span, terms)) = alone {
+            // The last of the others may have ended in the middle of it.
+            let part = span.start.max(self.rows.last_end)..span.end;
+            let mut alone = Terms::default();
+            alone.add_as(&terms, history::length(&part));
+            self.threads.phases.ran_alone(&alone);
+        }
+    }
+
+    fn sampled(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
+        let weight = sample.weight.as_f64();
+        let probe = if let Target::Probe(site) = self.catalog.node(sample.node).target {
+            Some(site)
+        } else {
+            None
+        };
+        let note = Source::Sampled(probe, self.stalls.neighbourhood(sample.address));
+        self.load += weight;
+        if self.threads.is_one() {
+            self.threads.phases.ran_alone(&Terms::of(note, Split::noted(weight)));
+        }
+        if let Some(thread) = self.threads.live_mut(id) {
+            thread.ledger.sampled(sample.node, sample.weight);
+            thread.sampled(at, note, weight);
+            self.stalls.sample(sample, &mut thread.stalls);
+        }
+    }
+
+    fn end(&mut self, id: ThreadId, at: Nanos, name: Option<Box<str>>) {
+        self.close(id, at, None, None);
+        let Some(mut thread) = self.threads.end(id, at) else { return };
+        self.stalls.settle(&mut thread.stalls);
+        let mut accounts = thread.ledger.into_accounts();
+        thread.stalls.charge(&mut accounts);
+        let mut sum = Account::default();
+        accounts.values().for_each(|account| sum += account);
+        self.threads.lanes.give_back(thread.lane, &sum, thread.waited);
+
+        // Threads that end with the run come youngest first, so its end is the oldest's if it can be.
+        let ended = thread.waited.for_good.unwrap_or(at);
+        if self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {
+            self.critical = Some((ended, thread.progress.trail));
+        }
+        self.waits.replay.ended(ended, thread.progress.lead);
+        let name = name.map_or_else(|| format!("thread-{}", id.0), String::from);
+        self.rows.file(Row { name, first: id, count: 1, ended, accounts });
     }
 }

@@ -16,7 +16,15 @@ pub(super) enum Source {
     Unexplained,
     /// Waiting at this object that has no events. It is explained when the run ends.
     Untraced(ObjectId),
+    /// A note: this much of the time was passed on by a wait at this object, so many waits deep.
+    Through(ObjectId, Depth),
+    /// A note: the sampler found this much of a probe's time at this address.
+    Sampled(Option<SiteId>, u64),
 }
+
+/// How far down a chain of waits one lies. The wait that is being explained is at zero.
+pub(super) type Depth = u8;
+const DEEPEST: Depth = 4;
 
 /// Nanoseconds, by what the code was doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,6 +34,8 @@ pub(super) struct Split {
     pub(super) preempted: f64,
     /// Blocked, as seen through a wait for work.
     pub(super) idle: f64,
+    /// A note's amount. It is added and subtracted with the rest, but is no time of its own.
+    pub(super) noted: f64,
 }
 
 impl Split {
@@ -33,17 +43,22 @@ impl Split {
         Self { running, ..Self::default() }
     }
 
+    pub(super) fn noted(noted: f64) -> Self {
+        Self { noted, ..Self::default() }
+    }
+
     pub(super) fn total(self) -> f64 {
         self.running + self.blocked + self.preempted + self.idle
     }
 
     fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        let Self { running, blocked, preempted, idle } = self;
+        let Self { running, blocked, preempted, idle, noted } = self;
         Self {
             running: change(running),
             blocked: change(blocked),
             preempted: change(preempted),
             idle: change(idle),
+            noted: change(noted),
         }
     }
 
@@ -60,6 +75,7 @@ impl AddAssign for Split {
         self.blocked += other.blocked;
         self.preempted += other.preempted;
         self.idle += other.idle;
+        self.noted += other.noted;
     }
 }
 
@@ -149,11 +165,53 @@ impl Terms {
             self.merge();
         }
         if self.terms.len() > count {
-            self.terms.sort_by(|a, b| b.1.total().abs().total_cmp(&a.1.total().abs()));
+            let size = |split: Split| split.total().abs() + split.noted.abs();
+            self.terms.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
             let rest = Self { terms: self.terms.split_off(count - 1), merged: 0 }.sum();
-            self.add(Source::Other, rest);
+            self.add(Source::Other, Split { noted: 0.0, ..rest });
             self.terms.shrink_to_fit();
         }
+    }
+
+    /// Adds `more`, and keeps to about `count` terms.
+    pub(super) fn accumulate(&mut self, more: &Self, count: usize) {
+        self.add_scaled(more, 1.0);
+        if self.terms.len() > 2 * count {
+            self.prune(count);
+        }
+    }
+
+    /// The terms as they are, in which a source may come up more than once.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Source, Split)> {
+        self.terms.iter().copied()
+    }
+
+    /// The source with the most time.
+    pub(super) fn largest(&self) -> Option<Source> {
+        self.clone()
+            .into_merged()
+            .into_iter()
+            .max_by(|a, b| a.1.total().total_cmp(&b.1.total()))
+            .map(|term| term.0)
+    }
+
+    /// The time of one source.
+    pub(super) fn get(&self, source: Source) -> f64 {
+        self.iter().filter(|term| term.0 == source).map(|term| term.1.total()).sum()
+    }
+
+    /// The explanation of a wait at `object`, as it stands in the waiter's path.
+    pub(super) fn through(mut self, object: ObjectId) -> Self {
+        self.terms.retain_mut(|(source, _)| match source {
+            Source::Through(_, depth) => {
+                *depth += 1;
+                *depth <= DEEPEST
+            }
+            _ => true,
+        });
+        let passed_on = self.sum().total() - self.get(Source::WakeUp);
+        self.add(Source::Through(object, 1), Split::noted(passed_on));
+        self
     }
 
     /// The same terms, as seen by a thread that waited for work: what was blocked is idle.

@@ -1,24 +1,27 @@
-//! The threads that are alive, those that have just ended, and the rows that all end up in.
+//! The threads that are alive, and those that have just ended.
 
 use std::collections::VecDeque;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Instance, NodeId, ThreadId, Usage};
+use pdbg_core::record::{Instance, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::catalog::Catalog;
-use super::history::{History, Span, length, overlap};
-use super::ledger::{Account, Ledger};
+use super::history::{History, Span, Stretch, length, overlap};
+use super::ledger::Ledger;
 use super::memory::ThreadStalls;
+use super::progress::{Lead, Member, Phase, Phases, Progress, Slot};
+use super::rows::{Lane, Lanes};
 use super::terms::{Source, Split, Terms};
 use super::waits::Meetings;
 
 /// So many ended threads keep their paths, for waits that they ended and that are yet to be seen.
 const RECENT: usize = 128;
-/// So many threads get a row of their own. Later ones are grouped by name, in as many rows again.
-const ROWS: usize = 256;
 /// A path is followed back through so many parents.
 const GENERATIONS: usize = 8;
+/// A thread keeps so many samples, which is two seconds' worth.
+const SAMPLES: usize = 512;
+/// A thread's own work is kept by about so many probes.
+const PROBES: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Thread {
@@ -27,103 +30,200 @@ pub(super) struct Thread {
     /// The lock that the next wait also had to take.
     pub(super) relock: Option<Instance>,
     pub(super) path: Path,
+    pub(super) progress: Progress,
+    /// Its time outside waits: in all, and since it began its present phase of children.
+    pub(super) work: Terms,
+    work_in_phase: Terms,
+    /// Its running and blocked time in all, and how much of that each slot's remedy has sped up.
+    pub(super) busy: f64,
+    pub(super) sped_up: Lead,
+    pub(super) waited: Waited,
+    /// The running time that all threads' samples stood for at its last event.
+    pub(super) load_at_last_event: f64,
+    pub(super) lane: Lane,
+    /// The number of its parent's phase that it belongs to.
+    member_of: Option<u64>,
+    children: Phase,
+    /// The latest that a child would have ended under each remedy, as a lead at time zero.
+    pub(super) children_ended: Option<Lead>,
+}
+
+/// A thread's traced waits, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Waited {
+    pub(super) idle: f64,
+    pub(super) joining: f64,
+    /// Since when it has been in a wait that never ended.
+    pub(super) for_good: Option<Nanos>,
 }
 
 /// What it takes to compare a thread's path with another's.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Path {
     pub(super) started: Nanos,
     /// Which thread started it, and when.
-    parent: Option<(ThreadId, Nanos)>,
-    pub(super) history: History,
+    pub(super) parent: Option<(ThreadId, Nanos)>,
+    history: History,
     pub(super) meetings: Meetings,
+    samples: VecDeque<(Nanos, Source, f64)>,
 }
 
-impl Thread {
-    /// Accounts for the thread's time up to `at`.
-    pub(super) fn close(
-        &mut self,
-        at: Nanos,
-        current: Option<NodeId>,
-        usage: Option<Usage>,
-        catalog: &Catalog,
-    ) {
-        self.ledger.close(at, current, usage, catalog, &mut self.path.history);
-        if self.path.history.is_full() {
-            self.path.history.compact(&self.path.meetings.moments());
+impl Path {
+    pub(super) fn push(&mut self, stretch: Stretch) {
+        self.history.push(stretch);
+        if self.history.is_full() {
+            self.history.compact(&self.meetings.moments());
         }
     }
 }
 
-/// A row of the report's threads.
-#[derive(Clone)]
-pub(super) struct Row {
-    pub(super) name: String,
-    /// The first of its threads.
-    pub(super) first: ThreadId,
-    pub(super) count: u64,
-    pub(super) accounts: FxHashMap<NodeId, Account>,
+impl Thread {
+    /// The thread has done this itself.
+    pub(super) fn worked(&mut self, stretch: Stretch) {
+        self.progress.trail.extend(&stretch.terms);
+        for (source, split) in
+            stretch.terms.iter().filter(|term| !matches!(term.0, Source::Untraced(_)))
+        {
+            self.busy += split.running + split.blocked;
+            self.note_work(source, split);
+        }
+        self.path.push(stretch);
+    }
+
+    /// The sampler has found it at the place that `note` names.
+    pub(super) fn sampled(&mut self, at: Nanos, note: Source, weight: f64) {
+        if self.path.samples.len() == SAMPLES {
+            self.path.samples.pop_front();
+        }
+        self.path.samples.push_back((at, note, weight));
+        self.note_work(note, Split::noted(weight));
+    }
+
+    fn note_work(&mut self, source: Source, split: Split) {
+        let in_phase = self.children.running > 0 && !self.children.joined;
+        for work in [Some(&mut self.work), in_phase.then_some(&mut self.work_in_phase)]
+            .into_iter()
+            .flatten()
+        {
+            work.add(source, split);
+            if work.len() > 2 * PROBES {
+                work.prune(PROBES);
+            }
+        }
+    }
+
+    /// The thread has begun to wait for its children, `at` this time. If it has worked beside
+    /// them, it is one of their phase.
+    pub(super) fn began_to_join(&mut self, id: ThreadId, at: Nanos) {
+        let (phase, work) = (&mut self.children, std::mem::take(&mut self.work_in_phase));
+        let shortest = phase.ended.iter().map(|member| member.work.sum().total()).reduce(f64::min);
+        if !std::mem::replace(&mut phase.joined, true)
+            && shortest.is_some_and(|least| work.sum().running > least / 10.0)
+        {
+            phase.add(Member { thread: id, started: phase.started, ended: at, work });
+        }
+    }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Threads {
     live: FxHashMap<ThreadId, Box<Thread>>,
+    /// What each thread that is being started will begin with, and the phase that it is in.
+    starting: FxHashMap<ThreadId, (Progress, u64)>,
     recent: VecDeque<(ThreadId, Path)>,
-    pub(super) rows: Vec<Row>,
-    groups: FxHashMap<String, usize>,
+    pub(super) lanes: Lanes,
+    pub(super) phases: Phases,
 }
 
 impl Threads {
+    pub(super) fn spawn(&mut self, parent: ThreadId, child: ThreadId, at: Nanos) {
+        // Threads that the system refused never start.
+        if self.starting.len() > 4_096 {
+            self.starting.retain(|id, _| id.0 + 2_048 > child.0);
+        }
+        let Some(parent) = self.live.get_mut(&parent) else { return };
+        let phase = &mut parent.children;
+        if phase.joined || phase.running == 0 {
+            let next = Phase { number: phase.number + 1, started: at, ..Phase::default() };
+            self.phases.close(std::mem::replace(phase, next).ended);
+            parent.work_in_phase = Terms::default();
+        }
+        phase.running += 1;
+        self.starting.insert(child, (parent.progress.share(), phase.number));
+    }
+
     pub(super) fn start(&mut self, id: ThreadId, at: Nanos, parent: Option<(ThreadId, Nanos)>) {
-        let path = Path {
-            started: at,
-            parent,
-            history: History::default(),
-            meetings: Meetings::default(),
+        let (progress, member_of) = self.starting.remove(&id).unzip();
+        let (source, since) = match (&progress, parent) {
+            (Some(_), Some((_, spawned))) => (Source::WakeUp, spawned),
+            _ => (Source::Unexplained, self.lanes.first_start().unwrap_or(at)),
         };
-        let thread =
-            Thread { ledger: Ledger::new(at), stalls: ThreadStalls::default(), relock: None, path };
+        let mut progress = progress.unwrap_or_default();
+        progress.trail.extend(&Terms::of(source, Split::running(length(&(since..at)))));
+        let thread = Thread {
+            ledger: Ledger::new(at),
+            stalls: ThreadStalls::default(),
+            relock: None,
+            path: Path { started: at, parent, ..Path::default() },
+            progress,
+            work: Terms::default(),
+            work_in_phase: Terms::default(),
+            busy: 0.0,
+            sped_up: Lead::default(),
+            waited: Waited::default(),
+            load_at_last_event: 0.0,
+            lane: self.lanes.take(at),
+            member_of,
+            children: Phase::default(),
+            children_ended: None,
+        };
         self.live.insert(id, Box::new(thread));
     }
 
-    pub(super) fn end(&mut self, id: ThreadId, name: Option<Box<str>>) {
-        let Some(thread) = self.live.remove(&id) else { return };
-        let mut accounts = thread.ledger.into_accounts();
-        thread.stalls.charge(&mut accounts);
-        self.file(id, name.map_or_else(|| format!("thread-{}", id.0), String::from), accounts);
+    /// Takes a thread that has ended out of the living. Its path stays for a while.
+    pub(super) fn end(&mut self, id: ThreadId, at: Nanos) -> Option<Box<Thread>> {
+        let mut thread = self.live.remove(&id)?;
+        thread.began_to_join(id, at);
+        self.phases.close(std::mem::take(&mut thread.children.ended));
+        let path = std::mem::take(&mut thread.path);
+        if let Some(parent) = path.parent.and_then(|(parent, _)| self.live.get_mut(&parent)) {
+            let lead = thread.progress.lead.plus(-at.as_f64());
+            parent.children_ended =
+                Some(parent.children_ended.map_or(lead, |others| others.min(lead)));
+            if thread.member_of == Some(parent.children.number) {
+                parent.children.running -= 1;
+                let (started, work) = (path.started, thread.work.clone());
+                if thread.waited.for_good.is_none() {
+                    parent.children.add(Member { thread: id, started, ended: at, work });
+                }
+            }
+        }
         if self.recent.len() == RECENT {
             self.recent.pop_front();
         }
-        self.recent.push_back((id, thread.path));
+        self.recent.push_back((id, path));
+        Some(thread)
     }
 
-    fn file(&mut self, id: ThreadId, name: String, accounts: FxHashMap<NodeId, Account>) {
-        // The main thread ends last.
-        if self.rows.len() < ROWS || id == ThreadId(0) {
-            return self.rows.push(Row { name, first: id, count: 1, accounts });
-        }
-        let mut name = name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned() + "*";
-        if self.groups.len() >= ROWS && !self.groups.contains_key(&name) {
-            name = "*".to_owned();
-        }
-        let index = *self.groups.entry(name.clone()).or_insert_with(|| {
-            self.rows.push(Row { name, first: id, count: 0, accounts: FxHashMap::default() });
-            self.rows.len() - 1
-        });
-        let row = &mut self.rows[index];
-        row.count += 1;
-        for (node, account) in accounts {
-            *row.accounts.entry(node).or_default() += &account;
-        }
-    }
-
-    /// The name of a thread that has ended, if it has a row of its own.
-    pub(super) fn name(&self, id: ThreadId) -> Option<&str> {
-        self.rows.iter().find(|row| row.first == id && row.count == 1).map(|row| row.name.as_str())
+    /// Whether there is one thread, and no other is on its way.
+    pub(super) fn is_one(&self) -> bool {
+        self.live.len() == 1 && self.starting.is_empty()
     }
 
     pub(super) fn live_mut(&mut self, id: ThreadId) -> Option<&mut Thread> {
         self.live.get_mut(&id).map(Box::as_mut)
+    }
+
+    pub(super) fn all_live(&self) -> impl Iterator<Item = (ThreadId, &Thread)> {
+        self.live.iter().map(|(&id, thread)| (id, &**thread))
+    }
+
+    /// A slot has gone to another remedy, which begins from here.
+    pub(super) fn forget(&mut self, slot: Slot) {
+        for thread in self.live.values_mut() {
+            thread.progress.lead[slot] = 0.0;
+            thread.sped_up[slot] = thread.busy;
+        }
     }
 
     pub(super) fn path(&self, id: ThreadId) -> Option<&Path> {
@@ -132,28 +232,31 @@ impl Threads {
         self.live.get(&id).map(|thread| &thread.path).or_else(recent)
     }
 
-    /// Adds `factor` times what led up to the thread's progress in `window`. Before its start, that
-    /// is what its parent did. The terms come to the window's length, whatever is missing.
-    pub(super) fn add_path(&self, sum: &mut Terms, id: ThreadId, window: &Span, factor: f64) {
-        let mut path = Terms::default();
+    /// What led up to the thread's progress in `window`. Before its start, that is what its parent
+    /// did. The terms come to the window's length, whatever is missing.
+    pub(super) fn path_in(&self, id: ThreadId, window: &Span) -> Terms {
+        let mut sum = Terms::default();
         let (mut id, mut rest) = (id, window.clone());
         for _ in 0..GENERATIONS {
-            let Some(thread) = self.path(id) else { break };
-            thread.history.add_to(&mut path, &rest, 1.0);
-            let Some((parent, spawned)) = thread.parent.filter(|_| rest.start < thread.started)
-            else {
+            let Some(path) = self.path(id) else { break };
+            path.history.add_to(&mut sum, &rest);
+            let samples = path.samples.iter().rev().take_while(|sample| sample.0 >= rest.start);
+            for &(_, note, weight) in samples.filter(|sample| sample.0 < rest.end) {
+                sum.add(note, Split::noted(weight));
+            }
+            let Some((parent, spawned)) = path.parent.filter(|_| rest.start < path.started) else {
                 break;
             };
-            path.add(
+            sum.add(
                 Source::WakeUp,
-                Split::running(length(&overlap(&rest, &(spawned..thread.started)))),
+                Split::running(length(&overlap(&rest, &(spawned..path.started)))),
             );
             (id, rest) = (parent, rest.start..rest.end.min(spawned));
         }
-        let missing = length(window) - path.sum().total();
+        let missing = length(window) - sum.sum().total();
         if missing.abs() >= 1.0 {
-            path.add(Source::Unexplained, Split::running(missing));
+            sum.add(Source::Unexplained, Split::running(missing));
         }
-        sum.add_scaled(&path, factor);
+        sum
     }
 }

@@ -16,7 +16,9 @@ mod waits;
 
 pub use profile::{Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread};
 pub use time::Time;
-pub use waits::{Cause, Confidence, Finding, FindingKind, WaitClass};
+pub use waits::{
+    Cause, Confidence, Efficiency, Finding, FindingKind, Function, Link, Term, WaitClass,
+};
 
 /// The version of the JSON that this release writes.
 pub const FORMAT: u32 = 1;
@@ -49,7 +51,8 @@ report_types! {
         pub cores: u32,
         /// The time of the host's threads, each from its start to its end.
         pub time: Time,
-        /// The part of `time.sync_ns` in which threads only waited for work.
+        /// The part of `time.sync_ns` in which threads waited for work, or in which those that
+        /// only start and join others did so.
         pub idle_ns: u64,
         /// What the estimate of memory stalls rests on.
         pub memory: Memory,
@@ -63,6 +66,10 @@ report_types! {
         pub objects: Vec<Object>,
         /// Classes of waits, the longest first.
         pub waits: Vec<WaitClass>,
+        /// What the run's length was made of, the largest first. These add up to `wall_ns`.
+        pub critical_path: Vec<Term>,
+        /// How well the threads were used, where their waits were traced.
+        pub efficiency: Option<Efficiency>,
         /// What to change, the most recoverable wall time first.
         pub findings: Vec<Finding>,
         /// What was unusual about the run, and what could not be seen.

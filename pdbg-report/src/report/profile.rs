@@ -115,15 +115,16 @@ report_types! {
 
     /// All the objects that have one name, or were created at one place.
     pub struct Object {
-        /// Its label, or the `file:line` that created it.
+        /// Its label, or the `file:line` that created it. For a hidden one, the place that waited.
         pub name: String,
         /// Its kind.
         pub kind: ObjectKind,
-        /// The file that created it.
+        /// That file, or nothing if it is not known.
         pub file: String,
-        /// The line.
+        /// The line, or zero.
         pub line: u32,
-        /// A lock's acquisitions, a condvar's waits and notifies, a barrier's arrivals. Exact.
+        /// A lock's acquisitions, a condvar's waits and notifies, a barrier's arrivals, a channel's
+        /// sends and receives, joins, or hidden waits. Exact.
         pub operations: u64,
         /// How many of those had to wait. Exact.
         pub waits: u64,
@@ -151,6 +152,8 @@ report_types! {
         Channel,
         /// The end of a thread, or of a scope's threads.
         Join,
+        /// Whatever was waited for at one place, where no wrapper saw it.
+        Hidden,
     }
 }
 
@@ -164,6 +167,7 @@ impl ObjectKind {
             Self::Barrier => "barrier",
             Self::Channel => "channel",
             Self::Join => "join",
+            Self::Hidden => "hidden",
         }
     }
 

@@ -3,7 +3,7 @@
 use super::ObjectKind;
 
 report_types! {
-    /// The waits of one probe at one object.
+    /// The waits of one probe at one object that have like causes.
     pub struct WaitClass {
         /// The object's name.
         pub object: String,
@@ -19,6 +19,51 @@ report_types! {
         pub idle: bool,
         /// What they are charged to, the largest first. These add up to `wait_ns`.
         pub causes: Vec<Cause>,
+        /// The culprit's path minus the waiter's, the largest gain first. A negative term is work
+        /// that the waiter did and the culprit did not. These add up to about `wait_ns`.
+        pub explanation: Vec<Term>,
+        /// The objects that the culprit itself waited at, and its culprit in turn, nearest first.
+        pub chain: Vec<Link>,
+    }
+
+    /// A probe's part in a sum.
+    pub struct Term {
+        /// The innermost probe, or one of the names in [`no_probe`](super::no_probe).
+        pub probe: String,
+        /// Its time.
+        pub ns: i64,
+    }
+
+    /// A wait that passed its delay on.
+    pub struct Link {
+        /// The object's name.
+        pub object: String,
+        /// Its kind.
+        pub kind: ObjectKind,
+        /// How much of the class's waiting came through it.
+        pub ns: u64,
+    }
+
+    /// A function that the sampler found, which need not have a probe.
+    pub struct Function {
+        /// Its name.
+        pub name: String,
+        /// Its source file, or without line tables, nothing.
+        pub file: String,
+        /// The line that drew the most samples, or zero.
+        pub line: u32,
+    }
+
+    /// How well the threads were used, in the terms of the POP centre. Each is from 0 to 1. Idle
+    /// waits, and threads that only start and join others, are left out.
+    #[derive(Copy)]
+    pub struct Efficiency {
+        /// The mean of the threads' useful times, over the largest.
+        pub load_balance: f64,
+        /// The largest useful time, over the run's length without wake-up latency.
+        pub serialisation: f64,
+        /// The mean useful time over the wall time, or if higher, the share of the cores in use.
+        pub parallel: f64,
     }
 
     /// Code that made others wait.
@@ -31,6 +76,8 @@ report_types! {
         pub blocked_ns: u64,
         /// The part in which it had no core.
         pub preempted_ns: u64,
+        /// Where inside it most of that time went, if samples show another function.
+        pub function: Option<Function>,
     }
 
     /// One cause of lost time, and its remedy.
@@ -43,7 +90,7 @@ report_types! {
         pub file: String,
         /// The line.
         pub line: u32,
-        /// The object's name.
+        /// The object's name, or where there is none, that of the thread that the others left behind.
         pub subject: String,
         /// The wall time that the remedy could recover. An estimate.
         pub lost_ns: u64,
@@ -63,6 +110,8 @@ report_types! {
     pub enum FindingKind {
         /// Some threads ran out of work while others went on.
         LoadImbalance,
+        /// One thread worked through a phase in which no other took part.
+        SerialSection,
         /// Threads waited for a lock.
         LockContention,
         /// Threads waited for what another thread makes.

@@ -1,9 +1,9 @@
 //! The rest of the report: from the program down to each function, loop and object.
 
-use super::layout::{FAINT, Page};
+use super::layout::{FAINT, PLAIN, Page};
 use super::tables::{self, count, row, shares, with_shares};
 use crate::figures::{share, time};
-use crate::{Call, Cause, Probe, Report, Thread};
+use crate::{Call, Cause, Link, Probe, Report, Term, Thread};
 
 pub(super) fn write(report: &Report, page: &mut Page) {
     threads(&report.threads, page);
@@ -12,6 +12,7 @@ pub(super) fn write(report: &Report, page: &mut Page) {
     lengths(&report.probes, page);
     tables::objects(report.objects.iter(), page);
     waits(report, page);
+    critical_path(report, page);
     page.blank();
     page.paragraph(
         FAINT,
@@ -105,6 +106,42 @@ fn waits(report: &Report, page: &mut Page) {
             )
         };
         rows.extend(class.causes.iter().map(cause));
+        let sampled =
+            class.causes.iter().filter_map(|cause| Some((&cause.probe, cause.function.as_ref()?)));
+        rows.extend(
+            sampled.map(|(probe, function)| {
+                row(2, format!("{probe} is mostly {}", function.name), [])
+            }),
+        );
+        let own_work = class
+            .explanation
+            .iter()
+            .filter(|term| term.ns < 0 && term.ns.unsigned_abs() > class.wait_ns / 20);
+        rows.extend(own_work.map(|term| {
+            row(2, format!("less the waiter's {}", term.probe), [time(term.ns.unsigned_abs())])
+        }));
+        let link = |link: &Link| {
+            row(2, format!("through {} {}", link.kind.name(), link.object), [time(link.ns)])
+        };
+        rows.extend(class.chain.iter().map(link));
     }
     page.table(&["Waits, and their causes", "time", "share"], rows);
+}
+
+fn critical_path(report: &Report, page: &mut Page) {
+    let row = |term: &Term| {
+        let length = term.ns.unsigned_abs();
+        row(0, &term.probe, [time(length), share(length, report.wall_ns)])
+    };
+    page.table(&["Critical path", "time", "share"], report.critical_path.iter().map(row));
+    if let Some(efficiency) = report.efficiency {
+        let [parallel, balance, serialisation] =
+            [efficiency.parallel, efficiency.load_balance, efficiency.serialisation]
+                .map(|share| 100.0 * share);
+        page.blank();
+        let text = format!(
+            "{parallel:.0}%, with load balance {balance:.0}% and serialisation {serialisation:.0}%."
+        );
+        page.paragraph(PLAIN, "Parallel efficiency: ", &text);
+    }
 }

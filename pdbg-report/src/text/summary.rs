@@ -83,6 +83,7 @@ fn verdict(report: &Report, page: &mut Page) {
 fn finding(number: usize, finding: &Finding, page: &mut Page) {
     let title = match finding.kind {
         FindingKind::LoadImbalance => "Load imbalance",
+        FindingKind::SerialSection => "Serial section",
         FindingKind::LockContention => "Lock contention",
         FindingKind::SlowStage => "Slow stage",
     };
@@ -95,10 +96,11 @@ fn finding(number: usize, finding: &Finding, page: &mut Page) {
         Confidence::Suspected => "suspected",
     };
     let Finding { file, line, .. } = finding;
+    let place = if file.is_empty() { String::new() } else { format!(" at {file}:{line}") };
     page.paragraph(
         STRONG,
         &format!("{number}. "),
-        &format!("{title} at {file}:{line}: {gain} ({confidence})"),
+        &format!("{title}{place}: {gain} ({confidence})"),
     );
     page.paragraph(PLAIN, "   ", &finding.message);
     page.paragraph(PLAIN, "   Try: ", &finding.remedy);

@@ -7,7 +7,12 @@ mod os_thread;
 mod overrides;
 mod sampler;
 mod signals;
+#[cfg(wait_hooks)]
+mod stacks;
 mod stderr;
+mod symbols;
+#[cfg(wait_hooks)]
+mod waits;
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
@@ -19,8 +24,9 @@ pub(crate) use cpu::{cores, cpu_time, own_thread_cpu_time, run_delay, switches, 
 pub(crate) use os_thread::{OsThread, on_thread_end, spawn_own_thread};
 pub(crate) use sampler::{check_signals, read_code, why_no_samples};
 pub use stderr::{stderr_is_terminal, write_stderr};
+pub use symbols::frames_at;
 
-use crate::record::Unavailable;
+use crate::record::{Instance, Unavailable};
 use crate::{Mode, run, thread};
 
 pub(crate) const WHY_NO_USAGE: Option<Unavailable> = None;
@@ -30,6 +36,22 @@ static OVERRIDES_WORK: OnceLock<bool> = OnceLock::new();
 
 pub(crate) fn why_no_thread_starts() -> Option<Unavailable> {
     (OVERRIDES_WORK.get() != Some(&true)).then_some(Unavailable::NoOverrides)
+}
+
+pub(crate) fn why_no_hidden_waits() -> Option<Unavailable> {
+    cfg_select! {
+        wait_hooks => { why_no_thread_starts().or((!waits::are_seen()).then_some(Unavailable::NoOverrides)) }
+        _ => { why_no_thread_starts().or(Some(Unavailable::Architecture)) }
+    }
+}
+
+/// What a thread that joins the calling one waits at.
+pub(crate) fn joined_as() -> Option<Instance> {
+    cfg_select! {
+        // SAFETY: `pthread_self` has no preconditions.
+        wait_hooks => { Some(waits::instance_of(unsafe { libc::pthread_self() })) }
+        _ => { None }
+    }
 }
 
 /// Does what both modes need before any thread is recorded.
@@ -98,7 +120,7 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
     let timeout = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
     let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: both pointers outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout) };
+    thread::within_wrapper(|| unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout) });
 }
 
 pub(crate) fn wake(word: &AtomicU32) {

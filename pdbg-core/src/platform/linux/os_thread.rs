@@ -87,6 +87,10 @@ impl OsThread {
         let id = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
         self.id.store(id, Relaxed);
         *self.inherited_name.lock().unwrap_or_else(PoisonError::into_inner) = kernel_name();
+        #[cfg(wait_hooks)]
+        if super::why_no_thread_starts().is_none() {
+ super::stacks::note_bounds();
+}
         self.timer.start(id);
     }
 

@@ -34,6 +34,8 @@ macro_rules! real {
 }
 
 real!(real_pthread_create: Create = c"pthread_create");
+#[cfg(wait_hooks)]
+real!(pub(super) real_pthread_join: unsafe extern "C-unwind" fn(pthread_t, *mut *mut c_void) -> c_int = c"pthread_join");
 real!(real_signal: Signal = c"signal");
 real!(real_sigprocmask: Mask = c"sigprocmask");
 real!(pub(super) real_sigaction: Action = c"sigaction");

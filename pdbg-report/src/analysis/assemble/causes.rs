@@ -1,88 +1,203 @@
-//! Turns charges into causes: named, in whole nanoseconds, and adding up to the wait exactly.
+//! Turns terms into the report's causes: named, in whole nanoseconds, and adding up exactly.
 
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
+use pdbg_core::record::Frame;
 
 use super::probes::Probes;
 use crate::analysis::catalog::Catalog;
-use crate::analysis::terms::{Split, Terms};
-use crate::analysis::waits::{Class, ClassKey};
-use crate::{Cause, ObjectKind, WaitClass, no_probe};
+use crate::analysis::stacks;
+use crate::analysis::terms::{Source, Split, Terms};
+use crate::analysis::waits::{Class, Place};
+use crate::{Cause, Function, Link, ObjectKind, Term, WaitClass, no_probe};
 
 /// A probe with a smaller share than this is dropped, while those dropped stay under `DROPPED`.
 const SMALL: f64 = 0.005;
 const DROPPED: f64 = 0.05;
+/// A wait is a link in a chain if it passed on this share.
+const LINKED: f64 = 0.3;
+/// A function is named if its samples stand for this much, and for this share of its probe's.
+const SAMPLED: Nanos = Nanos::millis(20);
+const MOSTLY: f64 = 0.5;
 
-pub(super) fn wait_classes(
-    classes: &BTreeMap<ClassKey, Class>,
-    catalog: &Catalog,
-    probes: &Probes,
-) -> Vec<WaitClass> {
-    // Sites that share a name share a class.
-    let mut by_name = BTreeMap::<(&str, ObjectKind, &str, bool), Class>::new();
-    for (key, class) in classes.iter().filter(|(_, class)| class.wait > Nanos::ZERO) {
-        let object = catalog.object(key.object);
-        let sum = by_name
-            .entry((&object.name, object.kind, probes.name(key.waiter), key.idle))
-            .or_default();
-        sum.wait += class.wait;
-        sum.sampled += class.sampled;
-        sum.charges.add_scaled(&class.charges, 1.0);
-    }
-    let row = |((object, kind, waiter, idle), class): ((&str, _, &str, _), Class)| WaitClass {
-        object: object.to_owned(),
-        kind,
-        waiter: waiter.to_owned(),
-        wait_ns: class.wait.0,
-        sampled_ns: class.sampled.0,
-        idle,
-        causes: causes(class.charges, class.wait, probes),
-    };
-    let mut rows: Vec<_> = by_name.into_iter().map(row).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.wait_ns));
-    rows
+/// Gives names to what the analysis knows by number.
+pub(super) struct Naming<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) probes: &'a Probes,
+    pub(super) symbols: &'a dyn Fn(u64) -> Vec<Frame>,
 }
 
-pub(super) fn causes(charges: Terms, wait: Nanos, probes: &Probes) -> Vec<Cause> {
-    let mut scaled = Terms::default();
-    scaled.add_as(&charges.positive(), wait.as_f64());
-    let mut by_name = BTreeMap::<&str, Split>::new();
-    for (source, split) in scaled.into_merged() {
-        *by_name.entry(probes.name(source)).or_default() += split;
+impl Naming<'_> {
+    pub(super) fn wait_classes(&self, places: &BTreeMap<Place, Vec<Class>>) -> Vec<WaitClass> {
+        // Sites that share a name share a place.
+        let mut by_name = BTreeMap::<(&str, ObjectKind, &str, bool), Vec<Class>>::new();
+        for (place, classes) in places {
+            let object = self.catalog.object(place.object);
+            let key =
+                (object.name.as_str(), object.kind, self.probes.name(place.waiter), place.idle);
+            by_name
+                .entry(key)
+                .or_default()
+                .extend(classes.iter().filter(|class| class.wait > Nanos::ZERO).cloned());
+        }
+        let mut rows = Vec::new();
+        for ((object, kind, waiter, idle), classes) in by_name {
+            rows.extend(Class::settle(classes).into_iter().map(|class| WaitClass {
+                object: object.to_owned(),
+                kind,
+                waiter: waiter.to_owned(),
+                wait_ns: class.wait.0,
+                sampled_ns: class.sampled.0,
+                idle,
+                causes: self.causes(&class),
+                explanation: self.explanation(&class),
+                chain: self.chain(&class),
+            }));
+        }
+        rows.sort_by_key(|row| std::cmp::Reverse(row.wait_ns));
+        rows
     }
-    let mut other = by_name.remove(no_probe::OTHER).unwrap_or_default();
-    let mut named: Vec<_> = by_name.into_iter().collect();
-    named.sort_by(|a, b| a.1.total().total_cmp(&b.1.total()));
-    named.retain(|&(name, split)| {
-        let is_small = split.total() < SMALL * wait.as_f64()
-            && other.total() + split.total() <= DROPPED * wait.as_f64();
-        let drop = is_small && probes.named(name).is_some();
-        if drop {
-            other += split;
-        }
-        !drop
-    });
-    named.insert(0, (no_probe::OTHER, other));
 
-    // Rounding the running sum leaves no remainder, and the largest takes up any error in the last place.
-    let (mut exact, mut given) = (0.0, Nanos::ZERO);
-    let last = named.len() - 1;
-    let round = |(index, (name, split)): (usize, (&str, Split))| {
-        exact += split.total();
-        let share = if index == last { wait } else { Nanos::from_f64(exact).min(wait) } - given;
-        given += share;
-        let blocked = Nanos::from_f64(split.blocked + split.idle).min(share);
-        let preempted = Nanos::from_f64(split.preempted).min(share - blocked);
-        Cause {
-            probe: name.to_owned(),
-            ns: share.0,
-            blocked_ns: blocked.0,
-            preempted_ns: preempted.0,
+    pub(super) fn causes(&self, class: &Class) -> Vec<Cause> {
+        let mut causes = self.shares(&class.charges, class.wait);
+        if let Some(top) = causes.iter_mut().find(|cause| self.probes.is_code(&cause.probe)) {
+            top.function = self.function(top, &class.explanation);
         }
-    };
-    let mut causes: Vec<_> =
-        named.into_iter().enumerate().map(round).filter(|cause| cause.ns > 0).collect();
-    causes.sort_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
-    causes
+        causes
+    }
+
+    /// Shares `whole` out among the positive terms.
+    pub(super) fn shares(&self, terms: &Terms, whole: Nanos) -> Vec<Cause> {
+        let mut scaled = Terms::default();
+        scaled.add_as(&terms.clone().positive(), whole.as_f64());
+        let named = self.by_name(&scaled, whole);
+
+        // Rounding the running sum leaves no remainder, and the largest takes up the error in the last place.
+        let (mut exact, mut given, last) = (0.0, Nanos::ZERO, named.len() - 1);
+        let round = |(index, (name, split)): (usize, (&str, Split))| {
+            exact += split.total();
+            let share =
+                if index == last { whole } else { Nanos::from_f64(exact).min(whole) } - given;
+            given += share;
+            let blocked = Nanos::from_f64(split.blocked + split.idle).min(share);
+            let preempted = Nanos::from_f64(split.preempted).min(share - blocked);
+            Cause {
+                probe: name.to_owned(),
+                ns: share.0,
+                blocked_ns: blocked.0,
+                preempted_ns: preempted.0,
+                function: None,
+            }
+        };
+        let mut causes: Vec<_> =
+            named.into_iter().enumerate().map(round).filter(|cause| cause.ns > 0).collect();
+        causes.sort_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
+        causes
+    }
+
+    /// The terms by name: first the sum of the small ones, then the rest, smallest first.
+    fn by_name(&self, terms: &Terms, whole: Nanos) -> Vec<(&str, Split)> {
+        let mut by_name = BTreeMap::<&str, Split>::new();
+        for (source, split) in terms.iter().filter(|term| term.1.total() != 0.0) {
+            *by_name.entry(self.probes.name(source)).or_default() += split;
+        }
+        let mut other = by_name.remove(no_probe::OTHER).unwrap_or_default();
+        let mut named: Vec<_> = by_name.into_iter().collect();
+        named.sort_by(|a, b| a.1.total().abs().total_cmp(&b.1.total().abs()));
+        let mut dropped = other.total().abs() / whole.as_f64();
+        named.retain(|&(name, split)| {
+            let share = split.total().abs() / whole.as_f64();
+            let drop =
+                share < SMALL && dropped + share <= DROPPED && self.probes.named(name).is_some();
+            if drop {
+                other += split;
+                dropped += share;
+            }
+            !drop
+        });
+        named.insert(0, (no_probe::OTHER, other));
+        named
+    }
+
+    fn explanation(&self, class: &Class) -> Vec<Term> {
+        let term = |(name, split): (&str, Split)| Term {
+            probe: name.to_owned(),
+            ns: split.total().round() as i64,
+        };
+        let named = self.by_name(&class.explanation, class.wait);
+        let mut terms: Vec<_> = named.into_iter().map(term).filter(|term| term.ns != 0).collect();
+        terms.sort_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
+        terms
+    }
+
+    pub(super) fn chain(&self, class: &Class) -> Vec<Link> {
+        let terms = class.explanation.clone().into_merged();
+        let caused = class.wait.as_f64() - class.charges.get(Source::WakeUp);
+        let link = |depth| {
+            let at_depth = terms.iter().filter_map(|&(source, split)| match source {
+                Source::Through(object, its_depth) if its_depth == depth => {
+                    Some((object, split.noted))
+                }
+                _ => None,
+            });
+            let (object, passed_on) = at_depth
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .filter(|link| link.1 > LINKED * caused)?;
+            let object = self.catalog.object(object);
+            Some(Link {
+                object: object.name.clone(),
+                kind: object.kind,
+                ns: Nanos::from_f64(passed_on).min(class.wait).0,
+            })
+        };
+        let mut chain: Vec<Link> = (1..).map_while(link).collect();
+        // A queue at one lock is a chain of its own waits, and one link says as much.
+        chain.dedup_by(|next, kept| next.object == kept.object);
+        chain
+    }
+
+    /// The function that the notes on `cause` point to, if that says more than its name does.
+    fn function(&self, cause: &Cause, notes: &Terms) -> Option<Function> {
+        let sampled =
+            notes.clone().into_merged().into_iter().filter_map(|(source, split)| match source {
+                Source::Sampled(probe, address) => {
+                    Some((probe.map_or(Source::Unprobed, Source::Probe), address, split.noted))
+                }
+                _ => None,
+            });
+        let sampled: Vec<_> =
+            sampled.filter(|&(probe, ..)| self.probes.name(probe) == cause.probe).collect();
+        // Reading symbols is slow, and is spared where there would be nothing to say.
+        if sampled.iter().map(|sample| sample.2).sum::<f64>() < SAMPLED.as_f64() {
+            return None;
+        }
+        let mut functions = BTreeMap::<String, (f64, f64, Frame)>::new();
+        for (_, address, time) in sampled {
+            let frames = (self.symbols)(address);
+            let Some(frame) = frames.iter().find(|frame| !frame.is_plumbing()).or(frames.last())
+            else {
+                continue;
+            };
+            let (sum, most, place) =
+                functions.entry(stacks::function_name(&frame.function).to_owned()).or_default();
+            *sum += time;
+            if time > *most {
+                (*most, *place) = (time, frame.clone());
+            }
+        }
+        let all: f64 = functions.values().map(|function| function.0.max(0.0)).sum();
+        let (name, (.., frame)) =
+            functions.into_iter().find(|(_, function)| function.0 > MOSTLY * all)?;
+        let last_segment = |name: &str| {
+            name.rsplit("::")
+                .next()
+                .and_then(|last| last.split(['/', '<']).next())
+                .map(str::to_owned)
+        };
+        let says_more = !name.is_empty()
+            && !name.starts_with('{')
+            && last_segment(&name) != last_segment(&cause.probe);
+        says_more.then_some(Function { name, file: frame.file, line: frame.line })
+    }
 }

@@ -9,25 +9,30 @@ mod tree;
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{NodeId, RunFacts};
+use pdbg_core::record::{Frame, NodeId, RunFacts};
 
+use self::causes::Naming;
 use self::probes::Probes;
 use self::tree::Tree;
 use super::Analysis;
 use super::catalog::{ObjectId, Target};
 use super::ledger::Account;
-use crate::{FORMAT, Memory, Object, Overhead, Report, Thread};
+use crate::{Efficiency, FORMAT, Memory, Object, Overhead, Report, Term, Thread, no_probe};
 
-pub(super) fn report(mut analysis: Analysis, run: &RunFacts) -> Report {
-    analysis.threads.rows.sort_by_key(|row| row.first);
-    let Analysis { catalog, threads, stalls, .. } = &analysis;
+pub(super) fn report(
+    mut analysis: Analysis,
+    run: &RunFacts,
+    symbols: &dyn Fn(u64) -> Vec<Frame>,
+) -> Report {
+    analysis.rows.rows.sort_by_key(|row| row.first);
+    let Analysis { catalog, threads, rows: ended, stalls, .. } = &analysis;
     let no_memory = notes::why_no_memory(run, stalls);
     let names = Probes::new(catalog);
 
     let mut accounts = BTreeMap::<NodeId, Account>::new();
     let mut all = Tree::new(no_memory.is_none());
     let mut rows = Vec::new();
-    for row in &threads.rows {
+    for row in &ended.rows {
         let mut tree = Tree::new(no_memory.is_none());
         for (&node, account) in &row.accounts {
             *accounts.entry(node).or_default() += account;
@@ -39,8 +44,11 @@ pub(super) fn report(mut analysis: Analysis, run: &RunFacts) -> Report {
         rows.push(Thread { name: row.name.clone(), count: row.count, time, samples, call_tree });
     }
     let call_tree = all.into_calls(catalog, &names);
-    let classes = analysis.waits.classes.finish(&accounts, catalog);
-    let waits = causes::wait_classes(&classes, catalog, &names);
+    let naming = Naming { catalog, probes: &names, symbols };
+    let mut places = analysis.waits.classes.places.clone();
+    let recipes = analysis.waits.untraced.explain(&mut places, &accounts, catalog);
+    let waits = naming.wait_classes(&places);
+    let idle: u64 = waits.iter().filter(|class| class.idle).map(|class| class.wait_ns).sum();
 
     let mut report = Report {
         format: FORMAT,
@@ -49,7 +57,7 @@ pub(super) fn report(mut analysis: Analysis, run: &RunFacts) -> Report {
         wall_ns: (run.end - run.start).0,
         cores: run.cores,
         time: call_tree[0].total,
-        idle_ns: waits.iter().filter(|class| class.idle).map(|class| class.wait_ns).sum(),
+        idle_ns: idle + Nanos::from_f64(threads.lanes.coordinating).0,
         memory: Memory {
             samples: stalls.samples - stalls.undecoded,
             page_fault_ns: Nanos::from_f64(
@@ -63,12 +71,29 @@ pub(super) fn report(mut analysis: Analysis, run: &RunFacts) -> Report {
         call_tree,
         objects: objects(&accounts, &analysis),
         waits,
+        critical_path: Vec::new(),
+        efficiency: None,
         findings: Vec::new(),
         notes: Vec::new(),
         overhead: overhead(run),
     };
+    let trail = analysis.critical.as_ref().filter(|_| run.events.is_none());
+    let path = trail.map(|(_, trail)| recipes.expand(&trail.terms())).unwrap_or_default();
+    let path = naming.shares(&path, Nanos(report.wall_ns));
+    report.critical_path = path
+        .into_iter()
+        .map(|part| Term { probe: part.probe, ns: part.ns.cast_signed() })
+        .collect();
     if run.events.is_none() {
-        report.findings = findings::find(&report, &classes, &analysis, &names);
+        report.efficiency = efficiency(&report, &threads.lanes.useful());
+        let evidence = findings::Run {
+            report: &report,
+            places: &places,
+            analysis: &analysis,
+            naming: &naming,
+            end: run.end,
+        };
+        report.findings = findings::find(&evidence);
     }
     report.notes = notes::notes(&report, run, stalls);
     report
@@ -109,6 +134,20 @@ fn objects(
         (b.wait_ns, b.operations, &a.name).cmp(&(a.wait_ns, a.operations, &b.name))
     });
     objects
+}
+
+fn efficiency(report: &Report, useful: &[f64]) -> Option<Efficiency> {
+    let largest = useful.iter().copied().reduce(f64::max)?;
+    let (mean, wall) = (useful.iter().sum::<f64>() / useful.len() as f64, report.wall_ns as f64);
+    let waking = report.critical_path.iter().find(|term| term.probe == no_probe::WAKE_UP);
+    let ideal = wall - waking.map_or(0.0, |term| term.ns as f64);
+    // With more threads than cores, some wait whatever is done.
+    let cores_in_use = report.time.running_ns() as f64 / (wall * f64::from(report.cores));
+    Some(Efficiency {
+        load_balance: mean / largest,
+        serialisation: (largest / ideal).min(1.0),
+        parallel: (mean / wall).max(cores_in_use).min(1.0),
+    })
 }
 
 fn overhead(run: &RunFacts) -> Overhead {

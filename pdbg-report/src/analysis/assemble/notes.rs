@@ -4,7 +4,7 @@ use pdbg_core::record::{RunFacts, Unavailable};
 
 use crate::analysis::memory::Stalls;
 use crate::figures::share;
-use crate::{Note, NoteKind, Report};
+use crate::{Note, NoteKind, ObjectKind, Report};
 
 fn reason(why: Unavailable) -> &'static str {
     match why {
@@ -12,7 +12,7 @@ fn reason(why: Unavailable) -> &'static str {
         Unavailable::Passive => "PDBG=passive",
         Unavailable::ThreadRefused => "the system refused pdbg a thread",
         Unavailable::TimerRefused => "the system refused a timer",
-        Unavailable::Architecture => "the sampler needs x86-64",
+        Unavailable::Architecture => "this is not x86-64",
         Unavailable::OldKernel => "the sampler needs Linux 5.10",
         Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
         Unavailable::NoOverrides => {
@@ -81,10 +81,21 @@ pub(super) fn notes(report: &Report, run: &RunFacts, stalls: &Stalls) -> Vec<Not
             )
         }));
     }
-    unseen((time.blocked_ns > time.total_ns() / 20).then(|| {
-        "Waits outside pdbg's wrappers, such as joins, count as blocked and have no cause."
-            .to_owned()
+    unseen(run.hidden_waits.filter(|_| run.events.is_none()).map(|why| {
+        let part = if run.usage.is_some() { "compute" } else { "blocked" };
+        format!("Waits outside pdbg's wrappers count as {part} and have no cause: {}.", reason(why))
     }));
+    let unplaced = report
+        .objects
+        .iter()
+        .filter(|object| object.kind == ObjectKind::Hidden && object.file.is_empty());
+    unseen(
+        (unplaced.map(|object| object.wait_ns).sum::<u64>() > report.idle_ns + report.wall_ns / 10)
+            .then(|| {
+                "The lines that waited. Build with CARGO_PROFILE_RELEASE_DEBUG=line-tables-only."
+                    .to_owned()
+            }),
+    );
     unseen((run.lost_events > 0).then(|| {
         format!(
             "{} events were lost. Counts and waiting times are whole; some causes are unexplained.",

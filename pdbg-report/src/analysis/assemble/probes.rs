@@ -86,6 +86,11 @@ impl Probes {
         self.by_name.get(name).map(|&id| self.get(id))
     }
 
+    /// Whether a cause's name stands for code, which could be changed.
+    pub(super) fn is_code(&self, name: &str) -> bool {
+        name == no_probe::UNPROBED || self.by_name.contains_key(name)
+    }
+
     pub(super) fn name(&self, source: Source) -> &str {
         match source {
             Source::Probe(site) => {
@@ -93,7 +98,7 @@ impl Probes {
             }
             Source::Unprobed => no_probe::UNPROBED,
             Source::WakeUp => no_probe::WAKE_UP,
-            Source::Other => no_probe::OTHER,
+            Source::Other | Source::Through(..) | Source::Sampled(..) => no_probe::OTHER,
             Source::Unexplained | Source::Untraced(_) => no_probe::UNEXPLAINED,
         }
     }

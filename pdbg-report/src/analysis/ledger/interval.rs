@@ -9,7 +9,7 @@ use pdbg_core::record::NodeId;
 use super::Nodes;
 use super::off_cpu::OffCpu;
 use crate::analysis::catalog::Catalog;
-use crate::analysis::history::{History, Part, Span, length};
+use crate::analysis::history::{Part, Span, Stretch, length};
 use crate::analysis::terms::{Source, Split, Terms};
 
 /// Beyond this many pieces, an interval's are no longer placed in time.
@@ -140,14 +140,13 @@ impl Interval {
         }
     }
 
-    /// Books the interval's time to the nodes and to the history, and begins the next.
+    /// Books the interval's time to the nodes, returns it by probe, and begins the next.
     pub(super) fn close(
         &mut self,
         off_cpu: &mut OffCpu,
         catalog: &Catalog,
         nodes: &mut Nodes,
-        history: &mut History,
-    ) {
+    ) -> Stretch {
         let mut parts = vec![Terms::default(); self.rows.len()];
         self.find_payers(catalog, nodes);
         self.take_waits(catalog, nodes, &mut parts);
@@ -155,7 +154,7 @@ impl Interval {
         self.make_claims(catalog, nodes);
         self.settle_claims(nodes);
         self.book(catalog, nodes, &mut parts);
-        self.remember(parts, history);
+        let stretch = self.stretch(parts);
 
         for row in self.rows.drain(..) {
             nodes.entry(row.node).or_default().row = None;
@@ -163,6 +162,7 @@ impl Interval {
         self.pieces.clear();
         (self.silence, self.lost) = ((0.0, 0), false);
         self.restart(self.now());
+        stretch
     }
 
     fn find_payers(&mut self, catalog: &Catalog, nodes: &Nodes) {
@@ -239,7 +239,7 @@ impl Interval {
             let row = &mut self.rows[index];
             let is_call = catalog.object_at(row.node).is_none();
             let calls = row.entries.saturating_sub(row.placed);
-            if is_call && (calls > 0 || row.pool == 0.0) {
+            if is_call && row.is_counted() {
                 let inner = if row.pool > 0.0 { 0.0 } else { row.pooled_below + row.claimed_below };
                 let estimate = &mut nodes.entry(row.node).or_default().estimate;
                 let sampled = if row.pool > 0.0 { 0.0 } else { row.sampled };
@@ -270,12 +270,12 @@ impl Interval {
         }
         for index in 0..self.rows.len() {
             let Row { node, payer, claim, pool, samples, sampled, .. } = self.rows[index];
-            if pool > 0.0 {
+            if !self.rows[index].is_counted() {
                 continue;
             }
             let estimate = &mut nodes.entry(node).or_default().estimate;
             // One tick may fall in a short call by chance. Two in one interval mean a long one.
-            let in_long_call = if samples >= 2 { sampled } else { 0.0 };
+            let in_long_call = if samples >= 2 { sampled - pool } else { 0.0 };
             let more =
                 take(&mut self.rows[payer].left, estimate.arrears().max(in_long_call) - claim);
             self.rows[index].claim += more;
@@ -317,7 +317,7 @@ impl Interval {
             self.rows
                 .iter()
                 .enumerate()
-                .filter(|&(index, row)| index == pool || (row.payer == pool && row.pool == 0.0))
+                .filter(|&(index, row)| index == pool || (row.payer == pool && row.is_counted()))
         };
         let sightings = f64::from(sharers().map(|(_, row)| row.sightings).sum::<u32>());
         let asleep = |row: &Row| f64::from(row.sightings) / sightings * base.pool - row.sampled;
@@ -330,14 +330,14 @@ impl Interval {
         last.filter(|&node| sharers().any(|(_, row)| row.node == node)).unwrap_or(base.node)
     }
 
-    fn remember(&self, mut parts: Vec<Terms>, history: &mut History) {
+    fn stretch(&self, mut parts: Vec<Terms>) -> Stretch {
         let span = self.span.clone();
         if self.lost {
             let unknown = Terms::of(Source::Unexplained, Split::running(length(&span)));
-            return history.push(span, unknown, Vec::new());
+            return Stretch::even(span, unknown);
         }
         if let [(_, only)] = self.pieces[..] {
-            return history.push(span, parts.swap_remove(only), Vec::new());
+            return Stretch::even(span, parts.swap_remove(only));
         }
         let mut all = Terms::default();
         parts.iter().for_each(|part| all.add_scaled(part, 1.0));
@@ -347,7 +347,14 @@ impl Interval {
             parts[*row].spans.push(piece.clone());
         }
         parts.retain(|part| !part.spans.is_empty());
-        history.push(span, all, parts);
+        Stretch { span, terms: all, parts }
+    }
+}
+
+impl Row {
+    /// Whether any of its time may be in another row's pool.
+    fn is_counted(&self) -> bool {
+        self.entries > self.placed || self.pool == 0.0
     }
 }
 

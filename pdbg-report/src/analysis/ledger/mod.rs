@@ -17,7 +17,7 @@ use self::estimate::Estimate;
 use self::interval::Interval;
 use self::off_cpu::OffCpu;
 use super::catalog::Catalog;
-use super::history::History;
+use super::history::Stretch;
 
 /// A timed call this long is placed exactly, as if it had been traced.
 const LONG_CALL: Nanos = Nanos::micros(100);
@@ -173,8 +173,7 @@ impl Ledger {
         current: Option<NodeId>,
         usage: Option<Usage>,
         catalog: &Catalog,
-        history: &mut History,
-    ) {
+    ) -> Stretch {
         if let Some(current) = current.filter(|_| self.interval.lost) {
             // The end of the traced call may be among what was lost.
             let is_open = |node: &NodeId| catalog.path(current).any(|open| open == *node);
@@ -187,7 +186,7 @@ impl Ledger {
         if let Some(current) = current {
             self.interval.descend(self.base, current, catalog, &mut self.nodes);
         }
-        self.interval.close(&mut self.off_cpu, catalog, &mut self.nodes, history);
+        self.interval.close(&mut self.off_cpu, catalog, &mut self.nodes)
     }
 
     pub(super) fn into_accounts(self) -> FxHashMap<NodeId, Account> {

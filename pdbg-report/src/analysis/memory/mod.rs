@@ -45,6 +45,8 @@ pub(super) struct Stalls {
     /// `None` where the code could not be read or decoded.
     landings: FxHashMap<u64, Option<Arc<Landing>>>,
     spots: FxHashMap<SpotKey, Spot>,
+    /// The first address to be sampled in each sixteen bytes of code.
+    neighbourhoods: FxHashMap<u64, u64>,
     pub(super) samples: u64,
     pub(super) undecoded: u64,
 }
@@ -69,12 +71,22 @@ struct Tally {
 
 impl Stalls {
     pub(super) fn define(&mut self, code: &Code) {
+        self.neighbourhoods.entry(code.address / 16).or_insert(code.address);
         self.landings.insert(code.address, Landing::decode(code).map(Arc::new));
+    }
+
+    /// An address that stands for those around it. Functions begin at multiples of sixteen.
+    pub(super) fn neighbourhood(&self, address: u64) -> u64 {
+        self.neighbourhoods.get(&(address / 16)).copied().unwrap_or(address)
     }
 
     /// A copy with the code, and none of the samples.
     pub(super) fn definitions(&self) -> Self {
-        Self { landings: self.landings.clone(), ..Self::default() }
+        Self {
+            landings: self.landings.clone(),
+            neighbourhoods: self.neighbourhoods.clone(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn sample(&mut self, sample: &Sample<NodeId>, thread: &mut ThreadStalls) {

@@ -1,24 +1,37 @@
-//! Sums explained waits by object and waiter, and explains the untraced ones when the run ends.
+//! Sums explained waits into classes: those at one place whose causes are alike.
 
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{NodeId, ThreadId};
+use pdbg_core::record::{Instance, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::Ended;
-use crate::analysis::catalog::{Catalog, ObjectId};
-use crate::analysis::ledger::Account;
-use crate::analysis::terms::{Source, Split, Terms};
+use super::explanation::Explanation;
+use crate::ObjectKind;
+use crate::analysis::catalog::{ObjectId, Role};
+use crate::analysis::history::length;
+use crate::analysis::progress::Remedy;
+use crate::analysis::terms::{Source, Terms};
 
+/// Two explanations are alike if no probe's share differs by more than this.
+const ALIKE: f64 = 0.2;
+/// One place has at most so many classes. One with a smaller share of its waiting joins another.
+const CLASSES: usize = 6;
+const SMALL: f64 = 0.05;
 /// So many threads are told apart as waiters or culprits of one object.
 const PARTIES: usize = 64;
-/// A sum of charges keeps so many sources.
-const SOURCES: usize = 1024;
+/// A class keeps about so many sources.
+const SOURCES: usize = 128;
+/// So many hidden locks are recognised when they are waited for at a second place.
+const LOCKS: usize = 4_096;
+/// A waiter that worked for less than this share of its wait took no part in the round.
+const NO_PART: f64 = 0.1;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::analysis) struct ClassKey {
+pub(in crate::analysis) struct Place {
     pub(in crate::analysis) object: ObjectId,
+    pub(in crate::analysis) role: Role,
     pub(in crate::analysis) waiter: Source,
     pub(in crate::analysis) idle: bool,
 }
@@ -29,158 +42,139 @@ pub(in crate::analysis) struct Class {
     /// Part of `wait`.
     pub(in crate::analysis) sampled: Nanos,
     pub(in crate::analysis) charges: Terms,
+    /// Signed, and with its notes.
+    pub(in crate::analysis) explanation: Terms,
 }
 
-/// Who waited at an object for how many nanoseconds, and because of whom. Idle waits are left out.
+/// The traced waits that one remedy is for. Times are nanoseconds.
 #[derive(Clone, Default)]
 pub(in crate::analysis) struct Parties {
     pub(in crate::analysis) waits: u64,
+    pub(in crate::analysis) waited: f64,
+    /// The part in which the waiter had done next to nothing since it last met the culprit.
+    pub(in crate::analysis) without_part: f64,
+    /// The running time of all threads during them.
+    pub(in crate::analysis) load: f64,
     pub(in crate::analysis) waiters: BTreeMap<ThreadId, f64>,
     pub(in crate::analysis) culprits: BTreeMap<ThreadId, f64>,
 }
 
-/// What is known of the holds of a lock at one node.
-#[derive(Clone, Default)]
-struct Holds {
-    brief: Terms,
-    long: Terms,
-    /// Others' waiting that these holds have already been charged with.
-    explained: f64,
-}
-
 #[derive(Clone, Default)]
 pub(in crate::analysis) struct Classes {
-    classes: BTreeMap<ClassKey, Class>,
-    pub(in crate::analysis) parties: FxHashMap<ObjectId, Parties>,
-    holds: FxHashMap<NodeId, Holds>,
-    /// The charges of the brief waits for a signal that were traced.
-    brief_waits: FxHashMap<ObjectId, Terms>,
-}
-
-fn accumulate(sum: &mut Terms, more: &Terms) {
-    sum.add_scaled(more, 1.0);
-    if sum.len() > 2 * SOURCES {
-        sum.prune(SOURCES);
-    }
+    pub(in crate::analysis) places: BTreeMap<Place, Vec<Class>>,
+    pub(in crate::analysis) parties: FxHashMap<Remedy, Parties>,
+    /// A hidden lock has a row for each place that waits for it, and the remedy of the first.
+    first_place: FxHashMap<Instance, ObjectId>,
+    same_lock: FxHashMap<ObjectId, ObjectId>,
 }
 
 impl Classes {
-    pub(super) fn note_wait(
+    pub(in crate::analysis) fn remedy(&self, object: ObjectId, role: Role) -> Remedy {
+        (
+            self.same_lock.get(&object).copied().filter(|_| role == Role::Lock).unwrap_or(object),
+            role,
+        )
+    }
+
+    /// Files a wait, and returns the remedy that it calls for.
+    pub(super) fn note(
         &mut self,
-        key: ClassKey,
+        place: Place,
         wait: &Ended,
-        charges: &Terms,
-        culprits: &[(ThreadId, f64)],
-    ) {
-        let class = self.classes.entry(key).or_default();
-        let length = wait.until - wait.since;
-        class.wait += length;
-        accumulate(&mut class.charges, charges);
-        if key.idle {
-            return;
+        explanation: &Explanation,
+        kind: ObjectKind,
+    ) -> Remedy {
+        let classes = self.places.entry(place).or_default();
+        let nearest = nearest(classes, &explanation.charges)
+            .filter(|&(_, distance)| distance <= ALIKE || classes.len() == CLASSES);
+        let index = nearest.map_or(classes.len(), |(index, _)| index);
+        classes.resize_with(classes.len().max(index + 1), Class::default);
+        let class = &mut classes[index];
+        class.wait += wait.span.end - wait.span.start;
+        class.charges.accumulate(&explanation.charges, SOURCES);
+        explanation.terms().for_each(|terms| class.explanation.accumulate(terms, SOURCES));
+
+        if kind == ObjectKind::Hidden && place.role == Role::Lock && self.first_place.len() < LOCKS
+        {
+            let own = self.remedy(place.object, place.role).0;
+            let first = *self.first_place.entry(wait.instance).or_insert(own);
+            self.same_lock.entry(place.object).or_insert(first);
         }
+        let remedy = self.remedy(place.object, place.role);
+        if !place.idle {
+            self.parties.entry(remedy).or_default().note(wait, explanation);
+        }
+        remedy
+    }
+}
+
+impl Parties {
+    fn note(&mut self, wait: &Ended, explanation: &Explanation) {
         let add = |shares: &mut BTreeMap<ThreadId, f64>, thread, time| {
             if shares.len() < PARTIES || shares.contains_key(&thread) {
                 *shares.entry(thread).or_default() += time;
             }
         };
-        let parties = self.parties.entry(key.object).or_default();
-        parties.waits += 1;
-        add(&mut parties.waiters, wait.thread, length.as_f64());
-        culprits.iter().for_each(|&(thread, time)| add(&mut parties.culprits, thread, time));
-    }
-
-    pub(super) fn note_hold(&mut self, node: NodeId, contents: &Terms, brief: bool) {
-        let holds = self.holds.entry(node).or_default();
-        accumulate(if brief { &mut holds.brief } else { &mut holds.long }, contents);
-    }
-
-    pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {
-        self.holds.entry(node).or_default().explained += time;
-    }
-
-    pub(super) fn note_brief_wait(&mut self, object: ObjectId, charges: &Terms) {
-        accumulate(self.brief_waits.entry(object).or_default(), charges);
-    }
-
-    /// Every class, with no untraced source left in its charges. `accounts` are of all threads.
-    pub(in crate::analysis) fn finish(
-        &self,
-        accounts: &BTreeMap<NodeId, Account>,
-        catalog: &Catalog,
-    ) -> BTreeMap<ClassKey, Class> {
-        let mut classes = self.classes.clone();
-        let uses = || {
-            accounts
-                .iter()
-                .filter_map(|(&node, account)| Some((node, catalog.object_at(node)?, account)))
-        };
-        for (node, object, account) in
-            uses().filter(|(.., account)| account.untraced_wait > Nanos::ZERO)
-        {
-            let class = classes
-                .entry(ClassKey { object, waiter: catalog.source(node), idle: false })
-                .or_default();
-            let lost = account.totals.lost_wait.min(account.untraced_wait);
-            class.wait += account.untraced_wait;
-            class.sampled += account.untraced_wait - lost;
-            class.charges.add(Source::Unexplained, Split::running(lost.as_f64()));
-            class.charges.add(
-                Source::Untraced(object),
-                Split::running((account.untraced_wait - lost).as_f64()),
-            );
-        }
-
-        // A lock's holders know for how long they kept others out. That part of the untraced waiting
-        // goes to what their holds were seen to contain. For the rest of it, the lock was free.
-        let mut recipes = self.brief_waits.clone();
-        for (node, object, account) in
-            uses().filter(|&(_, object, _)| catalog.object(object).kind.is_lock())
-        {
-            let holds = self.holds.get(&node).cloned().unwrap_or_default();
-            let holder = Terms::of(catalog.source(node), Split::running(1.0));
-            let contents =
-                [holds.brief, holds.long].into_iter().find(|terms| terms.sum().total() > 0.0);
-            let blocking = (account.totals.blocking.as_f64() - holds.explained).max(0.0);
-            recipes.entry(object).or_default().add_as(&contents.unwrap_or(holder), blocking);
-        }
-        let mut untraced = FxHashMap::<ObjectId, f64>::default();
-        for (key, class) in
-            classes.iter().filter(|(key, _)| catalog.object(key.object).kind.is_lock())
-        {
-            let own = class
-                .charges
-                .clone()
-                .into_merged()
-                .into_iter()
-                .find(|term| term.0 == Source::Untraced(key.object));
-            *untraced.entry(key.object).or_default() += own.map_or(0.0, |term| term.1.total());
-        }
-        for (object, waited) in untraced {
-            let recipe = recipes.entry(object).or_default();
-            recipe.add(Source::WakeUp, Split::running((waited - recipe.sum().total()).max(0.0)));
-        }
-
-        for class in classes.values_mut() {
-            class.charges = expand(&class.charges, &recipes, 3);
-        }
-        classes
+        let waited = length(&wait.span);
+        self.waits += 1;
+        self.waited += waited;
+        self.load += wait.load;
+        self.without_part += if explanation.own_work < NO_PART * waited { waited } else { 0.0 };
+        add(&mut self.waiters, wait.thread, waited);
+        explanation
+            .culprits
+            .iter()
+            .for_each(|&(thread, time)| add(&mut self.culprits, thread, time));
     }
 }
 
-/// Replaces each untraced source by its object's recipe, following chains `depth` deep.
-fn expand(terms: &Terms, recipes: &FxHashMap<ObjectId, Terms>, depth: u32) -> Terms {
-    let mut expanded = Terms::default();
-    for (source, split) in terms.clone().into_merged() {
-        match source {
-            // At the end of a chain, the other terms stand for this one too.
-            Source::Untraced(_) if depth == 0 => {}
-            Source::Untraced(object) => {
-                let recipe = recipes.get(&object).map(|recipe| expand(recipe, recipes, depth - 1));
-                expanded.add_as(&recipe.unwrap_or_default(), split.total());
-            }
-            _ => expanded.add(source, split),
-        }
+impl Class {
+    pub(in crate::analysis) fn absorb(&mut self, other: &Self) {
+        self.wait += other.wait;
+        self.sampled += other.sampled;
+        self.charges.add_scaled(&other.charges, 1.0);
+        self.explanation.add_scaled(&other.explanation, 1.0);
     }
-    expanded
+
+    /// The classes of one place, with those merged that have grown alike or stayed small.
+    pub(in crate::analysis) fn settle(mut classes: Vec<Self>) -> Vec<Self> {
+        let all = classes.iter().map(|class| class.wait).sum::<Nanos>().as_f64();
+        classes.sort_by_key(|class| std::cmp::Reverse(class.wait));
+        let mut settled: Vec<Self> = Vec::new();
+        for class in classes {
+            let is_small = class.wait.as_f64() < SMALL * all;
+            match nearest(&settled, &class.charges)
+                .filter(|&(_, distance)| is_small || distance <= ALIKE)
+            {
+                Some((index, _)) => settled[index].absorb(&class),
+                None => settled.push(class),
+            }
+        }
+        settled
+    }
+}
+
+/// The class whose charges are most like these, and how unlike they are. Wake-up latency is left
+/// out, since it says nothing of the cause.
+fn nearest(classes: &[Class], charges: &Terms) -> Option<(usize, f64)> {
+    let is_latency = |source| matches!(source, Source::WakeUp | Source::Untraced(_));
+    let caused = |terms: &Terms| {
+        terms.iter().filter(|term| !is_latency(term.0)).map(|term| term.1.total()).sum::<f64>()
+    };
+    let own = caused(charges);
+    let distance = |class: &Class| {
+        let theirs = caused(&class.charges);
+        if own <= 0.0 || theirs <= 0.0 {
+            return 0.0;
+        }
+        // A share that one side lacks shows in those that the other has too much of.
+        let large =
+            charges.iter().filter(|term| !is_latency(term.0) && term.1.total() > own * ALIKE / 4.0);
+        large
+            .map(|(source, _)| {
+                (charges.get(source) / own - class.charges.get(source) / theirs).abs()
+            })
+            .fold(0.0, f64::max)
+    };
+    classes.iter().map(distance).enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
 }

@@ -6,24 +6,27 @@
 //! wait in the waiter's own path, so that a chain of waits ends at code.
 
 mod classes;
+mod explanation;
 mod meetings;
 mod recent;
+mod remedies;
+mod untraced;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Instance, NodeId, Outcome, ThreadId};
 
-pub(super) use self::classes::{Class, ClassKey, Classes, Parties};
+pub(super) use self::classes::{Class, Classes, Parties, Place};
+use self::explanation::Explanation;
 pub(super) use self::meetings::Meetings;
 use self::meetings::Partner;
 use self::recent::Recent;
-use super::catalog::Catalog;
-use super::history::{Span, length, overlap};
+pub(super) use self::untraced::Untraced;
+use super::catalog::{Catalog, ObjectId, Role};
+use super::history::{Span, Stretch, length, overlap};
+use super::progress::{Lead, Progress, Replay};
 use super::terms::{Source, Split, Terms};
-use super::threads::Threads;
+use super::threads::{Thread, Threads};
 use crate::ObjectKind;
-
-/// A hold or a wait for a signal that is shorter than this is like those that were not traced.
-const BRIEF: Nanos = Nanos::micros(50);
 
 /// A wait that has just ended.
 pub(super) struct Ended {
@@ -31,18 +34,21 @@ pub(super) struct Ended {
     pub(super) node: NodeId,
     pub(super) instance: Instance,
     pub(super) relock: Option<Instance>,
-    pub(super) since: Nanos,
-    pub(super) until: Nanos,
+    pub(super) span: Span,
     pub(super) outcome: Outcome,
+    /// The running time that all threads' samples during it stand for.
+    pub(super) load: f64,
 }
 
 #[derive(Clone)]
 struct Signal {
     thread: ThreadId,
     at: Nanos,
-    /// It can still end a wait.
-    open: bool,
     all: bool,
+    progress: Progress,
+    /// The signaller's running and blocked time up to it.
+    busy: f64,
+    round: remedies::Round,
 }
 
 #[derive(Clone)]
@@ -50,29 +56,7 @@ struct Hold {
     thread: ThreadId,
     node: NodeId,
     span: Span,
-}
-
-/// What one wait comes to.
-#[derive(Default)]
-struct Explanation {
-    /// Stands in for the wait in the waiter's path: consecutive spans, with signed terms.
-    path: Vec<(Span, Terms)>,
-    /// Positive terms that add up to the wait.
-    charges: Terms,
-    culprits: Vec<(ThreadId, f64)>,
-    idle: bool,
-}
-
-impl Explanation {
-    fn add(&mut self, span: Span, terms: Terms) {
-        self.charges.add_as(&terms.clone().positive(), length(&span));
-        self.path.push((span, terms));
-    }
-
-    fn add_only(&mut self, span: Span, source: Source) {
-        let terms = Terms::of(source, Split::running(length(&span)));
-        self.add(span, terms);
-    }
+    progress: Progress,
 }
 
 #[derive(Clone, Default)]
@@ -80,124 +64,190 @@ pub(super) struct Waits {
     signals: Recent<Signal>,
     holds: Recent<Hold>,
     pub(super) classes: Classes,
+    pub(super) untraced: Untraced,
+    pub(super) replay: Replay,
 }
 
 impl Waits {
-    pub(super) fn signal(&mut self, thread: ThreadId, at: Nanos, instance: Instance, all: bool) {
-        self.signals.push(instance, Signal { thread, at, open: true, all });
+    pub(super) fn signal(
+        &mut self,
+        id: ThreadId,
+        at: Nanos,
+        instance: Instance,
+        all: bool,
+        thread: &mut Thread,
+    ) {
+        let (progress, busy, round) =
+            (thread.progress.share(), thread.busy, remedies::Round::default());
+        self.signals.push(instance, Signal { thread: id, at, all, progress, busy, round });
     }
 
     pub(super) fn release(
         &mut self,
-        thread: ThreadId,
+        id: ThreadId,
         span: Span,
         node: NodeId,
         instance: Instance,
-        threads: &Threads,
+        threads: &mut Threads,
     ) {
-        let mut contents = Terms::default();
-        threads.add_path(&mut contents, thread, &span, 1.0);
-        self.classes.note_hold(node, &contents.positive(), span.end - span.start < BRIEF);
-        self.holds.push(instance, Hold { thread, node, span });
+        self.untraced.note_hold(
+            node,
+            &threads.path_in(id, &span).positive(),
+            span.end - span.start,
+        );
+        if let Some(thread) = threads.live_mut(id) {
+            self.holds
+                .push(instance, Hold { thread: id, node, span, progress: thread.progress.share() });
+        }
     }
 
     pub(super) fn explain(&mut self, wait: &Ended, threads: &mut Threads, catalog: &Catalog) {
-        let Some(object) = catalog.object_at(wait.node) else { return };
-        let kind = catalog.object(object).kind;
-        let (span, waiter) = (wait.since..wait.until, catalog.source(wait.node));
-        let mut explanation = Explanation::default();
-        if wait.outcome == Outcome::Unfinished {
-            explanation.add_only(span, Source::Unexplained);
-            explanation.idle = !kind.is_lock() && kind != ObjectKind::Barrier;
-        } else if kind.is_lock() {
-            self.by_holds(span, wait.instance, Source::Untraced(object), threads, &mut explanation);
-            let charged = explanation.charges.sum();
-            explanation.idle = charged.idle > charged.total() / 2.0;
-        } else if let Some(signal) = self.take_signal(wait, kind) {
-            self.by_signal(wait, &signal, kind, threads, &mut explanation);
-            if signal.at - wait.since < BRIEF {
-                self.classes.note_brief_wait(object, &explanation.charges);
+        let (Some(object), Some(mut role)) =
+            (catalog.object_at(wait.node), catalog.node(wait.node).role)
+        else {
+            return;
+        };
+        let (kind, waiter, span) =
+            (catalog.object(object).kind, catalog.source(wait.node), wait.span.clone());
+        let mut explanation = Explanation::new(span.start);
+        let mut signal = None;
+        match wait.outcome {
+            Outcome::Unfinished => explanation.add_only(span.end, Source::Unexplained),
+            _ if kind.is_lock() => self.by_holds(
+                span.end,
+                wait.instance,
+                Source::Untraced(object),
+                threads,
+                &mut explanation,
+            ),
+            Outcome::TimedOut => explanation.add_sleep(span.end, waiter),
+            Outcome::Woken | Outcome::Unsignalled => {
+                signal = self.find_signal(wait, role);
+                match signal
+                    .and_then(|index| Some(self.signals.get_mut(wait.instance)?[index].clone()))
+                {
+                    Some(found) => {
+                        if kind == ObjectKind::Hidden
+                            && role == Role::Work
+                            && is_first_from_child(wait, &found, threads)
+                        {
+                            role = Role::Join;
+                        }
+                        if role == Role::Lock {
+                            self.by_earlier_wakers(wait, found.at, threads, &mut explanation);
+                        }
+                        self.by_signal(wait, &found, object, role, threads, &mut explanation);
+                    }
+                    None => explanation.add_only(span.end, without_signal(wait, kind)),
+                }
             }
-        } else if wait.outcome == Outcome::TimedOut {
-            // Nobody ended it, so to others it is a sleep of the waiter's.
-            explanation.charges = Terms::of(Source::Unexplained, Split::running(length(&span)));
-            let asleep = Split { blocked: length(&span), ..Split::default() };
-            explanation.path.push((span, Terms::of(waiter, asleep)));
-            explanation.idle = true;
-        } else if kind == ObjectKind::Join
-            || (wait.outcome == Outcome::Unsignalled && kind != ObjectKind::Condvar)
-        {
-            // What it waited for was already under way when it began.
-            explanation.add_only(span, Source::WakeUp);
-        } else {
-            explanation.add_only(span, Source::Unexplained);
         }
-
-        let Explanation { path, charges, culprits, idle } = explanation;
-        self.classes.note_wait(ClassKey { object, waiter, idle }, wait, &charges, &culprits);
+        let idle = explanation.is_idle(role, wait.outcome);
+        let place = Place { object, role, waiter, idle };
+        let remedy = self.classes.note(place, wait, &explanation, kind);
+        let slot = (!idle && role != Role::Join)
+            .then(|| self.claim(remedy, span.end - span.start, threads))
+            .flatten();
+        let lead = match signal
+            .and_then(|index| self.signals.get_mut(wait.instance)?.get_mut(index))
+        {
+            Some(signal) => remedies::after_signal(wait, signal, role, slot, &explanation, threads),
+            None => remedies::after_other(wait, role, slot, &explanation, threads),
+        };
         if let Some(thread) = threads.live_mut(wait.thread) {
-            for (span, terms) in path {
-                thread.path.history.push(
-                    span,
-                    if idle { terms.into_idle() } else { terms },
-                    Vec::new(),
-                );
-            }
+            Self::pass_on(wait, place, explanation, lead, thread);
+        }
+    }
+
+    /// The waiter goes on, with the explanation in place of its wait.
+    fn pass_on(
+        wait: &Ended,
+        place: Place,
+        explanation: Explanation,
+        lead: Lead,
+        thread: &mut Thread,
+    ) {
+        thread.progress.lead = lead;
+        explanation.continue_trail(&mut thread.progress.trail);
+        match (place.role, place.idle) {
+            (_, true) => thread.waited.idle += length(&wait.span),
+            (Role::Join, false) => thread.waited.joining += length(&wait.span),
+            _ => {}
+        }
+        if place.role == Role::Join {
+            thread.began_to_join(wait.thread, wait.span.start);
+        }
+        if wait.outcome == Outcome::Unfinished {
+            thread.waited.for_good = Some(wait.span.start);
+        }
+        for (span, terms) in explanation.into_path() {
+            let terms = if place.idle { terms.into_idle() } else { terms };
+            thread.path.push(Stretch::even(span, terms.through(place.object)));
         }
     }
 
     /// The signal that ended a wait: the first during it that no other waiter has used up.
-    fn take_signal(&mut self, wait: &Ended, kind: ObjectKind) -> Option<Signal> {
-        let signals =
-            self.signals.get_mut(wait.instance).filter(|_| wait.outcome == Outcome::Woken)?;
-        let first = signals.partition_point(|signal| signal.at < wait.since);
-        let end = signals.partition_point(|signal| signal.at <= wait.until);
+    fn find_signal(&mut self, wait: &Ended, role: Role) -> Option<usize> {
+        let signals = self.signals.get_mut(wait.instance)?;
+        let first = signals.partition_point(|signal| signal.at < wait.span.start);
+        let end = signals.partition_point(|signal| signal.at <= wait.span.end);
         // The last arriver may have come between this thread's arrival and its reading of the clock.
-        let earliest = if kind == ObjectKind::Barrier { first.saturating_sub(1) } else { first };
+        let earliest = if role == Role::Barrier && wait.outcome == Outcome::Woken {
+            first.saturating_sub(1)
+        } else {
+            first
+        };
         // A scope is waited for until the last of its threads is done.
-        let index = (first..end).find(|&index| signals[index].open && kind != ObjectKind::Join);
-        let index = index.or((earliest..end).next_back())?;
-        signals[index].open = signals[index].all;
-        Some(signals[index].clone())
+        let unused = (first..end).find(|&index| {
+            role != Role::Join && (signals[index].all || signals[index].round.is_empty())
+        });
+        unused.or((earliest..end).next_back())
     }
 
     fn by_signal(
         &mut self,
         wait: &Ended,
         signal: &Signal,
-        kind: ObjectKind,
+        object: ObjectId,
+        role: Role,
         threads: &mut Threads,
         explanation: &mut Explanation,
     ) {
-        let signalled = signal.at.max(wait.since);
-        let at_barrier = kind == ObjectKind::Barrier;
+        let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
         let met = match (threads.path(wait.thread), threads.path(signal.thread)) {
-            (Some(waiter), Some(culprit)) => {
-                let met = waiter.meetings.last_with(signal.thread, &culprit.meetings, at_barrier);
-                met.unwrap_or(waiter.started.min(culprit.started)).min(wait.since)
+            // Threads that meet at a lock are at no common point in their work.
+            (Some(waiter), Some(culprit)) if role != Role::Lock => {
+                let met = waiter.meetings.last_with(
+                    signal.thread,
+                    &culprit.meetings,
+                    role == Role::Barrier,
+                );
+                let together = if role == Role::Join {
+                    culprit.started
+                } else {
+                    waiter.started.min(culprit.started)
+                };
+                met.unwrap_or(together).min(since)
             }
-            _ => wait.since,
+            _ => since,
         };
-        let mut difference = Terms::default();
-        if signalled > wait.since {
-            threads.add_path(&mut difference, signal.thread, &(met..signalled), 1.0);
-            threads.add_path(&mut difference, wait.thread, &(met..wait.since), -1.0);
+        if signalled > since {
+            let mut difference = threads.path_in(signal.thread, &(met..signalled));
+            let own = threads.path_in(wait.thread, &(met..since));
+            difference.add_scaled(&own, -1.0);
+            explanation.own_work = length(&(met..since)) - own.get(Source::WakeUp);
+            explanation.add(signalled, difference);
+            explanation.blame(signal.thread, length(&(since..signalled)));
+            explanation.released(signalled, &signal.progress);
         }
-        explanation.add(wait.since..signalled, difference);
-        explanation.culprits.push((signal.thread, length(&(wait.since..signalled))));
-        let charged = explanation.charges.sum();
-        explanation.idle =
-            !at_barrier && charged.blocked + charged.idle > length(&(wait.since..wait.until)) / 2.0;
-
         match wait.relock {
-            Some(lock) => {
-                self.by_holds(signalled..wait.until, lock, Source::WakeUp, threads, explanation)
-            }
-            None => explanation.add_only(signalled..wait.until, Source::WakeUp),
+            Some(lock) => self.by_holds(wait.span.end, lock, Source::WakeUp, threads, explanation),
+            None => explanation.add_only(wait.span.end, Source::WakeUp),
         }
+        self.untraced.note_wait(object, &explanation.charges, signalled - wait.span.start);
         for (thread, other) in [(wait.thread, signal.thread), (signal.thread, wait.thread)] {
-            if let Some(thread) = threads.live_mut(thread) {
-                let partner = if at_barrier {
+            if let Some(thread) = threads.live_mut(thread).filter(|_| role != Role::Lock) {
+                let partner = if role == Role::Barrier {
                     Partner::Barrier(wait.instance)
                 } else {
                     Partner::Thread(other)
@@ -207,37 +257,81 @@ impl Waits {
         }
     }
 
-    /// Charges `span` to the holds of `lock`, and to `otherwise` where there was none. Of readers
-    /// that held it together, the last to leave is the one that kept the waiter out.
+    /// A hidden lock's holds are not seen. But each of its wakes is a release, by whoever held it
+    /// since the one before.
+    fn by_earlier_wakers(
+        &mut self,
+        wait: &Ended,
+        before: Nanos,
+        threads: &Threads,
+        explanation: &mut Explanation,
+    ) {
+        let Some(signals) = self.signals.get_mut(wait.instance) else { return };
+        let first = signals.partition_point(|signal| signal.at <= wait.span.start);
+        for signal in signals.range(first..).take_while(|signal| signal.at < before) {
+            let held = explanation.end()..signal.at;
+            explanation.blame(signal.thread, length(&held));
+            explanation.add(signal.at, threads.path_in(signal.thread, &held));
+        }
+    }
+
+    /// Charges the time up to `until` to the holds of `lock`, and to `otherwise` where there was
+    /// none. Of readers that held it together, the last to leave is the one that kept the waiter out.
     fn by_holds(
         &mut self,
-        span: Span,
+        until: Nanos,
         lock: Instance,
         otherwise: Source,
         threads: &Threads,
         explanation: &mut Explanation,
     ) {
-        let mut terms = Terms::default();
-        let mut rest = span.clone();
-        let mut held = 0.0;
+        let span = explanation.end()..until;
+        let (mut terms, mut rest, mut released) = (Terms::default(), span.clone(), None);
         let holds = self.holds.get_mut(lock).into_iter().flat_map(|holds| holds.iter().rev());
         for hold in holds
-            .filter(|hold| hold.span.end <= span.end)
+            .filter(|hold| hold.span.end <= until)
             .take_while(|hold| hold.span.end > span.start)
         {
             if otherwise != Source::WakeUp {
-                self.classes
+                self.untraced
                     .note_explained_blocking(hold.node, length(&overlap(&hold.span, &span)));
             }
             let part = overlap(&hold.span, &rest);
             if !part.is_empty() {
-                threads.add_path(&mut terms, hold.thread, &part, 1.0);
-                explanation.culprits.push((hold.thread, length(&part)));
-                held += length(&part);
+                terms.add_scaled(&threads.path_in(hold.thread, &part), 1.0);
+                explanation.blame(hold.thread, length(&part));
+                released.get_or_insert(hold);
                 rest.end = part.start;
             }
         }
-        terms.add(otherwise, Split::running(length(&span) - held));
-        explanation.add(span, terms);
+        if let Some(last) = released {
+            terms.add(
+                otherwise,
+                Split::running(length(&(span.start..last.span.end)) - terms.sum().total()),
+            );
+            explanation.add(last.span.end, terms);
+            explanation.released(last.span.end, &last.progress);
+        }
+        explanation.add_only(until, otherwise);
     }
+}
+
+/// What to charge a wait to whose signal was not found.
+fn without_signal(wait: &Ended, kind: ObjectKind) -> Source {
+    match (kind, wait.outcome) {
+        // What it waited for was already under way when it began.
+        (ObjectKind::Join, _)
+        | (ObjectKind::Channel | ObjectKind::Barrier, Outcome::Unsignalled) => Source::WakeUp,
+        _ => Source::Unexplained,
+    }
+}
+
+/// A thread that its own child wakes for the first time is most likely at the end of a scope whose
+/// frame was inlined away, or has no symbol.
+fn is_first_from_child(wait: &Ended, signal: &Signal, threads: &Threads) -> bool {
+    let paths = threads.path(wait.thread).zip(threads.path(signal.thread));
+    paths.is_some_and(|(waiter, culprit)| {
+        culprit.parent.is_some_and(|(parent, _)| parent == wait.thread)
+            && waiter.meetings.last_with(signal.thread, &culprit.meetings, false).is_none()
+    })
 }

@@ -1,0 +1,126 @@
+//! Tells apart the places that wait, by their stacks.
+//!
+//! Unwinding takes microseconds, so each stack is unwound once. What is kept is where each return
+//! address lay. A later wait is from the same place if the same addresses lie there again.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::memory::{Arena, List, Listed};
+use crate::site::{Place, Site};
+
+/// Enough frames to get from the system call out of std in a debug build.
+const FRAMES: usize = 20;
+/// Past this many stacks, new ones count as one unknown place.
+const MOST_STACKS: usize = 1_024;
+/// The unwinder needs this much room to be safe.
+const HEADROOM: usize = 32 * 1_024;
+
+struct Stack {
+    site: Site,
+    returns: &'static [u64],
+    /// How far above the walk's start each return address lay.
+    offsets: [u32; FRAMES],
+    older: List<Stack>,
+}
+
+static STACKS: List<Stack> = List::new();
+static UNKNOWN: Site = Site::new(Place::Hidden(&[]));
+
+thread_local! {
+    static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The stacks that the thread last waited from, the latest first.
+    static LATEST: Cell<[Option<&'static Stack>; 4]> = const { Cell::new([None; 4]) };
+}
+
+/// Notes where the calling thread's stack lies. std does the same as a thread starts.
+pub(super) fn note_bounds() {
+    // SAFETY: the attributes are initialised by the first call, and destroyed after use.
+    unsafe {
+        let (mut attributes, mut low, mut size) = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes) == 0 {
+            libc::pthread_attr_getstack(&raw const attributes, &raw mut low, &raw mut size);
+            libc::pthread_attr_destroy(&raw mut attributes);
+            BOUNDS.set((low.addr(), low.addr() + size));
+        }
+    }
+}
+
+/// The site of the place that the calling thread is about to wait from.
+#[inline(never)]
+pub(super) fn site_of_caller() -> &'static Site {
+    let marker = 0_usize;
+    let (start, (low, high)) = (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
+    // The base of a coroutine's stack may hold what the unwinder would crash on.
+    if !(low + HEADROOM..high).contains(&start) {
+        return &UNKNOWN;
+    }
+    let mut latest = LATEST.get();
+    let is_here = |stack: &&Stack| stack.lies_in(start..high);
+    if let Some(first) = latest[0].filter(is_here) {
+        return &first.site;
+    }
+    let known = latest.into_iter().flatten().find(is_here).or_else(|| STACKS.iter().find(is_here));
+    let Some(stack) = known.or_else(|| Stack::unwind(start..high)) else { return &UNKNOWN };
+    let position = latest.iter().position(|other| other.is_some_and(|other| std::ptr::eq(other, stack)));
+    latest[..=position.unwrap_or(3)].rotate_right(1);
+    latest[0] = Some(stack);
+    LATEST.set(latest);
+    &stack.site
+}
+
+/// The word at `offset` in the part of the calling thread's stack that is in use.
+fn word_at(used: &Range<usize>, offset: usize) -> Option<u64> {
+    let address = used.start.checked_add(offset).filter(|&address| address + size_of::<u64>() <= used.end)?;
+    let word: u64;
+    // SAFETY: the address is in the thread's own stack. It is read in assembly, since it may be
+    // part of any variable of any caller.
+    unsafe { std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(nostack, readonly, preserves_flags)) };
+    Some(word)
+}
+
+impl Stack {
+    fn lies_in(&self, used: Range<usize>) -> bool {
+        self.returns.iter().zip(self.offsets).all(|(&address, offset)| word_at(&used, offset as usize) == Some(address))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unwind(used: Range<usize>) -> Option<&'static Self> {
+        static ARENA: Arena = Arena::new();
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        if COUNT.load(Relaxed) >= MOST_STACKS {
+            return None;
+        }
+        let (mut returns, mut offsets, mut len) = ([0; FRAMES], [0; FRAMES], 0);
+        let note = |frame: &backtrace::Frame| {
+            // A call has pushed its return address just below its caller's stack pointer.
+            let Some(offset) = frame.sp().addr().checked_sub(used.start + size_of::<u64>()) else { return true };
+            let address = frame.ip().addr() as u64;
+            let Some(offset) = u32::try_from(offset).ok().filter(|_| word_at(&used, offset) == Some(address)) else {
+                return false;
+            };
+            (returns[len], offsets[len]) = (address, offset);
+            len += 1;
+            len < FRAMES
+        };
+        // SAFETY: on Linux the unwinder needs no lock around it.
+        unsafe { backtrace::trace_unsynchronized(note) };
+        // A frame whose size varies never lies where it did.
+        if let Some(known) = STACKS.iter().find(|stack| *stack.returns == returns[..len]) {
+            return Some(known);
+        }
+        let returns = &ARENA.keep(returns).filter(|_| len > 0)?[..len];
+        let stack = ARENA.keep(Self { site: Site::new(Place::Hidden(returns)), returns, offsets, older: List::new() })?;
+        COUNT.fetch_add(1, Relaxed);
+        STACKS.push(stack);
+        Some(stack)
+    }
+}
+
+impl Listed for Stack {
+    fn rest(&self) -> &List<Self> {
+        &self.older
+    }
+}

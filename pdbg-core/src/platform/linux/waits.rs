@@ -1,0 +1,117 @@
+//! Sees the waits that no wrapper does. std, parking_lot, crossbeam, rayon and tokio all sleep and
+//! wake through libc's `syscall`, so a definition of our own sees each, and matches them by address.
+//!
+//! The overrides allocate nothing, may be re-entered, and leave `errno` as the real call set it.
+
+use std::ffi::{c_int, c_long, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::stacks;
+use crate::object::{Signals, Waiting};
+use crate::record::{Instance, Outcome};
+use crate::thread::{self, Recorder};
+
+/// Addresses that share a slot only cost each other a signal too many, or one too few.
+const SLOTS: usize = 4_096;
+
+#[repr(align(32))]
+struct Slot(Signals);
+
+static WAITERS: [Slot; SLOTS] = [const { Slot(Signals::new()) }; SLOTS];
+static REACHED: AtomicBool = AtomicBool::new(false);
+
+/// Whether std's calls reach the override, as they do not from a library that was loaded later.
+pub(super) fn are_seen() -> bool {
+    std::hint::black_box(&std::sync::Condvar::new()).notify_one();
+    REACHED.load(Relaxed)
+}
+
+/// Stands for a thread in `pthread_join` and at its own end.
+pub(super) fn instance_of(thread: libc::pthread_t) -> Instance {
+    Instance((thread as usize >> 3) as u32)
+}
+
+/// The system call, with libc's way of failing.
+///
+/// # Safety
+/// As for the call itself.
+#[inline(always)]
+unsafe fn raw(number: c_long, [a, b, c, d, e, f]: [c_long; 6]) -> c_long {
+    let result: c_long;
+    // SAFETY: the kernel's calling convention, and the caller's promise.
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+        if (-4_095..0).contains(&result) {
+            *libc::__errno_location() = -result as c_int;
+            return -1;
+        }
+    }
+    result
+}
+
+/// libc's is variadic, which on x86-64 reads its arguments just as this does.
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C-unwind" fn syscall(number: c_long, a: c_long, b: c_long, c: c_long, d: c_long, e: c_long, f: c_long) -> c_long {
+    // SAFETY: the host's own call.
+    let call = || unsafe { raw(number, [a, b, c, d, e, f]) };
+    let operation = b as c_int;
+    // A futex that is shared with another process may be woken from there.
+    if number as c_int != libc::SYS_futex as c_int || operation & libc::FUTEX_PRIVATE_FLAG == 0 {
+        return call();
+    }
+    if !REACHED.load(Relaxed) {
+        REACHED.store(true, Relaxed);
+    }
+    let Some(block) = thread::block().filter(|_| crate::run::writes_events()) else { return call() };
+    let instance = Instance((a as u64 >> 2) as u32);
+    let Slot(signals) = &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS];
+    match operation & libc::FUTEX_CMD_MASK {
+        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !block.is_in_wrapper() => {
+            let waiting = Waiting { site: count_here, instance, relock: None };
+            signals.wait(signals.seen(), waiting, || {
+                let result = call();
+                (result, result < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ETIMEDOUT))
+            })
+        }
+        libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
+            let all = c as c_int > 1;
+            if signals.reaches_a_waiter(all) {
+                signals.announce(|recorder, now, first_came| recorder.hidden_signal(now, instance, all, first_came));
+            }
+            call()
+        }
+        _ => call(),
+    }
+}
+
+/// Counts an operation at the place that the thread has called from, and returns that.
+fn count_here(recorder: &mut Recorder) -> Option<&'static crate::Site> {
+    let site = stacks::site_of_caller();
+    recorder.operate(site).map(|()| site)
+}
+
+/// glibc waits for a thread without going through `syscall`. A cancellation may unwind through
+/// this, so it holds nothing with a destructor.
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C-unwind" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
+    let is_hidden = thread::block().is_some_and(|block| !block.is_in_wrapper()) && crate::run::writes_events();
+    let begin = |recorder: &mut Recorder| count_here(recorder).and_then(|site| recorder.begin_wait(site));
+    let wait = is_hidden.then(|| thread::record(begin)).flatten();
+    // SAFETY: the host's own call.
+    let status = unsafe { super::overrides::real_pthread_join()(joined, result) };
+    if let Some(wait) = wait {
+        thread::record(|recorder| {
+            recorder.end_wait(wait, instance_of(joined), None, Outcome::Woken, |_| true);
+            Some(())
+        });
+    }
+    status
+}

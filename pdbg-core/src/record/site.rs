@@ -1,0 +1,127 @@
+//! What is known of a probe, of an object's origin, or of a place that waited.
+
+/// What the source says of a site.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SiteInfo {
+    /// The probe or the objects.
+    pub what: Subject,
+    /// The label that the user gave, or for a probe inside a function, the one that it was given.
+    pub label: Option<String>,
+    /// The source file.
+    pub file: String,
+    /// The line in it.
+    pub line: u32,
+}
+
+/// What a site stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// A probed function, loop or block.
+    Probe {
+        /// Which of those.
+        kind: ProbeKind,
+        /// The module that holds it.
+        module: String,
+        /// The compiler's path of an item that is declared inside the function.
+        marker: String,
+        /// The label on the function.
+        function_label: Option<String>,
+    },
+    /// Synchronisation objects.
+    Object {
+        /// Of which kind.
+        kind: ObjectKind,
+        /// Their content's type, where the site is their first use and not their creation.
+        content: Option<String>,
+    },
+    /// Waits that no wrapper saw, with the stack that they were made from, innermost frame first.
+    Hidden(Vec<Frame>),
+}
+
+/// What a probe is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    /// A function or method.
+    Function,
+    /// A loop, whose iterations are counted.
+    Loop,
+    /// A block, statement or expression.
+    Block,
+}
+
+/// What a thread can wait at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ObjectKind {
+    /// A lock with one holder.
+    Mutex,
+    /// A lock with readers and writers.
+    RwLock,
+    /// A condition variable.
+    Condvar,
+    /// A barrier.
+    Barrier,
+    /// The receiving end of a channel, where threads wait while it is empty.
+    ChannelEmpty,
+    /// The sending end of a channel, where threads wait while it is full.
+    ChannelFull,
+    /// The end of a thread, or of a scope's threads.
+    Join,
+}
+
+/// A function on a stack, as far as the program's symbols and line tables tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Frame {
+    /// Its name, or nothing.
+    pub function: String,
+    /// Its source file, or nothing.
+    pub file: String,
+    /// The line that it was at, or zero.
+    pub line: u32,
+}
+
+impl Frame {
+    /// Whether it is of std, pdbg, or a crate of primitives: code that says how a thread waited,
+    /// and not why.
+    pub fn is_plumbing(&self) -> bool {
+        const OF_RUST: [&str; 5] = ["std::", "core::", "alloc::", "pdbg_core::", "pdbg_sync::"];
+        const PRIMITIVES: [&str; 3] = ["parking_lot", "lock_api", "crossbeam"];
+        let path = self.function.trim_start_matches(['<', '&']);
+        // Line tables give an inlined function no path, but a published crate's files have a version.
+        let is_in = |name| {
+            self.file
+                .split('/')
+                .any(|part| part.starts_with(name) && part.contains('.') && part.contains('-'))
+        };
+        matches!(path, "syscall" | "pthread_join")
+            || is_std_or_pdbg(&self.file)
+            || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
+            || PRIMITIVES.into_iter().any(is_in)
+    }
+}
+
+/// Whether `file` is part of std or of pdbg's recorder and wrappers.
+pub fn is_std_or_pdbg(file: &str) -> bool {
+    let parts = || file.split(['/', '\\']);
+    let mut triples = parts().zip(parts().skip(1)).zip(parts().skip(2));
+    let in_std = triples.any(|((first, second), third)| {
+        first == "library" && matches!(second, "core" | "alloc" | "std") && third == "src"
+    });
+    let is_ours =
+        |directory: &str| ["pdbg-sync", "pdbg-core"].iter().any(|name| directory.starts_with(name));
+    in_std
+        || parts().zip(parts().skip(1)).any(|(directory, next)| is_ours(directory) && next == "src")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_std_or_pdbg;
+
+    #[test]
+    fn std_and_pdbg_are_told_from_the_users_code() {
+        assert!(is_std_or_pdbg("/rustc/59807616e/library/core/src/ops/function.rs"));
+        assert!(is_std_or_pdbg(r"C:\rust\lib\rustlib\src\rust\library\alloc\src\sync.rs"));
+        assert!(is_std_or_pdbg("/home/me/.cargo/registry/src/index/pdbg-sync-0.1.0/src/mutex.rs"));
+        assert!(!is_std_or_pdbg("src/library/core/books.rs"));
+        assert!(!is_std_or_pdbg("pdbg-sync/tests/mutex.rs"));
+    }
+}

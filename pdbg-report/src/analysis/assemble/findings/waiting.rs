@@ -1,0 +1,142 @@
+//! The rules for losses that show as waits at an object.
+
+use std::collections::BTreeMap;
+
+use pdbg_core::record::ThreadId;
+
+use super::{Loss, Run};
+use crate::analysis::catalog::{ObjectId, Role};
+use crate::analysis::ledger::Account;
+use crate::analysis::progress::Remedy;
+use crate::analysis::rows::Row;
+use crate::analysis::waits::{Class, Parties};
+use crate::{FindingKind, ObjectKind};
+
+/// One thread is "the" waiter or culprit if it has this share.
+const MOSTLY: f64 = 0.75;
+/// Fewer waits for a signal than this are a hand-over, not a stage that is being starved.
+const STEADY: u64 = 4;
+/// With less of a core than this free during the waits, they cost no wall time.
+const FREE_CORE: f64 = 0.3;
+/// Threads that share a queue of work end within this share of the run of each other.
+const TOGETHER: f64 = 0.05;
+
+pub(super) fn losses<'a>(run: &Run<'a>) -> Vec<Loss<'a>> {
+    let mut by_remedy = BTreeMap::<Remedy, (Class, BTreeMap<ObjectId, u64>)>::new();
+    for (place, classes) in
+        run.places.iter().filter(|(place, _)| !place.idle && place.role != Role::Join)
+    {
+        let (sum, objects) = by_remedy
+            .entry(run.analysis.waits.classes.remedy(place.object, place.role))
+            .or_default();
+        for class in classes {
+            sum.absorb(class);
+            *objects.entry(place.object).or_default() += class.wait.0;
+        }
+    }
+    let worthwhile =
+        by_remedy.into_iter().filter(|(_, (class, _))| class.wait.as_f64() >= run.worthwhile());
+    worthwhile.filter_map(|(remedy, (class, objects))| loss(run, remedy, class, &objects)).collect()
+}
+
+fn loss<'a>(
+    run: &Run<'a>,
+    remedy: Remedy,
+    class: Class,
+    objects: &BTreeMap<ObjectId, u64>,
+) -> Option<Loss<'a>> {
+    let analysis = run.analysis;
+    let parties = analysis.waits.classes.parties.get(&remedy).cloned().unwrap_or_default();
+    let traced_most = parties.waited > class.wait.as_f64() / 2.0;
+    if traced_most && run.cores() - parties.load / parties.waited < FREE_CORE {
+        return None;
+    }
+    let object = analysis.catalog.object(*objects.iter().max_by_key(|(_, wait)| **wait)?.0);
+    let uses_it = |row: &&Row| {
+        let is_it = |node| {
+            analysis.catalog.object_at(node).is_some_and(|object| objects.contains_key(&object))
+        };
+        parties.culprits.contains_key(&row.first) || row.accounts.keys().any(|&node| is_it(node))
+    };
+    let users: Vec<&Row> = analysis.rows.rows.iter().filter(uses_it).collect();
+    let threads = users.iter().map(|row| row.count).sum::<u64>() as f64;
+    let spread_over = threads.min(run.cores()).max(1.0);
+
+    let replayed = analysis.waits.replay.gain(remedy, run.end);
+    let mut gain = replayed.unwrap_or(class.wait.as_f64() / threads.max(2.0));
+    let kind = match remedy.1 {
+        Role::Lock => {
+            if share_a_queue(run, &users) {
+                gain = gain.max(class.wait.as_f64() / threads);
+            }
+            FindingKind::LockContention
+        }
+        Role::Barrier
+            if parties.without_part > MOSTLY * parties.waited && run.is_parallel_somewhere() =>
+        {
+            FindingKind::SerialSection
+        }
+        Role::Barrier => FindingKind::LoadImbalance,
+        Role::Work if object.kind != ObjectKind::Channel && takes_turns(run, &parties) => {
+            // The replay has halved the work, and it can be spread further.
+            gain *= 2.0 * (1.0 - 1.0 / spread_over);
+            FindingKind::SerialSection
+        }
+        Role::Work | Role::Room if parties.waits >= STEADY => FindingKind::SlowStage,
+        Role::Work | Role::Room | Role::Join => return None,
+    };
+    let name = |shares| {
+        mostly(shares).filter(|_| traced_most).and_then(|thread| analysis.rows.name(thread))
+    };
+    let (waiter, culprit) = (name(&parties.waiters), name(&parties.culprits));
+    Some(Loss {
+        kind,
+        class,
+        object: Some(object),
+        waiter,
+        culprit,
+        gain,
+        inferred: replayed.is_none(),
+    })
+}
+
+fn mostly(shares: &BTreeMap<ThreadId, f64>) -> Option<ThreadId> {
+    let all: f64 = shares.values().sum();
+    shares.iter().find(|&(_, &time)| time > MOSTLY * all).map(|(&thread, _)| thread)
+}
+
+/// Where work goes to whoever is free, a replay of each thread's own share is wrong: the time that
+/// any of them waited would go to the common work. Such threads run the same code and end together.
+fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
+    let catalog = &run.analysis.catalog;
+    let waits = |row: &&&Row| {
+        row.accounts.values().map(|account| account.sync).sum::<f64>() > run.worthwhile()
+    };
+    let Some(waiter) = users.iter().find(waits) else { return false };
+    let waited_at = waiter
+        .accounts
+        .iter()
+        .max_by_key(|(_, account)| account.wait)
+        .map(|(&node, _)| catalog.source(node));
+    let alike =
+        |row: &&&Row| row.accounts.keys().any(|&node| Some(catalog.source(node)) == waited_at);
+    let ends: Vec<f64> = users.iter().filter(alike).map(|row| row.ended.as_f64()).collect();
+    let near = |end: &&f64| (**end - waiter.ended.as_f64()).abs() < TOGETHER * run.wall();
+    ends.iter().filter(near).count() >= 2
+}
+
+/// Whether the culprit and its waiters work in turns, as a main thread and its pool do, rather than
+/// side by side as the stages of a pipeline do.
+fn takes_turns(run: &Run<'_>, parties: &Parties) -> bool {
+    let Some(culprit) = mostly(&parties.culprits) else { return false };
+    let time_of = |thread: ThreadId, part: fn(&Account) -> f64| {
+        let rows = run.analysis.rows.rows.iter().filter(|row| row.first == thread);
+        rows.flat_map(|row| row.accounts.values()).map(part).sum::<f64>()
+    };
+    let waiters_work: f64 =
+        parties.waiters.keys().map(|&waiter| time_of(waiter, |account| account.running)).sum();
+    let culprit_waits = time_of(culprit, |account| account.sync) > run.worthwhile();
+    waiters_work > run.worthwhile()
+        && run.is_parallel_somewhere()
+        && (culprit_waits || parties.waits < STEADY * parties.waiters.len() as u64)
+}

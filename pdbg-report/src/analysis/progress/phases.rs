@@ -1,0 +1,106 @@
+//! Finds the losses that leave no wait behind: threads that were started together and ended far
+//! apart, and a thread that worked while no other existed.
+
+use std::collections::BTreeMap;
+
+use pdbg_core::Nanos;
+use pdbg_core::record::ThreadId;
+
+use crate::analysis::terms::{Source, Split, Terms};
+
+/// So many members of a phase are compared one by one. A phase with more is a stream of tasks.
+const MEMBERS: usize = 256;
+/// A sum keeps about so many probes.
+const PROBES: usize = 128;
+
+/// The threads that one thread has started since it last waited for one.
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Phase {
+    pub(in crate::analysis) number: u64,
+    pub(in crate::analysis) started: Nanos,
+    /// The parent has waited for one of them, so the next that it starts begins another phase.
+    pub(in crate::analysis) joined: bool,
+    pub(in crate::analysis) running: usize,
+    pub(in crate::analysis) ended: Vec<Member>,
+}
+
+/// A thread whose part in a phase is over.
+#[derive(Clone)]
+pub(in crate::analysis) struct Member {
+    pub(in crate::analysis) thread: ThreadId,
+    pub(in crate::analysis) started: Nanos,
+    pub(in crate::analysis) ended: Nanos,
+    /// Its time outside waits.
+    pub(in crate::analysis) work: Terms,
+}
+
+impl Phase {
+    pub(in crate::analysis) fn add(&mut self, member: Member) {
+        if self.ended.len() <= MEMBERS {
+            self.ended.push(member);
+        }
+    }
+}
+
+/// The imbalance of all phases in which one probe made the most difference.
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Imbalance {
+    /// How long threads were done before the last of their phase.
+    pub(in crate::analysis) slack: f64,
+    /// The wall time that even shares would have saved.
+    pub(in crate::analysis) gain: f64,
+    pub(in crate::analysis) charges: Terms,
+    pub(in crate::analysis) difference: Terms,
+    pub(in crate::analysis) last: Option<ThreadId>,
+    pub(in crate::analysis) phases: u64,
+}
+
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Phases {
+    pub(in crate::analysis) imbalances: BTreeMap<Source, Imbalance>,
+    /// What ran while every other thread had yet to start, had ended, or had gone idle for good.
+    pub(in crate::analysis) alone: Terms,
+}
+
+impl Phases {
+    pub(in crate::analysis) fn ran_alone(&mut self, terms: &Terms) {
+        self.alone.accumulate(terms, PROBES);
+    }
+
+    /// Compares the members of a phase that is over, as if they had met at a barrier.
+    pub(in crate::analysis) fn close(&mut self, members: Vec<Member>) {
+        let Some(last) =
+            members.iter().max_by_key(|member| member.ended).filter(|_| members.len() <= MEMBERS)
+        else {
+            return;
+        };
+        // One that never computed, or that was over before the last began, shared no work with it.
+        let computes = |member: &Member| member.work.sum().running > member.work.sum().blocked;
+        let shared = |member: &&Member| {
+            member.thread != last.thread && member.ended > last.started && computes(member)
+        };
+        let (mut sum, mut sharers) = (Imbalance::default(), 1.0);
+        for early in members.iter().filter(shared).filter(|_| computes(last)) {
+            let mut difference = last.work.clone();
+            difference.add_scaled(&early.work, -1.0);
+            // A thread that ends late because it waited, or lacked a core, had no more to do.
+            let more_work = difference.sum().running + difference.sum().blocked;
+            let slack = (last.ended - early.ended).as_f64().min(more_work).max(0.0);
+            let without_preemption = difference
+                .iter()
+                .map(|(source, split)| (source, Split { preempted: 0.0, ..split }));
+            sum.charges.add_as(&without_preemption.collect::<Terms>().positive(), slack);
+            sum.difference.add_scaled(&difference, 1.0);
+            sum.slack += slack;
+            sharers += 1.0;
+        }
+        let Some(top) = sum.charges.largest().filter(|_| sum.slack > 0.0) else { return };
+        let all = self.imbalances.entry(top).or_default();
+        all.slack += sum.slack;
+        all.gain += sum.slack / sharers;
+        all.charges.accumulate(&sum.charges, PROBES);
+        all.difference.accumulate(&sum.difference, PROBES);
+        all.last = Some(last.thread);
+        all.phases += 1;
+    }
+}

@@ -1,0 +1,111 @@
+//! What one wait comes to, built up from its start to its end.
+
+use pdbg_core::Nanos;
+use pdbg_core::record::{Outcome, ThreadId};
+
+use crate::analysis::catalog::Role;
+use crate::analysis::history::{Span, length};
+use crate::analysis::progress::{Lead, Progress, Trail};
+use crate::analysis::terms::{Source, Split, Terms};
+
+pub(super) struct Explanation {
+    since: Nanos,
+    /// Stands in for the wait in the waiter's path: consecutive spans, with signed terms.
+    path: Vec<(Span, Terms)>,
+    /// Positive terms that add up to the wait.
+    pub(super) charges: Terms,
+    pub(super) culprits: Vec<(ThreadId, f64)>,
+    /// How long the waiter had worked since it last met the culprit.
+    pub(super) own_work: f64,
+    /// The last thing that the waiter needed: when it came, and its giver's progress then.
+    release: Option<(Nanos, Progress)>,
+}
+
+impl Explanation {
+    pub(super) fn new(since: Nanos) -> Self {
+        Self {
+            since,
+            path: Vec::new(),
+            charges: Terms::default(),
+            culprits: Vec::new(),
+            own_work: 0.0,
+            release: None,
+        }
+    }
+
+    /// How far the wait has been explained.
+    pub(super) fn end(&self) -> Nanos {
+        self.path.last().map_or(self.since, |(span, _)| span.end)
+    }
+
+    /// Explains the wait up to `until` by signed terms, and charges it to the positive ones.
+    pub(super) fn add(&mut self, until: Nanos, terms: Terms) {
+        let span = self.end()..until;
+        if !span.is_empty() {
+            self.charges.add_as(&terms.clone().positive(), length(&span));
+            self.path.push((span, terms));
+        }
+    }
+
+    pub(super) fn add_only(&mut self, until: Nanos, source: Source) {
+        let span = self.end()..until;
+        if !span.is_empty() {
+            let split = Split::running(length(&span));
+            self.charges.add(source, split);
+            self.path.push((span, Terms::of(source, split)));
+        }
+    }
+
+    /// Nobody ended the wait, so to others it is a sleep of the waiter's.
+    pub(super) fn add_sleep(&mut self, until: Nanos, waiter: Source) {
+        self.add_only(until, Source::Unexplained);
+        if let Some((span, terms)) = self.path.last_mut() {
+            *terms = Terms::of(waiter, Split { blocked: length(span), ..Split::default() });
+        }
+    }
+
+    pub(super) fn blame(&mut self, culprit: ThreadId, time: f64) {
+        self.culprits.push((culprit, time));
+    }
+
+    pub(super) fn released(&mut self, at: Nanos, by: &Progress) {
+        self.release = Some((at, by.clone()));
+    }
+
+    pub(super) fn release(&self) -> Option<(Nanos, Lead)> {
+        self.release.as_ref().map(|(at, progress)| (*at, progress.lead))
+    }
+
+    /// All its signed terms.
+    pub(super) fn terms(&self) -> impl Iterator<Item = &Terms> {
+        self.path.iter().map(|(_, terms)| terms)
+    }
+
+    /// A wait for work is idle if whoever ended it was asleep. Any other is only if whoever ended
+    /// it was in an idle wait itself: a holder that sleeps under a lock is never idle.
+    pub(super) fn is_idle(&self, role: Role, outcome: Outcome) -> bool {
+        let charged = self.charges.sum();
+        let caused = charged.total() - self.charges.get(Source::WakeUp);
+        match (role, outcome) {
+            (Role::Work, Outcome::TimedOut | Outcome::Unfinished) => true,
+            (Role::Work | Role::Join, _) => charged.blocked + charged.idle > caused / 2.0,
+            _ => charged.idle > caused / 2.0,
+        }
+    }
+
+    /// Takes the waiter's critical path to the end of the wait, by way of whoever released it.
+    pub(super) fn continue_trail(&self, trail: &mut Trail) {
+        let from = self.release.as_ref().map_or(self.since, |(at, progress)| {
+            trail.clone_from(&progress.trail);
+            *at
+        });
+        self.path
+            .iter()
+            .filter(|(span, _)| span.start >= from)
+            .for_each(|(_, terms)| trail.extend(terms));
+    }
+
+    pub(super) fn into_path(self) -> Vec<(Span, Terms)> {
+        self.path
+    }
+}

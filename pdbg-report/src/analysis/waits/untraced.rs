@@ -1,0 +1,165 @@
+//! Explains the waits that were too brief and too many to trace, from the sample that was.
+
+use std::collections::BTreeMap;
+
+use pdbg_core::Nanos;
+use pdbg_core::record::NodeId;
+use rustc_hash::FxHashMap;
+
+use super::classes::{Class, Place};
+use crate::analysis::catalog::{Catalog, ObjectId};
+use crate::analysis::ledger::Account;
+use crate::analysis::terms::{Source, Split, Terms};
+
+/// A hold or a wait for a signal that is shorter than this is like those that were not traced.
+const BRIEF: Nanos = Nanos::micros(50);
+/// A sample keeps about so many sources.
+const SOURCES: usize = 128;
+/// A chain of untraced waits is followed so far.
+const DEEPEST: u32 = 3;
+
+/// What some traced holds or waits came to.
+#[derive(Clone, Default)]
+struct Sample {
+    brief: Terms,
+    long: Terms,
+}
+
+impl Sample {
+    fn note(&mut self, terms: &Terms, length: Nanos) {
+        if length < BRIEF { &mut self.brief } else { &mut self.long }.accumulate(terms, SOURCES);
+    }
+
+    fn typical(&self) -> Option<&Terms> {
+        [&self.brief, &self.long].into_iter().find(|terms| terms.sum().total() > 0.0)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Untraced {
+    holds: FxHashMap<NodeId, Sample>,
+    /// Others' waiting that each node's holds have already been charged with.
+    explained: FxHashMap<NodeId, f64>,
+    waits: FxHashMap<ObjectId, Sample>,
+}
+
+/// For each object, what its untraced waiting is made of.
+pub(in crate::analysis) struct Recipes(FxHashMap<ObjectId, Terms>);
+
+impl Untraced {
+    pub(super) fn note_hold(&mut self, node: NodeId, contents: &Terms, length: Nanos) {
+        self.holds.entry(node).or_default().note(contents, length);
+    }
+
+    pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {
+        *self.explained.entry(node).or_default() += time;
+    }
+
+    /// Notes the charges of a wait whose signal came `after` this long.
+    pub(super) fn note_wait(&mut self, object: ObjectId, charges: &Terms, after: Nanos) {
+        self.waits.entry(object).or_default().note(charges, after);
+    }
+
+    /// The share of an object's brief waits for a signal that is not wake-up latency.
+    pub(super) fn caused_share(&self, object: ObjectId) -> f64 {
+        let typical = self.waits.get(&object).and_then(Sample::typical);
+        typical.map_or(0.0, |terms| 1.0 - terms.get(Source::WakeUp) / terms.sum().total())
+    }
+
+    /// Adds the untraced waits in `accounts` to `places`, and leaves no untraced source in any.
+    pub(in crate::analysis) fn explain(
+        &self,
+        places: &mut BTreeMap<Place, Vec<Class>>,
+        accounts: &BTreeMap<NodeId, Account>,
+        catalog: &Catalog,
+    ) -> Recipes {
+        for (&node, account) in
+            accounts.iter().filter(|(_, account)| account.untraced_wait > Nanos::ZERO)
+        {
+            let (Some(object), Some(role)) = (catalog.object_at(node), catalog.node(node).role)
+            else {
+                continue;
+            };
+            let lost = account.totals.lost_wait.min(account.untraced_wait);
+            let sampled = account.untraced_wait - lost;
+            let parts = [(Source::Unexplained, lost), (Source::Untraced(object), sampled)];
+            let charges: Terms = parts
+                .into_iter()
+                .map(|(source, time)| (source, Split::running(time.as_f64())))
+                .collect();
+            let class = Class {
+                wait: account.untraced_wait,
+                sampled,
+                explanation: charges.clone(),
+                charges,
+            };
+            places
+                .entry(Place { object, role, waiter: catalog.source(node), idle: false })
+                .or_default()
+                .push(class);
+        }
+        let recipes = self.recipes(places, accounts, catalog);
+        for class in places.values_mut().flatten() {
+            class.charges = recipes.expand(&class.charges);
+            class.explanation = recipes.expand(&class.explanation);
+        }
+        recipes
+    }
+
+    /// A lock's holders know for how long they kept others out. That part of the untraced waiting
+    /// goes to what their holds were seen to contain. For the rest of it, the lock was free.
+    fn recipes(
+        &self,
+        places: &BTreeMap<Place, Vec<Class>>,
+        accounts: &BTreeMap<NodeId, Account>,
+        catalog: &Catalog,
+    ) -> Recipes {
+        let typical =
+            |(&object, sample): (&ObjectId, &Sample)| Some((object, sample.typical()?.clone()));
+        let mut recipes: FxHashMap<_, _> = self.waits.iter().filter_map(typical).collect();
+        let is_lock = |object: &ObjectId| catalog.object(*object).kind.is_lock();
+        for (&node, account) in accounts {
+            let Some(object) = catalog.object_at(node).filter(is_lock) else { continue };
+            let holder = Terms::of(catalog.source(node), Split::running(1.0));
+            let contents = self.holds.get(&node).and_then(Sample::typical).unwrap_or(&holder);
+            let blocking =
+                account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
+            recipes.entry(object).or_default().add_as(contents, blocking.max(0.0));
+        }
+        let mut waited = FxHashMap::<ObjectId, f64>::default();
+        for (place, classes) in places.iter().filter(|(place, _)| is_lock(&place.object)) {
+            let untraced =
+                classes.iter().map(|class| class.charges.get(Source::Untraced(place.object)));
+            *waited.entry(place.object).or_default() += untraced.sum::<f64>();
+        }
+        for (object, waited) in waited {
+            let recipe = recipes.entry(object).or_default();
+            recipe.add(Source::WakeUp, Split::running((waited - recipe.sum().total()).max(0.0)));
+        }
+        Recipes(recipes)
+    }
+}
+
+impl Recipes {
+    /// Replaces each untraced source by what it is made of.
+    pub(in crate::analysis) fn expand(&self, terms: &Terms) -> Terms {
+        self.expand_to(DEEPEST, terms)
+    }
+
+    fn expand_to(&self, depth: u32, terms: &Terms) -> Terms {
+        let mut expanded = Terms::default();
+        for (source, split) in terms.clone().into_merged() {
+            match source {
+                // At the end of a chain, the other terms stand for this one too.
+                Source::Untraced(_) if depth == 0 => {}
+                Source::Untraced(object) => {
+                    let recipe =
+                        self.0.get(&object).map(|recipe| self.expand_to(depth - 1, recipe));
+                    expanded.add_as(&recipe.unwrap_or_default(), split.total());
+                }
+                _ => expanded.add(source, split),
+            }
+        }
+        expanded
+    }
+}
