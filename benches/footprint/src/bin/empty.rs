@@ -1,0 +1,5 @@
+//! A program that only links pdbg.
+
+use pdbg as _;
+
+fn main() {}
