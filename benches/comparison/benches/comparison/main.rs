@@ -2,7 +2,8 @@
 //!
 //! An iteration is a whole run in a fresh process. So no tool pays for another's threads or memory,
 //! and the median is over many layouts of the address space. Criterion's arguments work: a filter
-//! picks cases, and `--test` runs each once a round.
+//! picks cases, and `--test` runs each once a round. Where it warns that ten samples do not fit in
+//! its time, it still takes all ten, of one run each.
 
 mod cases;
 mod summary;
