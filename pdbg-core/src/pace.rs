@@ -16,9 +16,9 @@ const BURST: Nanos = Nanos::millis(10);
 /// A traced node's rate is judged over this many calls.
 const REVIEW_CALLS: u64 = 32;
 /// A counted node is timed once in this much of its own time, or once in `LONGEST_GAP` calls.
-const SAMPLE_EVERY: Nanos = Nanos::micros(100);
+const SAMPLE_EVERY: Nanos = Nanos::micros(250);
 const SHORTEST_GAP: u64 = 8;
-const LONGEST_GAP: u64 = 4096;
+const LONGEST_GAP: u64 = 16_384;
 
 /// How much tracing a thread can still afford.
 pub(crate) struct Budget {
@@ -130,6 +130,10 @@ impl Pace {
     pub(crate) fn review(&mut self, call: u64, now: Nanos, budget: &mut Budget) {
         let calls = call.saturating_sub(self.reviewed_call);
         let elapsed = now - self.reviewed_at;
+        if calls >= REVIEW_CALLS {
+            // Recursive calls overlap, and a node may have sped up. Their rate is what costs.
+            self.mean = self.mean.min(elapsed.per(calls));
+        }
         if self.is_traced() {
             let hot = calls >= REVIEW_CALLS && elapsed < AFFORDABLE.times(calls);
             if hot || (self.timings > 0 && self.mean < budget.too_short(now)) {

@@ -99,7 +99,7 @@ impl Site {
                 let frames = returns.iter().flat_map(|&address| {
                     Some(platform::frames_at(address)).filter(|frames| !frames.is_empty()).unwrap_or(vec![Frame::default()])
                 });
-                let frames = frames.take_while(|frame| !std::mem::replace(&mut found, !frame.is_plumbing()));
+                let frames = frames.take_while(|frame| !std::mem::replace(&mut found, !frame.is_plumbing() || frame.is_base()));
                 Some(SiteInfo { what: Subject::Hidden(frames.collect()), label: None, file: String::new(), line: 0 })
             }
             Place::Nowhere => None,

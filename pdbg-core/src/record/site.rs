@@ -80,6 +80,14 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Whether it is one of those with which std calls `main` or a thread's closure. The compiler
+    /// may have inlined the user's code into it, and there is none beyond it.
+    pub fn is_base(&self) -> bool {
+        ["__rust_begin_short_backtrace", "thread_start", "lang_start"]
+            .iter()
+            .any(|name| self.function.contains(name))
+    }
+
     /// Whether it is of std, pdbg, or a crate of primitives: code that says how a thread waited,
     /// and not why.
     pub fn is_plumbing(&self) -> bool {

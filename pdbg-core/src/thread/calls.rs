@@ -32,11 +32,12 @@ pub(super) struct Timing {
     pub(super) traced: bool,
 }
 
-/// A run of calls that are all traced, however hot.
+/// A while in which hot calls are followed closely: one is traced, after a checkpoint, at each step.
 #[derive(Default)]
 pub(super) struct Burst {
     #[cfg_attr(not(wait_hooks), expect(dead_code))]
     pub(super) began: Nanos,
+    pub(super) step: Nanos,
     pub(super) calls_left: u32,
 }
 
@@ -44,12 +45,7 @@ impl Recorder {
     pub(crate) fn enter(&mut self, site: &'static Site, key: Key) -> Option<Guard> {
         let back = self.block.cursor.get();
         let node = self.step_or_overflow(site, key)?;
-        let mut timing = self.count(node);
-        if self.burst.calls_left > 0 {
-            self.burst.calls_left -= 1;
-            node.trigger.set(0);
-            timing = Some(Timing { since: clock::now(), weight: 1, traced: true });
-        }
+        let timing = if self.burst.calls_left > 0 { Some(self.count_in_burst(node)) } else { self.count(node) };
         // The time of a recursive call holds that of others like it, so a sample of it is no use.
         let timing = timing.filter(|timing| {
             self.work.frames.len() < DEEPEST_TIMED && (timing.traced || !node.recursive)
@@ -105,6 +101,17 @@ impl Recorder {
         timing
     }
 
+    fn count_in_burst(&mut self, node: &'static Node) -> Timing {
+        self.burst.calls_left -= 1;
+        let per_step = self.burst.step.0 / self.state(node).pace.mean().0.max(1);
+        if per_step > 0 {
+            self.checkpoint(clock::now());
+        }
+        self.count(node);
+        node.trigger.set(node.trigger.get().min(node.entries.get() + 1 + per_step));
+        Timing { since: clock::now(), weight: 1, traced: true }
+    }
+
     /// Leaves the call that a guard stands for. A timed call's guard has no `back`.
     pub(crate) fn leave(&mut self, node: &'static Node, back: Option<&'static Node>, now: Nanos) {
         let current = self.block.cursor.get();
@@ -151,6 +158,7 @@ impl Recorder {
             self.block.cursor.set(back);
             let took = self.measured(node, timing, now);
             let event = if timing.traced {
+ self.last_traced = timing.since..now;
                 Event::Leave { node: node.index, back_to: self.traced_node().index, took }
             } else {
                 Event::Timed { node: node.index, took, weight: timing.weight }

@@ -12,6 +12,20 @@ const NOISE: Nanos = Nanos::micros(10);
 /// The run delay costs several microseconds to read, so this much time off the CPU must pay for it.
 const WORTH_RUN_DELAY: Nanos = Nanos::millis(2);
 
+/// How often a thread is read.
+struct Cadence {
+    period: Nanos,
+    /// A silence this long may have been a sleep. A reading right after it says so, and where.
+    silence: Nanos,
+}
+
+const RELAXED: Cadence = Cadence { period: Nanos::millis(2), silence: Nanos::millis(1) };
+/// For a thread that has lately slept, or kept others waiting.
+const ATTENTIVE: Cadence = Cadence { period: Nanos::micros(400), silence: Nanos::micros(50) };
+const ATTENTIVE_READINGS: u32 = 16;
+/// The period is longer by this for each count that the last checkpoint wrote.
+const PERIOD_PER_COUNT: Nanos = Nanos::micros(30);
+
 /// How much of the ring an event must leave free for those that matter more.
 #[derive(Clone, Copy)]
 pub(super) enum Rank {
@@ -24,7 +38,7 @@ pub(super) struct Journal {
     block: &'static Block,
     ring: Producer<Stamped<Event<NodeIndex>>>,
     /// The time of the last event.
-    pub(super) latest: Nanos,
+    latest: Nanos,
     lost: bool,
     /// When the use of the CPU was last read, or would have been if it could be.
     pub(super) read_at: Nanos,
@@ -32,6 +46,10 @@ pub(super) struct Journal {
     switches: Switches,
     /// Time off the CPU since the run delay was last read.
     unsplit: Nanos,
+    /// Time in waits since the last reading.
+    pub(super) waited: Nanos,
+    attentive_for: u32,
+    longer_by: Nanos,
 }
 
 impl Journal {
@@ -45,7 +63,25 @@ impl Journal {
             cpu: Nanos::ZERO,
             switches: Switches::default(),
             unsplit: Nanos::ZERO,
+ waited: Nanos::ZERO,
+ attentive_for: ATTENTIVE_READINGS,
+ longer_by: Nanos::ZERO,
         })
+    }
+
+    pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
+        let cadence = if self.attentive_for > 0 { ATTENTIVE } else { RELAXED };
+        now - self.latest >= cadence.silence || now - self.read_at >= cadence.period + self.longer_by
+    }
+
+    /// Spaces the readings out, after one that came with this many counts.
+    pub(super) fn allow_for(&mut self, counts: usize) {
+        self.longer_by = PERIOD_PER_COUNT.times(counts as u64);
+    }
+
+    /// Reads more often for a while.
+    pub(super) fn attend(&mut self) {
+        self.attentive_for = ATTENTIVE_READINGS;
     }
 
     /// Whether `count` events of this rank fit.
@@ -77,6 +113,8 @@ impl Journal {
     /// Writes a checkpoint with a reading. The caller has made sure that two events fit.
     pub(super) fn write_reading(&mut self, rank: Rank, now: Nanos, current: NodeIndex) {
         let elapsed = now - std::mem::replace(&mut self.read_at, now);
+        let waited = std::mem::take(&mut self.waited);
+        self.attentive_for = self.attentive_for.saturating_sub(1);
         let usage = platform::cpu_time().map(|cpu| {
             let off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
             let mut usage = Usage { cpu, slept: false, preempted: false };
@@ -85,6 +123,9 @@ impl Journal {
                 usage.slept = self.switches.voluntary != before.voluntary;
                 usage.preempted = self.switches.involuntary != before.involuntary;
                 self.unsplit += off_cpu;
+ if usage.slept && off_cpu - waited >= NOISE {
+ self.attend();
+ }
             }
             usage
         });

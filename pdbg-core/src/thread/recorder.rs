@@ -4,6 +4,7 @@
 //! *checkpoint*: the count of every node entered since the last one. The analysis then knows
 //! exactly what ran between any two, and has only to estimate how long each call took.
 
+use std::ops::Range;
 use std::sync::PoisonError;
 
 use super::block::{Block, Name, Origin, Status};
@@ -17,11 +18,8 @@ use crate::record::{Event, ThreadId};
 use crate::site::Site;
 use crate::{Nanos, clock, platform, run};
 
-/// A silence this long may have been a sleep. A reading right after it says so, and where.
-const LONG_SILENCE: Nanos = Nanos::micros(100);
-/// Readings are otherwise this far apart, and further for each count that the last one wrote.
-const PERIOD: Nanos = Nanos::micros(500);
-const PERIOD_PER_COUNT: Nanos = Nanos::micros(20);
+/// No reading takes longer, unless the thread lost its core meanwhile.
+const LONGEST_READING: Nanos = Nanos::micros(100);
 /// Counts beyond this many wait for the next checkpoint, so that one never fills the ring.
 const MOST_COUNTS: usize = 1024;
 
@@ -49,9 +47,10 @@ pub(crate) struct Recorder {
     pub(super) work: Workspace,
     pub(super) budget: Budget,
     pub(super) burst: Burst,
+    /// When the last traced call to end began and ended.
+    pub(super) last_traced: Range<Nanos>,
     /// When the thread last notified a condvar, if it may still hold that condvar's lock.
     pub(super) notified_at: Option<Nanos>,
-    period: Nanos,
     named: bool,
 }
 
@@ -109,8 +108,8 @@ impl Recorder {
             work,
             budget: Budget::new(id.0 ^ now.0),
             burst: Burst::default(),
+ last_traced: now..now,
             notified_at: None,
-            period: PERIOD,
             named: false,
         })
     }
@@ -220,37 +219,33 @@ impl Recorder {
     /// Writes a checkpoint with a reading if one is due at `now`. Returns the time after that.
     pub(super) fn read_if_due(&mut self, now: Nanos) -> Nanos {
         match &self.journal {
-            Some(journal) if now - journal.latest >= LONG_SILENCE => self.read(now),
-            Some(journal) if now - journal.read_at >= self.period => self.read(now),
+            Some(journal) if journal.is_reading_due(now) => self.read(now),
             _ => now,
         }
     }
 
-    /// Writes `event`, and then a reading if the silence that it ends asks for one.
+    /// Writes `event`, and then a reading if one is due.
     pub(super) fn write_and_read(&mut self, rank: Rank, now: Nanos, event: Event<NodeIndex>) {
         let Some(journal) = &mut self.journal else { return };
-        let silence = now - journal.latest;
+        let due = journal.is_reading_due(now);
         journal.write(rank, now, event);
-        if silence >= LONG_SILENCE {
+        if due {
             self.read(now);
-        } else {
-            self.read_if_due(now);
         }
     }
 
     #[cold]
     fn read(&mut self, now: Nanos) -> Nanos {
         let counts = self.write_counts(now);
-        self.period = PERIOD + PERIOD_PER_COUNT.times(counts as u64);
         match &mut self.journal {
             Some(journal) if journal.fits(Rank::Essential, 2) => {
                 journal.write_reading(Rank::Essential, now, self.block.cursor.get().index);
+ journal.allow_for(counts);
             }
             _ => return now,
         }
         let after = clock::now();
-        // Any longer, and the thread lost its core meanwhile.
-        self.block.checkpoint_time.add_time((after - now).min(LONG_SILENCE));
+        self.block.checkpoint_time.add_time((after - now).min(LONGEST_READING));
         after
     }
 

@@ -72,10 +72,10 @@ impl Recorder {
             && (state.pace.mean() >= BRIEF_HOLD || now - hold.profiled_at >= PROFILE_EVERY);
         hold.contended_for = hold.contended_for.saturating_sub(1);
         if !hold.profiled {
-            return Some((node, Some(now)));
+            // The shorter the hold, the more the bookkeeping above would distort it.
+            return Some((node, Some(clock::now())));
         }
         hold.profiled_at = now;
-        // The writing must not become part of the hold that it is to describe.
         self.write_counts(now);
         let now = clock::now();
         self.checkpoint(now);
@@ -127,19 +127,24 @@ impl Recorder {
     }
 
     /// Like `signal`, where a wait may be for a lock whose acquisition was not seen. What ran during
-    /// a short one is known only if every call was traced, so now and then they all are.
+    /// a short one is known only if the calls were followed closely, so now and then they are.
     #[cfg(wait_hooks)]
     pub(crate) fn hidden_signal(&mut self, now: Nanos, instance: Instance, all: bool, first_came: Nanos) -> bool {
         /// Beyond this, checkpoints place a thread's counted calls well enough.
-        const SHORT: Nanos = Nanos::micros(250);
-        const BURST_CALLS: u32 = 256;
+        const SHORT: Nanos = Nanos::millis(1);
+        let waited = now - first_came;
         let in_burst = self.burst.calls_left > 0;
-        if now - first_came >= SHORT || (in_burst && self.burst.began <= first_came) || !self.has_counted_calls() {
+        let one_call = self.last_traced.end - self.last_traced.start.max(first_came) >= waited - waited.per(4);
+        if (in_burst && self.burst.began <= first_came) || one_call || !self.has_counted_calls() {
             return self.signal(now, instance, all, first_came);
         }
-        if !in_burst && now - self.burst.began >= PROFILE_EVERY.times(10) {
+        if waited >= SHORT {
+            self.journal.iter_mut().for_each(super::journal::Journal::attend);
+            return self.signal(now, instance, all, first_came);
+        }
+        if !in_burst && now - self.burst.began >= PROFILE_EVERY.times(20) {
             self.checkpoint(now);
-            self.burst = super::calls::Burst { began: now, calls_left: BURST_CALLS };
+            self.burst = super::calls::Burst { began: now, step: waited.per(16), calls_left: 256 };
         }
         false
     }
@@ -170,6 +175,7 @@ impl Recorder {
         let now = clock::now();
         self.block.waiting_since.set(0);
         node.waits.add(1);
+        self.journal.iter_mut().for_each(|journal| journal.waited += now - since);
         if worth_tracing(now - since) {
             self.write_counts(now);
             match &mut self.journal {

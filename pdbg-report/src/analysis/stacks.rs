@@ -19,7 +19,6 @@ const LOCKING: [&str; 7] = [
 /// What a frame's function and file must hold to be a wait of each kind. The first that fits counts.
 const SIGNS: [(&[&str], Role, &str); 14] = [
     (&["pthread_join"], Role::Join, "join"),
-    (&["thread", "scoped"], Role::Join, "scope"),
     (&["barrier"], Role::Barrier, "barrier"),
     (&["mpmc", "send"], Role::Room, "channel"),
     (&["channel", "send"], Role::Room, "channel"),
@@ -31,6 +30,7 @@ const SIGNS: [(&[&str], Role, &str); 14] = [
     (&["rwlock"], Role::Lock, "rwlock"),
     (&["mutex"], Role::Lock, "mutex"),
     (&["sync", "once"], Role::Lock, "once"),
+    (&["thread", "scoped"], Role::Join, "scope"),
     (&["park"], Role::Work, "park"),
 ];
 
@@ -56,7 +56,7 @@ pub(super) fn waiting_place(frames: &[Frame]) -> (ObjectInfo, Role) {
     };
     let (mut role, mut what) =
         SIGNS.iter().find(sign_of).map_or((Role::Work, "wait"), |&(_, role, what)| (role, what));
-    // A condvar or channel has a lock inside it, and the caller of a scope's closure is its scope.
+    // A condvar or channel has a lock inside it.
     if role != Role::Lock && texts.iter().any(|text| LOCKING.iter().any(|name| text.contains(name)))
     {
         (role, what) = (Role::Lock, "mutex");
@@ -64,6 +64,7 @@ pub(super) fn waiting_place(frames: &[Frame]) -> (ObjectInfo, Role) {
 
     let caller = callers.first().cloned().unwrap_or_default();
     let name = match (caller.file.as_str(), caller.function.as_str()) {
+        _ if plumbing.last().is_some_and(Frame::is_base) => format!("{what} in a thread's closure"),
         ("", "") => format!("{what} in code without symbols"),
         ("", function) => format!("{what} in {}", function_name(function)),
         (file, _) => format!("{what} at {file}:{}", caller.line),

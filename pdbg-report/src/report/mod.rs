@@ -62,9 +62,9 @@ report_types! {
         pub probes: Vec<Probe>,
         /// The call trees of all threads, merged.
         pub call_tree: Vec<Call>,
-        /// Every object that was used, the most waiting first.
+        /// Every object that was used, the most waiting first, and joins last.
         pub objects: Vec<Object>,
-        /// Classes of waits, the longest first.
+        /// Classes of waits, the longest first, and joins last.
         pub waits: Vec<WaitClass>,
         /// What the run's length was made of, the largest first. These add up to `wall_ns`.
         pub critical_path: Vec<Term>,

@@ -20,6 +20,8 @@ const LINKED: f64 = 0.3;
 /// A function is named if its samples stand for this much, and for this share of its probe's.
 const SAMPLED: Nanos = Nanos::millis(20);
 const MOSTLY: f64 = 0.5;
+/// So many of the addresses with the most samples are looked up.
+const ADDRESSES: usize = 64;
 
 /// Gives names to what the analysis knows by number.
 pub(super) struct Naming<'a> {
@@ -55,7 +57,8 @@ impl Naming<'_> {
                 chain: self.chain(&class),
             }));
         }
-        rows.sort_by_key(|row| std::cmp::Reverse(row.wait_ns));
+        // A join is as long as the work that it waits for, and says the least.
+        rows.sort_by_key(|row| (row.kind == ObjectKind::Join, std::cmp::Reverse(row.wait_ns)));
         rows
     }
 
@@ -166,12 +169,14 @@ impl Naming<'_> {
                 }
                 _ => None,
             });
-        let sampled: Vec<_> =
+        let mut sampled: Vec<_> =
             sampled.filter(|&(probe, ..)| self.probes.name(probe) == cause.probe).collect();
         // Reading symbols is slow, and is spared where there would be nothing to say.
         if sampled.iter().map(|sample| sample.2).sum::<f64>() < SAMPLED.as_f64() {
             return None;
         }
+        sampled.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+        sampled.truncate(ADDRESSES);
         let mut functions = BTreeMap::<String, (f64, f64, Frame)>::new();
         for (_, address, time) in sampled {
             let frames = (self.symbols)(address);

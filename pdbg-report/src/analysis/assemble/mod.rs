@@ -6,6 +6,7 @@ mod notes;
 mod probes;
 mod tree;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
@@ -17,7 +18,9 @@ use self::tree::Tree;
 use super::Analysis;
 use super::catalog::{ObjectId, Target};
 use super::ledger::Account;
-use crate::{Efficiency, FORMAT, Memory, Object, Overhead, Report, Term, Thread, no_probe};
+use crate::{
+    Efficiency, FORMAT, Memory, Object, ObjectKind, Overhead, Report, Term, Thread, no_probe,
+};
 
 pub(super) fn report(
     mut analysis: Analysis,
@@ -130,9 +133,10 @@ fn objects(
         }
     };
     let mut objects: Vec<_> = uses.into_iter().map(row).collect();
-    objects.sort_by(|a, b| {
-        (b.wait_ns, b.operations, &a.name).cmp(&(a.wait_ns, a.operations, &b.name))
-    });
+    let rank = |object: &Object| {
+        (object.kind == ObjectKind::Join, Reverse((object.wait_ns, object.operations)))
+    };
+    objects.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
     objects
 }
 

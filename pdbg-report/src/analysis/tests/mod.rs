@@ -1,1 +1,8 @@
-//! x
+//! The analysis on invented traces, whose answers are known exactly.
+
+mod findings;
+mod memory;
+mod profile;
+mod properties;
+mod trace;
+mod waits;

@@ -1,0 +1,328 @@
+//! Writes the records that the recorder would, for threads that do as they are told.
+
+use std::collections::BTreeMap;
+
+use pdbg_core::Nanos;
+use pdbg_core::record::{
+    Event, Fact, Frame, Instance, NodeId, NodeInfo, ObjectKind, Outcome, ProbeKind, Record,
+    RunFacts, Sample, SiteId, SiteInfo, Subject, ThreadId, Totals, Usage,
+};
+
+use crate::{Analysis, Report, WaitClass};
+
+/// Tests count in milliseconds.
+pub(super) const MS: u64 = 1_000_000;
+
+#[derive(Clone, Copy)]
+pub(super) struct Object(SiteId, Instance);
+
+#[derive(Clone, Default)]
+struct Clocks {
+    now: u64,
+    cpu: u64,
+    run_delay: u64,
+    stack: Vec<NodeId>,
+    ended: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Trace {
+    pub(super) definitions: Vec<Record>,
+    facts: Vec<(u64, ThreadId, Fact)>,
+    sites: BTreeMap<String, SiteId>,
+    nodes: Vec<NodeInfo>,
+    threads: Vec<Clocks>,
+    cores: u32,
+}
+
+/// One thread of a trace.
+pub(super) struct Actor<'a>(&'a mut Trace, usize);
+
+impl Trace {
+    /// Threads named `T0` and so on, which all start at zero with a core each.
+    pub(super) fn new(threads: usize) -> Self {
+        let mut trace = Self { cores: threads as u32, ..Self::default() };
+        (0..threads).for_each(|_| _ = trace.start(0, None));
+        trace
+    }
+
+    fn start(&mut self, now: u64, parent: Option<(ThreadId, Nanos)>) -> usize {
+        self.threads.push(Clocks { now, ..Clocks::default() });
+        let number = self.threads.len() - 1;
+        self.on(number).fact(Fact::Start(parent)).read(false, false);
+        number
+    }
+
+    pub(super) fn on_cores(self, cores: u32) -> Self {
+        Self { cores, ..self }
+    }
+
+    pub(super) fn on(&mut self, thread: usize) -> Actor<'_> {
+        Actor(self, thread)
+    }
+
+    fn site(&mut self, name: &str, label: Option<&str>, what: Subject) -> SiteId {
+        let next = SiteId(self.sites.len() as u32 + 1);
+        *self.sites.entry(name.to_owned()).or_insert_with(|| {
+            let info = SiteInfo {
+                what,
+                label: label.map(str::to_owned),
+                file: "src/t.rs".to_owned(),
+                line: next.0,
+            };
+            self.definitions.push(Record::Site(next, Box::new(info)));
+            next
+        })
+    }
+
+    pub(super) fn object(&mut self, kind: ObjectKind, label: &str) -> Object {
+        let site = self.site(label, Some(label), Subject::Object { kind, content: None });
+        Object(site, Instance(site.0))
+    }
+
+    /// A place where `caller` waits in std's `function`, with no wrapper.
+    pub(super) fn hidden(&mut self, function: &str, caller: &str) -> Object {
+        let frames =
+            [function, caller].map(|name| Frame { function: name.to_owned(), ..Frame::default() });
+        let site = self.site(caller, None, Subject::Hidden(frames.to_vec()));
+        Object(site, Instance(site.0))
+    }
+
+    /// The records in time order, and those that end the threads that are left.
+    pub(super) fn records(&self) -> (Vec<Record>, Vec<Record>, RunFacts) {
+        let mut facts = self.facts.clone();
+        // A release is written before the wait that it ends, even at one moment.
+        let mut waited_at = BTreeMap::new();
+        let mut order = |(at, thread, fact): &(u64, ThreadId, Fact)| {
+            let waits = waited_at.entry((*thread, *at)).or_insert(0);
+            *waits +=
+                usize::from(matches!(fact, Fact::Event(Event::Wait { .. }) | Fact::Start(Some(_))));
+            (*at, *waits)
+        };
+        let mut keyed: Vec<_> = facts.drain(..).map(|fact| (order(&fact), fact)).collect();
+        keyed.sort_by_key(|(key, _)| *key);
+        let facts = keyed
+            .into_iter()
+            .map(|(_, (at, thread, fact))| Record::Thread(thread, Nanos(at), fact));
+        let left = self.threads.iter().enumerate().filter(|(_, clocks)| !clocks.ended);
+        let closing = left.map(|(number, clocks)| {
+            Record::Thread(ThreadId(number as u64), Nanos(clocks.now), end(number))
+        });
+        let end = Nanos(self.threads.iter().map(|clocks| clocks.now).max().unwrap_or(0));
+        let run = RunFacts {
+            program: "t".to_owned(),
+            end,
+            cores: self.cores,
+            visible_cores: self.cores,
+            ..RunFacts::default()
+        };
+        (self.definitions.iter().cloned().chain(facts).collect(), closing.collect(), run)
+    }
+
+    pub(super) fn report(&self) -> Report {
+        self.report_with(&|_| Vec::new())
+    }
+
+    pub(super) fn report_with(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> Report {
+        let (records, closing, run) = self.records();
+        let mut analysis = Analysis::default();
+        records.into_iter().for_each(|record| analysis.feed(record));
+        analysis.finish(closing, &run, symbols)
+    }
+}
+
+fn end(thread: usize) -> Fact {
+    Fact::End(Some(format!("T{thread}").into()))
+}
+
+impl Actor<'_> {
+    fn clocks(&mut self) -> &mut Clocks {
+        &mut self.0.threads[self.1]
+    }
+
+    pub(super) fn now(&mut self) -> u64 {
+        self.clocks().now
+    }
+
+    fn current(&mut self) -> NodeId {
+        self.clocks().stack.last().copied().unwrap_or(NodeId::ROOT)
+    }
+
+    fn fact(&mut self, fact: Fact) -> &mut Self {
+        let now = self.now();
+        self.0.facts.push((now, ThreadId(self.1 as u64), fact));
+        self
+    }
+
+    pub(super) fn event(&mut self, event: Event<NodeId>) -> &mut Self {
+        self.fact(Fact::Event(event))
+    }
+
+    fn child(&mut self, site: SiteId) -> NodeId {
+        let info = NodeInfo { parent: self.current(), site, recursive: false, resumed: false };
+        let trace = &mut *self.0;
+        let index = trace.nodes.iter().position(|known| *known == info).unwrap_or_else(|| {
+            trace.definitions.push(Record::Node(info));
+            trace.nodes.push(info);
+            trace.nodes.len() - 1
+        });
+        NodeId(index as u32 + 1)
+    }
+
+    /// The node of the function `t::name`, called from the current probe.
+    pub(super) fn node(&mut self, name: &str) -> NodeId {
+        let marker = format!("t::{name}::__pdbg_marker");
+        let what = Subject::Probe {
+            kind: ProbeKind::Function,
+            module: "t".to_owned(),
+            marker,
+            function_label: None,
+        };
+        let site = self.0.site(name, None, what);
+        self.child(site)
+    }
+
+    fn count(&mut self, node: NodeId, entries: u64, untraced_wait: u64) -> &mut Self {
+        self.event(Event::Count { node, entries, untraced_wait: Nanos(untraced_wait) })
+    }
+
+    pub(super) fn read(&mut self, slept: bool, preempted: bool) -> &mut Self {
+        let (current, Clocks { cpu, run_delay, .. }) = (self.current(), self.clocks().clone());
+        self.event(Event::RunDelay(Nanos(run_delay)));
+        self.event(Event::Checkpoint {
+            current,
+            usage: Some(Usage { cpu: Nanos(cpu), slept, preempted }),
+        })
+    }
+
+    /// Lets time pass, with no event.
+    pub(super) fn pass(&mut self, running: u64, blocked: u64, preempted: u64) -> &mut Self {
+        let clocks = self.clocks();
+        clocks.now += running + blocked + preempted;
+        clocks.cpu += running;
+        clocks.run_delay += preempted;
+        self
+    }
+
+    /// A traced call that does `body`.
+    pub(super) fn within(&mut self, name: &str, body: impl FnOnce(&mut Self)) -> &mut Self {
+        let (node, back_to, since) = (self.node(name), self.current(), self.now());
+        self.event(Event::Enter(node)).count(node, 1, 0).clocks().stack.push(node);
+        body(self);
+        self.clocks().stack.pop();
+        let took = Nanos(self.now() - since);
+        self.event(Event::Leave { node, back_to, took })
+    }
+
+    pub(super) fn spends(
+        &mut self,
+        name: &str,
+        running: u64,
+        blocked: u64,
+        preempted: u64,
+    ) -> &mut Self {
+        self.within(name, |call| _ = call.pass(running, blocked, preempted))
+            .read(blocked > 0, preempted > 0)
+    }
+
+    pub(super) fn runs(&mut self, name: &str, time: u64) -> &mut Self {
+        self.spends(name, time, 0, 0)
+    }
+
+    pub(super) fn sleeps(&mut self, name: &str, time: u64) -> &mut Self {
+        self.spends(name, 0, time, 0)
+    }
+
+    /// Calls that are only counted, of which one is timed.
+    pub(super) fn repeats(&mut self, name: &str, calls: u64, each: u64) -> &mut Self {
+        let node = self.node(name);
+        self.pass(calls * each, 0, 0)
+            .event(Event::Timed { node, took: Nanos(each), weight: calls as u32 })
+            .count(node, calls, 0)
+    }
+
+    pub(super) fn sampled(
+        &mut self,
+        node: NodeId,
+        address: u64,
+        registers: [u64; 16],
+        restarted: bool,
+    ) -> &mut Self {
+        self.fact(Fact::Sample(Box::new(Sample {
+            node,
+            weight: Nanos(4 * MS),
+            address,
+            registers,
+            restarted,
+        })))
+    }
+
+    pub(super) fn seen(&mut self, node: NodeId) -> &mut Self {
+        self.fact(Fact::Seen(node))
+    }
+
+    pub(super) fn totals(&mut self, object: Object, totals: Totals) -> &mut Self {
+        let node = self.child(object.0);
+        self.fact(Fact::Totals(node, Box::new(totals)))
+    }
+
+    pub(super) fn signals(&mut self, object: Object, all: bool) -> &mut Self {
+        let node = self.child(object.0);
+        self.count(node, 1, 0).read(false, false).event(Event::Signal { instance: object.1, all })
+    }
+
+    pub(super) fn waits_with(&mut self, object: Object, until: u64, outcome: Outcome) -> &mut Self {
+        let (node, since) = (self.child(object.0), Nanos(self.now()));
+        self.clocks().now = until;
+        self.count(node, 1, 0)
+            .event(Event::Wait { node, instance: object.1, since, outcome })
+            .read(true, false);
+        self.totals(object, Totals { waits: 1, ..Totals::default() })
+    }
+
+    pub(super) fn waits(&mut self, object: Object, until: u64) -> &mut Self {
+        self.waits_with(object, until, Outcome::Woken)
+    }
+
+    pub(super) fn relocks(&mut self, lock: Object) -> &mut Self {
+        self.event(Event::Relock(lock.1))
+    }
+
+    /// Brief waits that add up to `time`.
+    pub(super) fn waits_untraced(&mut self, object: Object, time: u64) -> &mut Self {
+        let node = self.child(object.0);
+        self.pass(time, 0, 0).count(node, 1, time).read(false, false)
+    }
+
+    /// Holds a lock that others wait for, while doing `body`.
+    pub(super) fn holds(&mut self, lock: Object, body: impl FnOnce(&mut Self)) -> &mut Self {
+        let (node, since) = (self.child(lock.0), Nanos(self.now()));
+        body(self.read(false, false));
+        self.read(false, false).event(Event::Release { node, instance: lock.1, since })
+    }
+
+    /// Starts the next thread, and returns its number.
+    pub(super) fn spawns(&mut self) -> usize {
+        let (child, now) = (ThreadId(self.0.threads.len() as u64), self.now());
+        self.read(false, false).event(Event::Spawn(child));
+        self.0.start(now, Some((ThreadId(self.1 as u64), Nanos(now))))
+    }
+
+    pub(super) fn ends(&mut self) {
+        let end = end(self.1);
+        self.read(false, false).fact(end).clocks().ended = true;
+    }
+}
+
+/// A class's causes, in milliseconds to three places.
+pub(super) fn causes(class: &WaitClass) -> Vec<(&str, f64)> {
+    class
+        .causes
+        .iter()
+        .map(|cause| (cause.probe.as_str(), millis(cause.ns.cast_signed())))
+        .collect()
+}
+
+pub(super) fn millis(nanos: i64) -> f64 {
+    (nanos as f64 / 1e3).round() / 1e3
+}
