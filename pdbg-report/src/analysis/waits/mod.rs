@@ -197,11 +197,11 @@ impl Waits {
         } else {
             first
         };
+        let of_others = |from| (from..end).filter(|&index| signals[index].thread != wait.thread);
+        let unused =
+            of_others(first).find(|&index| signals[index].all || signals[index].round.is_empty());
         // A scope is waited for until the last of its threads is done.
-        let unused = (first..end).find(|&index| {
-            role != Role::Join && (signals[index].all || signals[index].round.is_empty())
-        });
-        unused.or((earliest..end).next_back())
+        unused.filter(|_| role != Role::Join).or_else(|| of_others(earliest).next_back())
     }
 
     fn by_signal(
