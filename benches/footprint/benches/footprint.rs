@@ -104,23 +104,15 @@ fn extremes(verdicts: &mut Verdicts) -> Table<4> {
     table
 }
 
-/// Builds the empty program without pdbg's feature, which one run of cargo cannot do beside the rest.
 fn build_disabled() -> PathBuf {
-    let target = Path::new(SCRATCH).join("disabled");
-    let status = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--bin", "empty", "--no-default-features", "--manifest-path"])
-        .arg(env!("CARGO_MANIFEST_PATH"))
-        .arg("--target-dir")
-        .arg(&target)
-        .status();
-    assert!(status.is_ok_and(|status| status.success()), "the disabled build failed");
-    target.join("release/empty")
+    let (manifest, target) = (env!("CARGO_MANIFEST_PATH"), Path::new(SCRATCH).join("disabled"));
+    harness::build(manifest, "empty", "release", &["--no-default-features"], &target)
 }
 
 fn start_up(verdicts: &mut Verdicts) -> Table<6> {
     let programs = [build_disabled(), env!("CARGO_BIN_EXE_empty").into()];
     let reports = programs.each_ref().map(|program| {
-        let (_, counts) = harness::run_recorded(&mut harness::command(program), SCRATCH);
+        let (_, counts) = harness::run_recorded::<Counts>(&mut harness::command(program), SCRATCH);
         counts.is_some()
     });
     assert_eq!(reports, [false, true], "only the enabled build must report");

@@ -1,21 +1,44 @@
-//! Runs a program to its end, and says what the kernel charged it.
+//! Builds a program, runs it to its end, and says what the kernel charged it.
 
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, mem};
 
 /// A program that has ended with success.
 pub struct Finished {
-    /// All that it printed.
+    /// Its standard output.
     pub stdout: String,
+    /// Its standard error, where a text report goes.
+    pub stderr: String,
     /// From before it was started until it was reaped.
     pub wall: Duration,
     /// User and system time, over all its threads.
     pub cpu: Duration,
     /// Its largest resident set.
     pub peak_mib: f64,
+}
+
+/// Builds `bin` with other `features` (cargo's arguments) than the running benchmark has, which one
+/// run of cargo cannot do, and returns its path.
+///
+/// # Panics
+///
+/// If the build fails.
+pub fn build(
+    manifest: &str,
+    bin: &str,
+    profile: &str,
+    features: &[&str],
+    target: &Path,
+) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--manifest-path", manifest, "--bin", bin, "--profile", profile]);
+    cargo.args(features).arg("--target-dir").arg(target);
+    assert!(cargo.status().is_ok_and(|status| status.success()), "{cargo:?} failed");
+    target.join(profile).join(bin)
 }
 
 /// A command for `program` that inherits none of the caller's profiler settings.
@@ -54,6 +77,7 @@ fn try_run(command: &mut Command) -> io::Result<Finished> {
     let rss_unit = if cfg!(target_vendor = "apple") { 1.0 } else { 1024.0 };
     Ok(Finished {
         stdout,
+        stderr,
         wall,
         cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64 * rss_unit / f64::from(1 << 20),

@@ -1,4 +1,4 @@
-//! Reads the counts from a pdbg report, by the field names that its JSON promises.
+//! Reads a pdbg report, or only its counts, by the field names that its JSON promises.
 
 use std::fs::{self, File};
 use std::io::{BufReader, ErrorKind};
@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{self, Command};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::process::{Finished, run};
 
@@ -50,7 +51,10 @@ impl Counts {
 }
 
 /// Runs `command` with its JSON report sent to the directory `scratch`, and reads it if it came.
-pub fn run_recorded(command: &mut Command, scratch: &str) -> (Finished, Option<Counts>) {
+pub fn run_recorded<R: DeserializeOwned>(
+    command: &mut Command,
+    scratch: &str,
+) -> (Finished, Option<R>) {
     let path = Path::new(scratch).join(format!("report-{}.json", process::id()));
     let finished = run(command.env("PDBG_JSON", &path));
     let file = match File::open(&path) {
@@ -59,6 +63,6 @@ pub fn run_recorded(command: &mut Command, scratch: &str) -> (Finished, Option<C
     };
     // Removed at once, so that it can never pass for the report of a later run.
     fs::remove_file(&path).expect("the report cannot be removed");
-    let counts = serde_json::from_reader(BufReader::new(file)).expect("the report cannot be read");
-    (finished, Some(counts))
+    let report = serde_json::from_reader(BufReader::new(file)).expect("the report cannot be read");
+    (finished, Some(report))
 }

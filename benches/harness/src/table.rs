@@ -64,10 +64,16 @@ impl Verdicts {
 
 /// The median of `values`, unless there are none.
 pub fn median(values: &[f64]) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// The value that lies `share` of the way through the sorted `values`, unless there are none.
+pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let upper = sorted.get(sorted.len() / 2)?;
-    Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
+    let rank = sorted.len().checked_sub(1)? as f64 * share;
+    let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
+    Some(below + (above - below) * rank.fract())
 }
 
 /// `number` with commas between its thousands.

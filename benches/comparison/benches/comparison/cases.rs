@@ -103,7 +103,8 @@ impl Case {
     pub fn run(self) -> Duration {
         let mut command = self.tool.command();
         command.arg(self.subject).arg((self.calls() / THREADS).to_string());
-        let (finished, counts) = harness::run_recorded(&mut command, env!("CARGO_TARGET_TMPDIR"));
+        let (finished, counts) =
+            harness::run_recorded::<Counts>(&mut command, env!("CARGO_TARGET_TMPDIR"));
         let readings = finished.stdout.split_whitespace().map_while(|word| word.parse().ok());
         let [began, ended] = readings.map(Duration::from_nanos).collect::<Vec<_>>()[..] else {
             panic!("{self:?} printed {:?} for its two readings", finished.stdout)
