@@ -1,0 +1,65 @@
+//! Holds one report against the truth about its program.
+
+use accuracy::planted::{Culprit, Planted, Waits};
+use pdbg::Report;
+use pdbg::report::{Cause, Finding, ObjectKind, WaitClass, no_probe};
+
+/// Whether `finding` is of the planted kind, on the planted code.
+pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
+    finding.kind == planted.kind
+        && match planted.culprit {
+            Culprit::Probe(name) => last_segment(&finding.probe) == name,
+            // A finding has no field for a function, so its message must name it.
+            Culprit::Function(name) => finding.message.contains(name),
+        }
+}
+
+/// The speed-up that `report` predicts for the planted cause, wherever that ranks.
+pub fn prediction(report: &Report, planted: &Planted) -> Option<f64> {
+    report.findings.iter().find(|finding| is_planted(finding, planted))?.speedup
+}
+
+/// The culprit's share of the blame for the planted waits, without wake-up latency. Waits that the
+/// report lacks or calls idle earn it none.
+pub fn blame(report: &Report, planted: &Planted) -> f64 {
+    let classes = report.waits.iter().filter(|class| !class.idle && is_among(class, planted.waits));
+    let causes = classes.flat_map(|class| &class.causes);
+    let (mut culprit_ns, mut all_ns) = (0, 0);
+    for cause in causes.filter(|cause| cause.probe != no_probe::WAKE_UP) {
+        all_ns += cause.ns;
+        if is_culprit(cause, planted.culprit) {
+            culprit_ns += cause.ns;
+        }
+    }
+    culprit_ns as f64 / all_ns.max(1) as f64
+}
+
+fn is_among(class: &WaitClass, waits: Waits) -> bool {
+    match waits {
+        Waits::At(label) => class.object == label,
+        Waits::In(probe) => last_segment(&class.waiter) == probe,
+        Waits::InPool => class.kind == ObjectKind::Hidden && class.waiter == no_probe::UNPROBED,
+        Waits::Nobody => false,
+    }
+}
+
+fn is_culprit(cause: &Cause, culprit: Culprit) -> bool {
+    match culprit {
+        Culprit::Probe(name) => last_segment(&cause.probe) == name,
+        Culprit::Function(name) => {
+            cause.function.as_ref().is_some_and(|function| last_segment(&function.name) == name)
+        }
+    }
+}
+
+/// A finding's kind and probe, for a table's cell.
+pub fn describe(finding: Option<&Finding>) -> String {
+    finding.map_or("none".to_owned(), |finding| {
+        let kind = serde_json::json!(finding.kind);
+        format!("{} `{}`", kind.as_str().expect("a kind is a name"), last_segment(&finding.probe))
+    })
+}
+
+fn last_segment(name: &str) -> &str {
+    name.rsplit_once("::").map_or(name, |(_, last)| last)
+}

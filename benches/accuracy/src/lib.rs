@@ -1,0 +1,17 @@
+//! Programs whose cause of lost time is known, and what a report must say of each.
+//!
+//! To add one, write a function and give it a row in its module's table. Each is sized to take
+//! about half a second on two cores.
+
+pub mod contending;
+pub mod healthy;
+pub mod planted;
+mod work;
+
+/// A program that has only one variant.
+pub struct Program {
+    /// Its name on the command line and in the scorecard.
+    pub name: &'static str,
+    /// The program itself.
+    pub run: fn(),
+}
