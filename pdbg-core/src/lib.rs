@@ -24,7 +24,7 @@ cfg_select! {
 
         pub use collector::{Closing, Collector, Reading};
         pub use object::{BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
-        pub use platform::{frames_at, stderr_is_terminal, write_stderr};
+        pub use platform::{Outlet, frames_at, uninterrupted, write_stderr};
         pub use polled::Polled;
         pub use probe::{Guard, LoopGuard, enter, enter_loop};
         pub use record::{ObjectKind, ProbeKind};

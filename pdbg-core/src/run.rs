@@ -2,7 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::time::{Duration, Instant};
 
@@ -43,6 +43,11 @@ const ENDED: u32 = 2;
 static STAGE: AtomicU32 = AtomicU32::new(RUNNING);
 static DOORBELL: AtomicU32 = AtomicU32::new(0);
 
+/// One during a tick. With `FORKING`, sequentially consistent: of the collector and a thread that
+/// forks, at least one sees the other.
+static TICKING: AtomicU32 = AtomicU32::new(0);
+static FORKING: AtomicU32 = AtomicU32::new(0);
+
 struct Run {
     callbacks: Callbacks,
     process: u32,
@@ -79,6 +84,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
     if RUN.get().is_some() {
         return;
     }
+    let _errno = platform::keep_errno();
     clock::start(mode == Mode::Active);
     platform::prepare(mode);
     let passive = match mode {
@@ -99,21 +105,54 @@ fn collect() {
     thread::ignore();
     let callbacks = RUN.wait().callbacks;
     let mut jitter = 0;
-    while STAGE.load(Acquire) == RUNNING && is_recording() && !all_threads_ended() {
+    while STAGE.load(Acquire) == RUNNING && is_recording() && !host_has_ended() {
         // Ticks at a fixed rate could fall in step with the host's own.
         jitter = (jitter + 1_237) % 2_000;
         platform::wait_while(&DOORBELL, 0, TICK - Duration::from_micros(jitter));
         DOORBELL.swap(0, AcqRel);
-        if STAGE.load(Acquire) == RUNNING {
+        TICKING.store(1, SeqCst);
+        if STAGE.load(Acquire) == RUNNING && FORKING.load(SeqCst) == 0 {
             contain(callbacks.tick);
+        }
+        TICKING.store(0, SeqCst);
+        if FORKING.load(SeqCst) != 0 {
+            platform::wake(&TICKING);
         }
     }
     conclude(callbacks);
+    platform::stop_sampling();
+}
+
+/// Runs `fork` while the collector is at rest. It could otherwise hold a lock of the host's
+/// allocator, which a host with one thread has every right to use in the child.
+#[cfg(libc_overrides)]
+pub(crate) fn between_ticks<R>(fork: impl FnOnce() -> R) -> R {
+    /// The collector may be waiting for a lock that the caller holds.
+    const PATIENCE: Duration = Duration::from_secs(1);
+    FORKING.fetch_add(1, SeqCst);
+    if writes_events() {
+        let _errno = platform::keep_errno();
+        wait_until(&TICKING, PATIENCE, |ticking| ticking == 0);
+    }
+    let result = fork();
+    FORKING.fetch_sub(1, SeqCst);
+    result
+}
+
+/// Waits until `word` has a value that is `wanted`, but no longer than `patience`.
+fn wait_until(word: &AtomicU32, patience: Duration, wanted: impl Fn(u32) -> bool) {
+    let began = Instant::now();
+    while let value = word.load(SeqCst)
+        && !wanted(value)
+        && let Some(left) = patience.checked_sub(began.elapsed())
+    {
+        platform::wait_while(word, value, left);
+    }
 }
 
 /// A process whose threads have all called `pthread_exit` would live on in the collector's.
-fn all_threads_ended() -> bool {
-    thread::blocks().all(|block| block.status() == Status::Free)
+fn host_has_ended() -> bool {
+    platform::host_has_ended(thread::blocks().all(|block| block.status() == Status::Free))
 }
 
 fn conclude(callbacks: Callbacks) {
@@ -140,20 +179,22 @@ pub(crate) fn end(patience: Duration) {
     let Some(run) = RUN.get().filter(|_| is_own_process()) else { return };
     let first = STAGE.compare_exchange(RUNNING, ENDING, AcqRel, Acquire).is_ok();
     if first && run.passive.is_some() {
+        // Or the report's own allocations would count as calls of a probed allocator.
+        thread::ignore();
         return conclude(run.callbacks);
     }
     wake_collector();
-    let began = Instant::now();
-    while STAGE.load(Acquire) != ENDED
-        && is_recording()
-        && let Some(left) = patience.checked_sub(began.elapsed())
-    {
-        platform::wait_while(&STAGE, ENDING, left);
-    }
+    wait_until(&STAGE, patience, |stage| stage == ENDED || !is_recording());
+}
+
+/// The caller is the one thread of a forked child, which records and reports nothing.
+pub(crate) fn leave_to_parent() {
+    stop();
+    thread::ignore();
 }
 
 /// Stops recording for good, and says whether it was going on.
-pub(crate) fn stop() -> bool {
+fn stop() -> bool {
     STATE.swap(STOPPED, Relaxed) != STOPPED
 }
 

@@ -4,18 +4,18 @@ mod output;
 mod scopes;
 mod settings;
 
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use pdbg_core::{Callbacks, Closing, Collector};
-use pdbg_report::{Analysis, Report};
+use pdbg_report::Report;
 
 pub(crate) use self::scopes::Profile;
 use self::scopes::Sinks;
 use self::settings::Settings;
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
-/// Made on first use, so that nothing is allocated before `main`.
+/// Made on first use, so that a run that is off never makes it.
 static PIPELINE: Mutex<Option<Pipeline>> = Mutex::new(None);
 
 #[derive(Default)]
@@ -38,9 +38,8 @@ fn start() {
 /// Runs `work` on the pipeline, unless recording is off or a panic has left it half changed.
 fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
     // In a forked child, the lock may be held by a thread that no longer exists.
-    let mut pipeline: MutexGuard<'_, _> =
-        pdbg_core::is_recording().then(|| PIPELINE.lock().ok())??;
-    Some(work(pipeline.get_or_insert_default()))
+    let locked = || Some(work(PIPELINE.lock().ok()?.get_or_insert_default()));
+    pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(locked))?
 }
 
 impl Pipeline {
@@ -57,7 +56,7 @@ fn tick() {
         written.take_if(|_| settings.every.is_some_and(|every| last.elapsed() >= every)).is_some()
     });
     if due == Some(true)
-        && let Some(report) = report(|whole| whole.clone())
+        && let Some(report) = report()
     {
         output::write_files(&report, settings);
     }
@@ -65,7 +64,7 @@ fn tick() {
 
 fn finish() {
     if let Some(settings) = SETTINGS.get().filter(|settings| settings.wants_report())
-        && let Some(report) = report(std::mem::take)
+        && let Some(report) = report()
     {
         // The files first, since nobody may be reading standard error.
         output::write_files(&report, settings);
@@ -74,12 +73,13 @@ fn finish() {
 }
 
 pub(crate) fn snapshot() -> Option<Report> {
-    pdbg_core::contain(|| report(|whole| whole.clone()))?
+    pdbg_core::contain(report)?
 }
 
-/// Brings the whole run's analysis up to date, and finishes what `take` makes of it.
-fn report(take: impl FnOnce(&mut Analysis) -> Analysis) -> Option<Report> {
+/// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
+/// a thread that is still running may ask for one.
+fn report() -> Option<Report> {
     let (closing, analysis) =
-        with_pipeline(|pipeline| (pipeline.close(), take(&mut pipeline.sinks.whole)))?;
+        with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
     Some(analysis.finish(closing.records, &closing.run, &pdbg_core::frames_at))
 }

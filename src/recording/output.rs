@@ -1,10 +1,11 @@
 //! Writes a report to standard error and to the files that were asked for.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
+use pdbg_core::Outlet;
 use pdbg_report::{Report, json, text};
 
 use super::settings::Settings;
@@ -21,7 +22,7 @@ pub(super) fn write_text(report: &Report, settings: &Settings) {
     let Some(detail) = settings.text else { return };
     // The host's last line may have had no end.
     let mut page = b"\n".to_vec();
-    if text::write(report, detail, settings.may_style && pdbg_core::stderr_is_terminal(), &mut page)
+    if text::write(report, detail, settings.may_style && io::stderr().is_terminal(), &mut page)
         .is_ok()
     {
         pdbg_core::write_stderr(&[&page]);
@@ -44,12 +45,14 @@ fn write_file(
     path: &Path,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let fill = |file: File| {
-        let mut file = BufWriter::new(file);
-        content(&mut file).and_then(|()| file.flush())
+    let fill = |outlet: Outlet| {
+        let mut outlet = BufWriter::new(outlet);
+        content(&mut outlet).and_then(|()| outlet.flush())
     };
-    let Some(path) = replaceable(path) else {
-        return fill(OpenOptions::new().append(true).open(path)?);
+    let path = match Target::of(path) {
+        Target::Descriptor(number) => return fill(Outlet::inherited(number)?),
+        Target::InPlace => return fill(Outlet::in_place(path)?),
+        Target::Replaceable(path) => path,
     };
     let mut temporary = path.clone().into_os_string();
     temporary.push(format!(".{}.tmp", std::process::id()));
@@ -59,26 +62,44 @@ fn write_file(
     if let Ok(old) = fs::metadata(&path) {
         let _ = file.set_permissions(old.permissions());
     }
-    fill(file)
+    fill(Outlet::file(file))
         .and_then(|()| fs::rename(&temporary, &path))
         .inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
-/// The regular or absent file that `path` leads to. There is none for a pipe or a device, nor for
-/// an open descriptor such as `/dev/stdout`, whose file holds what the host wrote.
-fn replaceable(path: &Path) -> Option<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        if path.starts_with("/proc") || path.starts_with("/dev/fd") {
-            return None;
-        }
-        match fs::symlink_metadata(&path) {
-            Ok(found) if found.is_symlink() => {
-                path = path.parent()?.join(fs::read_link(&path).ok()?)
-            }
-            Ok(found) if !found.is_file() => return None,
-            _ => return Some(path),
-        }
+/// What a path leads to.
+enum Target {
+    /// One of the process's own, as with `/dev/stdout`. Its file holds what the host wrote.
+    Descriptor(i32),
+    /// A pipe, a device, or anything else that is not ours to replace.
+    InPlace,
+    /// A regular or absent file.
+    Replaceable(PathBuf),
+}
+
+impl Target {
+    fn of(path: &Path) -> Self {
+        Self::follow(path.to_owned()).unwrap_or(Self::InPlace)
     }
-    None
+
+    fn follow(mut path: PathBuf) -> Option<Self> {
+        for _ in 0..MOST_LINKS {
+            let own =
+                ["/dev/fd", "/proc/self/fd"].iter().find_map(|all| path.strip_prefix(all).ok());
+            if let Some(number) = own.and_then(|number| number.to_str()?.parse().ok()) {
+                return Some(Self::Descriptor(number));
+            }
+            if path.starts_with("/proc") {
+                return None;
+            }
+            match fs::symlink_metadata(&path) {
+                Ok(found) if found.is_symlink() => {
+                    path = path.parent()?.join(fs::read_link(&path).ok()?)
+                }
+                Ok(found) if !found.is_file() => return None,
+                _ => return Some(Self::Replaceable(path)),
+            }
+        }
+        None
+    }
 }

@@ -11,7 +11,33 @@ cfg_select! {
     }
 }
 
-/// How long an exit waits for the report, which a full pipe could hold up for ever.
+cfg_select! {
+    unix => {
+        mod unix;
+        use unix as family;
+    }
+    _ => {
+        mod not_unix;
+        use not_unix as family;
+    }
+}
+
+use std::io::Write;
+
+pub(crate) use family::spawn_own_thread;
+pub use family::{Outlet, uninterrupted};
+
+const STDERR: i32 = 2;
+
+/// Writes to standard error, and gives up quietly if it cannot. On Unix it does not take std's
+/// lock, which a host thread may hold.
+pub fn write_stderr(parts: &[&[u8]]) {
+    if let Ok(mut stderr) = Outlet::inherited(STDERR) {
+        let _ = parts.iter().try_for_each(|part| stderr.write_all(part));
+    }
+}
+
+/// How long an exit waits for the report, which a lock of the host's allocator could hold up for ever.
 const EXIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// A reading of the CPU's cycle counter.
@@ -37,7 +63,10 @@ macro_rules! before_main {
             #[used]
             #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
             #[cfg_attr(windows, unsafe(link_section = ".CRT$XCT"))]
-            #[cfg_attr(all(unix, not(target_vendor = "apple")), unsafe(link_section = ".init_array.00101"))]
+            #[cfg_attr(
+                all(unix, not(target_vendor = "apple")),
+                unsafe(link_section = ".init_array.00101")
+            )]
             static RUN: extern "C" fn() = run;
         };
     };

@@ -1,7 +1,6 @@
 //! The back end for any system: a clock and a thread, and nothing else.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::io::{IsTerminal, Write};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -39,6 +38,10 @@ pub(crate) fn prepare(_: Mode) {
     extern "C" fn at_exit() {
         crate::run::end(super::EXIT_PATIENCE);
     }
+    extern "C" fn in_child() {
+        crate::run::leave_to_parent();
+    }
+    super::family::on_fork(in_child);
     unsafe extern "C" {
         safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
     }
@@ -52,13 +55,20 @@ pub(crate) fn take_signals() {}
 
 pub(crate) fn check_signals() {}
 
+pub(crate) fn stop_sampling() {}
+
 pub(crate) fn cores() -> (u32, u32) {
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     (cores, cores)
 }
 
-pub(crate) fn spawn_own_thread(work: fn()) -> bool {
-    std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).is_ok()
+/// The main thread's record lasts as long as the run here, so its end is never seen.
+pub(crate) fn host_has_ended(_no_recorded_thread: bool) -> bool {
+    false
+}
+
+pub(crate) fn thread_name() -> Option<Name> {
+    std::thread::current().name().map(Name::new)
 }
 
 /// Has [`thread::end`] called when the calling thread ends.
@@ -158,20 +168,4 @@ impl OsThread {
     pub(crate) fn run_delay(&self) -> Option<Nanos> {
         None
     }
-}
-
-/// Writes to standard error without std's lock on it, which a host thread may hold.
-pub fn write_stderr(parts: &[&[u8]]) {
-    let stderr = cfg_select! {
-        unix => { std::os::fd::AsFd::as_fd(&std::io::stderr()).try_clone_to_owned().map(std::fs::File::from) }
-        _ => { std::io::Result::Ok(std::io::stderr()) }
-    };
-    if let Ok(mut stderr) = stderr {
-        let _ = parts.iter().try_for_each(|part| stderr.write_all(part));
-    }
-}
-
-/// Whether standard error is a terminal.
-pub fn stderr_is_terminal() -> bool {
-    std::io::stderr().is_terminal()
 }

@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::signals;
+use super::dispositions;
+use crate::platform::unix::masks;
 use crate::run;
 
 /// `SIGABRT` is how a panic ends under `panic = "abort"`.
@@ -33,32 +34,45 @@ pub(super) fn watch_exit() {
 pub(super) fn take_signal(signal: c_int) {
     // The kernel shields a container's first process from signals that it has no handler for.
     if std::process::id() != 1 {
-        signals::take(signal, on_fatal);
+        dispositions::take(signal, on_fatal);
     }
 }
 
 pub(super) fn give_back_signals() {
     DYING_OF.store(0, SeqCst);
-    FATAL.into_iter().for_each(|signal| signals::give_back(signal, on_fatal));
+    FATAL.into_iter().for_each(|signal| dispositions::give_back(signal, on_fatal));
 }
 
 /// It does not return to the host, which would see its system call interrupted.
 pub(super) extern "C" fn on_fatal(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
     let _errno = super::keep_errno();
     // A host's handler may call the one that it replaced. The signal is then the host's business.
-    if !signals::is_handled_by(signal, on_fatal) {
+    if !dispositions::is_handled_by(signal, on_fatal) {
         return;
     }
+    report_before(signal);
+    die_of(signal);
+}
+
+/// The caller is about to raise `signal`. Does what our handler would, so that it need not run.
+#[cfg(libc_overrides)]
+pub(super) fn forestall(signal: c_int) {
+    if dispositions::is_handled_by(signal, on_fatal) {
+        masks::with_blocked(&masks::every_signal(), || report_before(signal));
+        dispositions::give_back(signal, on_fatal);
+    }
+}
+
+fn report_before(signal: c_int) {
     if run::is_own_process() {
         DYING_OF.store(signal, SeqCst);
         run::end(SIGNAL_PATIENCE);
     }
-    die_of(signal);
 }
 
 fn die_of(signal: c_int) {
-    signals::exchange_action(signal, Some(&signals::default_action()));
-    signals::change_mask(libc::SIG_UNBLOCK, Some(&signals::only(signal)));
+    dispositions::exchange_action(signal, Some(&dispositions::default_action()));
+    masks::change(libc::SIG_UNBLOCK, Some(&masks::set_of(&[signal])));
     // SAFETY: `raise` has no preconditions.
     unsafe { libc::raise(signal) };
 }

@@ -1,15 +1,14 @@
 //! The Linux back end.
 
 mod cpu;
+mod dispositions;
 mod ending;
 mod os_thread;
 #[cfg(libc_overrides)]
-mod overrides;
+pub(super) mod overrides;
 mod sampler;
-mod signals;
 #[cfg(wait_hooks)]
 mod stacks;
-mod stderr;
 mod symbols;
 #[cfg(wait_hooks)]
 mod waits;
@@ -20,10 +19,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-pub(crate) use cpu::{cores, cpu_time, own_thread_cpu_time, run_delay, switches, ticks, ticks_are_steady};
-pub(crate) use os_thread::{OsThread, on_thread_end, spawn_own_thread};
-pub(crate) use sampler::{check_signals, read_code, why_no_samples};
-pub use stderr::{stderr_is_terminal, write_stderr};
+pub(crate) use cpu::{
+    cores, cpu_time, own_thread_cpu_time, run_delay, switches, ticks, ticks_are_steady,
+};
+pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
+pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub use symbols::frames_at;
 
 use crate::record::{Instance, Unavailable};
@@ -31,6 +31,8 @@ use crate::{Mode, run, thread};
 
 pub(crate) const WHY_NO_USAGE: Option<Unavailable> = None;
 
+/// Whether pdbg is in the program itself, and not in a shared library.
+static IN_PROGRAM: OnceLock<bool> = OnceLock::new();
 /// Whether the host's calls of `pthread_create` and the others reach our overrides.
 static OVERRIDES_WORK: OnceLock<bool> = OnceLock::new();
 
@@ -57,21 +59,20 @@ pub(crate) fn joined_as() -> Option<Instance> {
 /// Does what both modes need before any thread is recorded.
 pub(crate) fn prepare(mode: Mode) {
     extern "C" fn in_child() {
-        run::stop();
-        thread::ignore();
+        run::leave_to_parent();
         ending::give_back_signals();
+        sampler::give_back_signal();
     }
     cpu::note_visible_cores();
     os_thread::prepare();
     ending::watch_exit();
-    let in_program = pin_library();
+    let in_program = *IN_PROGRAM.get_or_init(pin_library);
     let overrides = cfg_select! {
         libc_overrides => { overrides::prepare() }
         _ => { false }
     };
     OVERRIDES_WORK.get_or_init(|| in_program && overrides && mode == Mode::Active);
-    // SAFETY: the handler only stores to atomics and thread-locals, and sets dispositions.
-    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    super::unix::on_fork(in_child);
 }
 
 pub(crate) fn take_signals() {
@@ -96,14 +97,17 @@ fn pin_library() -> bool {
     let in_program = ours.dli_fbase == program.dli_fbase;
     if !in_program && !ours.dli_fname.is_null() {
         // SAFETY: the name is the loader's own, of a library that is already loaded.
-        unsafe { libc::dlopen(ours.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+        unsafe {
+            libc::dlopen(ours.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE)
+        };
     }
     in_program
 }
 
 /// Zeroed memory that is aligned to a page and never freed.
 pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
-    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new anonymous mapping disturbs no other memory.
     let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
     if start == libc::MAP_FAILED {
@@ -117,7 +121,8 @@ pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
 
 /// Sleeps while `word` holds `value`, until woken or for `timeout`. It may return early.
 pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
-    let timeout = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
+    let timeout =
+        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
     let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: both pointers outlive the call.
     thread::within_wrapper(|| unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout) });

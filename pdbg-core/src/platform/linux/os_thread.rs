@@ -1,23 +1,36 @@
-//! Threads as the kernel knows them: their ends, names and clocks, and the start of our own.
+//! Threads as the kernel knows them: their ends, names and clocks.
 
 use std::ffi::{CStr, CString, c_void};
+use std::io::ErrorKind::NotFound;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use super::cpu;
 use super::sampler::Timer;
-use super::{cpu, signals};
-use crate::Nanos;
 use crate::thread::{self, Name};
+use crate::{Nanos, run};
 
 /// The kernel keeps this many bytes of a name.
 const NAME_LEN: usize = 15;
-const OWN_STACK: usize = 2 << 20;
+
+/// The values of `END_KEY`. libc runs the destructors again for as long as one sets a value.
+const FIRST_ROUND: usize = 1;
+const LAST_ROUND: usize = 2;
 
 static END_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
 pub(super) fn prepare() {
-    extern "C" fn ended(_: *mut c_void) {
-        thread::end();
+    extern "C" fn ended(round: *mut c_void) {
+        if round.addr() == LAST_ROUND {
+            return thread::end();
+        }
+        // Ours is the oldest key, so its destructor runs first: std still knows the thread's name,
+        // and the host's destructors, which may have probes, are yet to come.
+        if let Some(block) = thread::block() {
+            run::contain(|| block.os.note_last_name());
+        }
+        set_end_key(LAST_ROUND);
     }
     let mut key = 0;
     // SAFETY: the pointer outlives the call.
@@ -29,33 +42,48 @@ pub(super) fn prepare() {
 /// Has [`thread::end`] called when the calling thread ends. A key's destructor runs after those
 /// of the host's thread-locals, and also after `pthread_exit`.
 pub(crate) fn on_thread_end() {
+    set_end_key(FIRST_ROUND);
+}
+
+fn set_end_key(round: usize) {
     if let Some(&key) = END_KEY.get() {
         // SAFETY: the key exists, and the value is never dereferenced.
-        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        unsafe { libc::pthread_setspecific(key, std::ptr::without_provenance(round)) };
     }
 }
 
-/// Starts a thread that std does not know of, so that the host's thread ids stay as they were.
-/// It has every signal blocked, or it could take one that the host is waiting for.
-pub(crate) fn spawn_own_thread(work: fn()) -> bool {
-    static WORK: OnceLock<fn()> = OnceLock::new();
-    extern "C" fn run(_: *mut c_void) -> *mut c_void {
-        // SAFETY: the name is a short C string.
-        unsafe { libc::prctl(libc::PR_SET_NAME, c"pdbg".as_ptr()) };
-        WORK.wait()();
-        std::ptr::null_mut()
+/// Whether the main thread and all the host's others have ended, which leaves only the caller.
+pub(crate) fn host_has_ended(no_recorded_thread: bool) -> bool {
+    if no_recorded_thread && super::why_no_thread_starts().is_none() {
+        return true;
     }
-    WORK.get_or_init(|| work);
-    // SAFETY: the attributes are initialised before use and destroyed after it.
-    signals::with_all_blocked(|| unsafe {
-        let (mut thread, mut attributes) = std::mem::zeroed();
-        libc::pthread_attr_init(&raw mut attributes);
-        libc::pthread_attr_setstacksize(&raw mut attributes, OWN_STACK);
-        libc::pthread_attr_setdetachstate(&raw mut attributes, libc::PTHREAD_CREATE_DETACHED);
-        let status = libc::pthread_create(&raw mut thread, &raw const attributes, run, std::ptr::null_mut());
-        libc::pthread_attr_destroy(&raw mut attributes);
-        status == 0
-    })
+    // Some threads are not recorded, and one that ends by a raw system call runs no destructor.
+    // Neither question opens a descriptor.
+    let Ok(tasks) = std::fs::metadata("/proc/self/task") else { return no_recorded_thread };
+    let main_has_ended =
+        || std::fs::metadata("/proc/self/root").is_err_and(|error| error.kind() == NotFound);
+    // Two links are any directory's, and the main thread keeps its own until the process ends.
+    tasks.nlink() <= 4 && main_has_ended()
+}
+
+/// The calling thread's name, where asking for it changes nothing.
+///
+/// Asked about a thread that it has not started, std spends one of the host's thread ids on it, and
+/// asked about one that it has forgotten, it panics. Its own threads have an alternate stack from
+/// just after it knows them until their closure returns.
+pub(crate) fn thread_name() -> Option<Name> {
+    // SAFETY: the struct is plain data, which the call fills in.
+    let stack = unsafe {
+        let mut stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(std::ptr::null(), &raw mut stack);
+        stack
+    };
+    if stack.ss_size != 0 && stack.ss_flags == 0 {
+        return std::thread::current().name().map(Name::new);
+    }
+    let mut buffer = [0; NAME_LEN + 1];
+    let program = cpu::read_file(c"/proc/self/comm", &mut buffer).map(str::trim_end);
+    kernel_name().filter(|name| Some(name.as_str()) != program)
 }
 
 /// The kernel's side of a recorded thread.
@@ -64,6 +92,7 @@ pub(crate) struct OsThread {
     id: AtomicI32,
     /// A thread starts with its parent's name, which is not its own.
     inherited_name: Mutex<Option<Name>>,
+    last_name: Mutex<Option<Name>>,
     pub(super) timer: Timer,
     /// What the host asked `pthread_create` to run.
     #[cfg(libc_overrides)]
@@ -75,6 +104,7 @@ impl OsThread {
         Self {
             id: AtomicI32::new(0),
             inherited_name: Mutex::new(None),
+            last_name: Mutex::new(None),
             timer: Timer::new(),
             #[cfg(libc_overrides)]
             launch: Mutex::new(None),
@@ -83,8 +113,7 @@ impl OsThread {
 
     /// The calling thread is this one from now on.
     pub(crate) fn attach(&self) {
-        // SAFETY: `gettid` has no preconditions.
-        let id = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
+        let id = own_id();
         self.id.store(id, Relaxed);
         *self.inherited_name.lock().unwrap_or_else(PoisonError::into_inner) = kernel_name();
         #[cfg(wait_hooks)]
@@ -99,8 +128,17 @@ impl OsThread {
         self.id.store(0, Relaxed);
     }
 
-    /// The name of the calling thread, which is this one.
+    /// The name that the calling thread, which is this one, had when it began to end.
     pub(crate) fn own_name(&self) -> Option<Name> {
+        *self.last_name.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_last_name(&self) {
+        let name = self.live_id().and_then(|_| self.whole_name());
+        *self.last_name.lock().unwrap_or_else(PoisonError::into_inner) = name;
+    }
+
+    fn whole_name(&self) -> Option<Name> {
         let name = self.unless_inherited(kernel_name()?)?;
         if name.as_str().len() < NAME_LEN - char::MAX_LEN_UTF8 {
             return Some(name);
@@ -132,13 +170,18 @@ impl OsThread {
         cpu::run_delay_in(&self.file("schedstat")?)
     }
 
-    fn live_id(&self) -> Option<i32> {
+    pub(super) fn live_id(&self) -> Option<i32> {
         Some(self.id.load(Relaxed)).filter(|&id| id != 0)
     }
 
     fn file(&self, name: &str) -> Option<CString> {
         CString::new(format!("/proc/self/task/{}/{name}", self.live_id()?)).ok()
     }
+}
+
+pub(super) fn own_id() -> i32 {
+    // SAFETY: `gettid` has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
 fn kernel_name() -> Option<Name> {

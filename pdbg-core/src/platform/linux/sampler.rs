@@ -9,9 +9,11 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
-use super::signals;
+use super::{dispositions, os_thread};
+use crate::platform::unix::masks;
 use crate::record::{Sample, Unavailable};
-use crate::{Nanos, clock, thread};
+use crate::thread::{self, Block};
+use crate::{Nanos, clock};
 
 /// Its default action is to do nothing, so a host that resets its dispositions is not killed.
 pub(super) const SIGNAL: c_int = libc::SIGURG;
@@ -33,28 +35,53 @@ pub(super) fn is_sampling() -> bool {
 }
 
 pub(super) fn start() {
-    if !cfg!(target_arch = "x86_64") {
-        stop(Unavailable::Architecture);
+    let why_not = if !cfg!(target_arch = "x86_64") {
+        Unavailable::Architecture
     } else if kernel_version().is_none_or(|version| version < (5, 10)) {
-        stop(Unavailable::OldKernel);
-    } else if signals::take(SIGNAL, on_tick) {
+        Unavailable::OldKernel
+    } else if dispositions::take(SIGNAL, on_tick) {
         SAMPLING.store(true, SeqCst);
+        #[cfg(libc_overrides)]
+        super::overrides::conceal();
+        return;
     } else {
-        stop(Unavailable::SignalInUse);
+        Unavailable::SignalInUse
+    };
+    let _ = WHY_NOT.set(why_not);
+}
+
+/// Stops sampling on every thread, for good. Safe in a signal handler: only one caller ever gets
+/// as far as the reason.
+pub(super) fn stop(why: Unavailable) {
+    if stop_timers() {
+        let _ = WHY_NOT.set(why);
     }
 }
 
-/// Stops sampling on every thread, for good.
-pub(super) fn stop(why: Unavailable) {
-    let _ = WHY_NOT.set(why);
-    if SAMPLING.swap(false, SeqCst) {
+/// Nothing will read any more samples.
+pub(crate) fn stop_sampling() {
+    stop_timers();
+}
+
+fn stop_timers() -> bool {
+    let was_sampling = SAMPLING.swap(false, SeqCst);
+    if was_sampling {
         thread::blocks().for_each(|block| block.os.timer.stop());
     }
+    was_sampling
+}
+
+/// In a forked child, which has no timers.
+pub(super) fn give_back_signal() {
+    SAMPLING.store(false, SeqCst);
+    dispositions::give_back(SIGNAL, on_tick);
+    #[cfg(libc_overrides)]
+    super::overrides::reveal();
 }
 
 /// Stops sampling if the host has taken the signal in a way that no override saw.
 pub(crate) fn check_signals() {
-    if is_sampling() && !signals::is_handled_by(SIGNAL, on_tick) {
+    if is_sampling() && !dispositions::is_handled_by(SIGNAL, on_tick) {
         stop(Unavailable::SignalInUse);
     }
 }
@@ -85,7 +112,7 @@ impl Timer {
     /// Starts to sample the calling thread, whose id is `thread`.
     pub(super) fn start(&self, thread: i32) {
         // A sample left pending on a thread that blocks it would come out of the host's `sigwait`.
-        if !is_sampling() || signals::contains(&signals::change_mask(libc::SIG_BLOCK, None), SIGNAL) {
+        if !is_sampling() || masks::contains(&masks::change(libc::SIG_BLOCK, None), SIGNAL) {
             return;
         }
         let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD.0 as _ };
@@ -101,7 +128,13 @@ impl Timer {
             if libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut id) != 0 {
                 return stop(Unavailable::TimerRefused);
             }
-            libc::syscall(libc::SYS_timer_settime, id, 0, &raw const schedule, ptr::null_mut::<c_void>());
+            libc::syscall(
+                libc::SYS_timer_settime,
+                id,
+                0,
+                &raw const schedule,
+                ptr::null_mut::<c_void>(),
+            );
         }
         self.id.store(id, SeqCst);
         if !is_sampling() {
@@ -119,15 +152,30 @@ impl Timer {
     }
 }
 
-/// The handler. It takes no lock, allocates nothing and makes no call that sets `errno`.
+/// The calling thread's block. In a shared library, reading a thread-local can call `malloc`.
+fn own_block() -> Option<&'static Block> {
+    if super::IN_PROGRAM.get() == Some(&true) {
+        return thread::block();
+    }
+    let id = os_thread::own_id();
+    thread::blocks().find(|block| block.os.live_id() == Some(id))
+}
+
+/// The handler. It takes no lock, allocates nothing and leaves `errno` as it was.
 pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let Some(block) = thread::block().filter(|block| block.waiting_since.get() == 0) else { return };
     // SAFETY: the kernel passes both, and so does a host's handler that calls the one before it.
-    let (Some(info), Some(context)) = (unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_ref()) })
+    let (Some(info), Some(context)) =
+        (unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_mut()) })
     else {
         return;
     };
+    #[cfg(libc_overrides)]
+    if info.si_code != libc::SI_TIMER && super::why_no_thread_starts().is_none() {
+        let _errno = super::keep_errno();
+        super::overrides::hand_over(&mut context.uc_sigmask, info.si_code == libc::SI_TKILL);
+    }
     if info.si_code == libc::SI_TIMER
+        && let Some(block) = own_block().filter(|block| block.waiting_since.get() == 0)
         && let Some(mut ring) = block.samples.producer()
     {
         // A timer's overrun count lies where a signal from a process has the sender's user id.
@@ -141,10 +189,14 @@ pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: 
 
 #[cfg(target_arch = "x86_64")]
 fn read_context(context: &libc::ucontext_t) -> (u64, [u64; 16], bool) {
-    use libc::{REG_EFL, REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
+    use libc::{
+        REG_EFL, REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI,
+        REG_RSP,
+    };
     /// The processor sets this in the flags that it saves for an instruction that must run again.
     const RESUME_FLAG: u64 = 1 << 16;
-    const FIRST_EIGHT: [c_int; 8] = [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
+    const FIRST_EIGHT: [c_int; 8] =
+        [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
 
     let read = |register: c_int| context.uc_mcontext.gregs[register as usize] as u64;
     let numbered = |n: usize| read(FIRST_EIGHT.get(n).copied().unwrap_or(REG_R8 + n as c_int - 8));
@@ -169,8 +221,7 @@ pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
         // By the thread's id, since the process's no longer has memory once its main thread ends.
         // SAFETY: the kernel checks `from`, and `to` is the buffer.
         let len = unsafe {
-            let thread = libc::syscall(libc::SYS_gettid) as libc::pid_t;
-            libc::process_vm_readv(thread, &raw const to, 1, &raw const from, 1, 0)
+            libc::process_vm_readv(os_thread::own_id(), &raw const to, 1, &raw const from, 1, 0)
         };
         (usize::try_from(len) == Ok(bytes.len())).then_some((range.start, bytes))
     };

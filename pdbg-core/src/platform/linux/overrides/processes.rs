@@ -1,0 +1,63 @@
+//! Overrides the calls that start, replace and abort a process.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use libc::pid_t;
+
+use super::blocking::with_true_mask;
+use crate::platform::linux::ending;
+use crate::run;
+
+type Text = *const c_char;
+type Texts = *const Text;
+type Spawn =
+    unsafe extern "C" fn(*mut pid_t, Text, *const c_void, *const c_void, Texts, Texts) -> c_int;
+
+real! {
+    real_abort: extern "C" fn() -> ! = c"abort";
+    real_fork: unsafe extern "C" fn() -> pid_t = c"fork";
+    real_execv: unsafe extern "C" fn(Text, Texts) -> c_int = c"execv";
+    real_execvp: unsafe extern "C" fn(Text, Texts) -> c_int = c"execvp";
+    real_execve: unsafe extern "C" fn(Text, Texts, Texts) -> c_int = c"execve";
+    real_posix_spawn: Spawn = c"posix_spawn" @ c"GLIBC_2.15";
+    real_posix_spawnp: Spawn = c"posix_spawnp" @ c"GLIBC_2.15";
+}
+
+/// After a stack overflow this runs on the alternate stack, where the frame of `SIGABRT` may not
+/// fit as well. The host would then die of `SIGSEGV`.
+#[unsafe(no_mangle)]
+extern "C" fn abort() -> ! {
+    ending::forestall(libc::SIGABRT);
+    real_abort()()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fork() -> pid_t {
+    // SAFETY: the host's own call.
+    run::between_ticks(|| unsafe { real_fork()() })
+}
+
+/// Defines overrides that give the new program the mask that the host believes it has.
+macro_rules! inherit_true_mask {
+    ($($name:ident($($argument:ident: $type:ty),+) = $real:ident;)+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),+) -> c_int {
+            // SAFETY: the host's own call.
+            with_true_mask(|| unsafe { $real()($($argument),+) })
+        }
+    )+};
+}
+
+inherit_true_mask! {
+    execv(path: Text, arguments: Texts) = real_execv;
+    execvp(name: Text, arguments: Texts) = real_execvp;
+    execve(path: Text, arguments: Texts, environment: Texts) = real_execve;
+    posix_spawn(
+        child: *mut pid_t, path: Text, actions: *const c_void, attributes: *const c_void,
+        arguments: Texts, environment: Texts
+    ) = real_posix_spawn;
+    posix_spawnp(
+        child: *mut pid_t, name: Text, actions: *const c_void, attributes: *const c_void,
+        arguments: Texts, environment: Texts
+    ) = real_posix_spawnp;
+}

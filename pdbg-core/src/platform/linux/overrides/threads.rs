@@ -1,0 +1,76 @@
+//! Overrides `pthread_create`, to record each thread from its start.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::PoisonError;
+
+use libc::{pthread_attr_t, pthread_t};
+
+use super::blocking;
+use crate::thread::{self, Block, Origin, Status};
+use crate::{clock, run};
+
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+type Create =
+    unsafe extern "C" fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
+type Join = unsafe extern "C-unwind" fn(pthread_t, *mut *mut c_void) -> c_int;
+
+real! {
+    pub(super) real_pthread_create: Create = c"pthread_create";
+    pub(in crate::platform::linux) real_pthread_join: Join = c"pthread_join";
+}
+
+/// A thread's first function, and its argument.
+#[repr(C)]
+pub(in crate::platform::linux) struct Launch(Option<Routine>, *mut c_void);
+
+// SAFETY: the host gave the argument to be passed to another thread.
+unsafe impl Send for Launch {}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    thread: *mut pthread_t,
+    attributes: *const pthread_attr_t,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    let create = |routine, argument| {
+        // SAFETY: the host's own call, with its routine or one that goes on to that.
+        blocking::with_true_mask(|| unsafe {
+            real_pthread_create()(thread, attributes, routine, argument)
+        })
+    };
+    let claim = || {
+        let orphan = || Block::claim(Origin::Spawned(None, clock::now()));
+        thread::record(thread::Recorder::spawn).or_else(orphan)
+    };
+    let Some(block) = (run::writes_events() && run::is_own_process()).then(claim).flatten() else {
+        return create(routine, argument);
+    };
+    *block.os.launch.lock().unwrap_or_else(PoisonError::into_inner) =
+        Some(Launch(Some(routine), argument));
+    let status = create(launch, ptr::from_ref(block).cast_mut().cast());
+    if status != 0 {
+        block.set_status(Status::Free);
+    }
+    status
+}
+
+/// `pthread_exit` and cancellation unwind through this frame, which must have no landing pad to
+/// stop them. So it makes only `"C"` calls: under `panic = "abort"`, a `"C-unwind"` one gets a pad.
+unsafe extern "C" fn launch(block: *mut c_void) -> *mut c_void {
+    // SAFETY: `pthread_create` passed a block, and blocks live for ever.
+    match begin(unsafe { &*(block as *const Block) }) {
+        // SAFETY: the host asked for this call.
+        Launch(Some(routine), argument) => unsafe { routine(argument) },
+        Launch(None, nothing) => nothing,
+    }
+}
+
+#[inline(never)]
+extern "C" fn begin(block: &'static Block) -> Launch {
+    let launch = block.os.launch.lock().unwrap_or_else(PoisonError::into_inner).take();
+    blocking::conceal();
+    thread::begin(Some(block));
+    launch.unwrap_or(Launch(None, ptr::null_mut()))
+}

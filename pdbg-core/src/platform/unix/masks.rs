@@ -1,0 +1,65 @@
+//! Sets of signals, and the calling thread's mask as the kernel has it.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use libc::sigset_t;
+
+pub(in crate::platform) fn every_signal() -> sigset_t {
+    let mut set = set_of(&[]);
+    // SAFETY: the set is a valid one.
+    unsafe { libc::sigfillset(&raw mut set) };
+    set
+}
+
+pub(in crate::platform) fn set_of(signals: &[c_int]) -> sigset_t {
+    // SAFETY: the set is plain data, and all zeroes are the empty set.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(&raw mut set, signal));
+        set
+    }
+}
+
+pub(in crate::platform) fn contains(set: &sigset_t, signal: c_int) -> bool {
+    // SAFETY: the set is a valid one.
+    unsafe { libc::sigismember(set, signal) == 1 }
+}
+
+/// Changes the calling thread's mask, past our override. Returns the mask as it was.
+pub(in crate::platform) fn change(how: c_int, set: Option<&sigset_t>) -> sigset_t {
+    let real = cfg_select! {
+        libc_overrides => { crate::platform::linux::overrides::real_pthread_sigmask() }
+        _ => { libc::pthread_sigmask }
+    };
+    let mut old = set_of(&[]);
+    // SAFETY: both pointers outlive the call.
+    unsafe { real(how, set.map_or(ptr::null(), ptr::from_ref), &raw mut old) };
+    old
+}
+
+pub(in crate::platform) fn with_blocked<R>(set: &sigset_t, work: impl FnOnce() -> R) -> R {
+    struct Restore(sigset_t);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            change(libc::SIG_SETMASK, Some(&self.0));
+        }
+    }
+    let _restore = Restore(change(libc::SIG_BLOCK, Some(set)));
+    work()
+}
+
+pub(super) fn is_pending(signal: c_int) -> bool {
+    let mut pending = set_of(&[]);
+    // SAFETY: the pointer outlives the call.
+    unsafe { libc::sigpending(&raw mut pending) };
+    contains(&pending, signal)
+}
+
+/// Takes back a signal that the calling thread has blocked, if one of its calls has raised it.
+pub(super) fn discard(signal: c_int) {
+    if is_pending(signal) {
+        // SAFETY: the pointers outlive the call, which does not wait since the signal is there.
+        unsafe { libc::sigwait(&set_of(&[signal]), &mut 0) };
+    }
+}
