@@ -191,7 +191,7 @@ impl Recorder {
     #[cold]
     fn take_name(&mut self) {
         self.named = true;
-        let name = std::thread::current().name().map(Name::new);
+        let name = platform::thread_name();
         self.block.tenant().name = name;
     }
 
