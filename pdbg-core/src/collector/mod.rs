@@ -91,7 +91,9 @@ impl Collector {
         let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
         let (cores, visible_cores) = platform::cores();
         let unreliable = self.batch.catalog.sites().filter(|site| site.unreliable.load(Relaxed));
-        let program = std::env::current_exe().unwrap_or_default();
+        // Linux forgets the program's path when the main thread ends.
+        let program = std::env::current_exe().ok().or_else(|| std::env::args_os().next().map(Into::into));
+        let program = program.unwrap_or_default();
         RunFacts {
             program: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             debug_build: env!("PDBG_PROFILE") == "debug",
