@@ -23,7 +23,6 @@ pub struct Polled<'a, F> {
     suspension: Option<Suspension>,
 }
 
-#[derive(Clone, Copy)]
 struct Suspension {
     /// The innermost probe that was open, in the tree of the thread that last polled.
     innermost: &'static Node,
@@ -49,12 +48,12 @@ impl<F: Future> Future for Polled<'_, F> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let suspension = self.suspension.take();
-        let _guard = self.site.map(|site| match suspension {
+        let _guard = self.site.map(|site| match &suspension {
             None => enter(site),
             Some(_) => enter_as(site, Key::resumption(site.id())),
         });
         let own = cursor().get();
-        if let Some(suspension) = suspension {
+        if let Some(mut suspension) = suspension {
             suspension.resume(self.site);
         }
         let poll = self.future.as_mut().poll(context);
@@ -71,7 +70,9 @@ impl Suspension {
         let innermost = cursor().get();
         let mut open = 0;
         if !innermost.is(own) {
-            for node in innermost.path().take_while(|node| !node.is(own)).take(DEEPEST) {
+            // A guard from outside the future may have been dropped in it, and `own` left with it.
+            let is_inner = |node: &&Node| !node.is(own) && node.parent.is_some();
+            for node in innermost.path().take_while(is_inner).take(DEEPEST) {
                 node.site.suspendable.store(true, Relaxed);
                 open += 1;
                 // What is above a recursive node is not what called it.
@@ -88,7 +89,7 @@ impl Suspension {
         Self { innermost, open, since }
     }
 
-    fn resume(self, site: Option<&'static Site>) {
+    fn resume(&mut self, site: Option<&'static Site>) {
         if self.since == Nanos::ZERO {
             return;
         }
@@ -100,12 +101,32 @@ impl Suspension {
             }
         };
         site.into_iter().for_each(charge);
-        for level in (0..self.open).rev() {
-            if let Some(node) = self.innermost.path().nth(level.into()) {
-                // The guard that the future holds will leave this entry.
-                std::mem::forget(enter_as(node.site, Key::resumption(node.site.id())));
-                charge(node.site);
+        for site in self.take_open() {
+            enter_again(site);
+            charge(site);
+        }
+    }
+
+    /// The probes that were open, outermost first.
+    fn take_open(&mut self) -> impl Iterator<Item = &'static Site> + use<> {
+        let (innermost, levels) = (self.innermost, 0..std::mem::take(&mut self.open));
+        levels.rev().filter_map(move |level| Some(innermost.path().nth(level.into())?.site))
+    }
+}
+
+/// The future is cancelled, and its guards are dropped next. Where the canceller is inside the same
+/// probe as one of them, that guard needs an entry of its own to leave, or it would leave theirs.
+impl Drop for Suspension {
+    fn drop(&mut self) {
+        for site in self.take_open() {
+            if cursor().get().path().any(|node| node.is_of(site)) {
+                enter_again(site);
             }
         }
     }
+}
+
+/// The guard that the future holds will leave this entry.
+fn enter_again(site: &'static Site) {
+    std::mem::forget(enter_as(site, Key::resumption(site.id())));
 }
