@@ -35,7 +35,11 @@ impl Arena {
     }
 
     /// A slice of `len` values, each made by `make`.
-    pub(crate) fn slice<T>(&self, len: usize, mut make: impl FnMut() -> T) -> Option<&'static mut [T]> {
+    pub(crate) fn slice<T>(
+        &self,
+        len: usize,
+        mut make: impl FnMut() -> T,
+    ) -> Option<&'static mut [T]> {
         let slots = self.uninit(len)?;
         for slot in slots.iter_mut() {
             slot.write(make());

@@ -1,10 +1,8 @@
-//! Small cells that hold counts, and references to things that live for ever.
+//! Small cells that hold a count or a text.
 
-use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::Nanos;
 
@@ -38,96 +36,6 @@ impl Counter {
 
     pub(crate) fn add_time(&self, more: Nanos) {
         self.add(more.0);
-    }
-}
-
-/// A reference that can be replaced. A store pairs with a load, which then sees the referent whole.
-pub(crate) struct Link<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
-
-impl<T> Link<T> {
-    pub(crate) const fn new(to: &'static T) -> Self {
-        Self(AtomicPtr::new(ptr::from_ref(to).cast_mut()), PhantomData)
-    }
-
-    #[inline(always)]
-    pub(crate) fn get(&self) -> &'static T {
-        // SAFETY: only `&'static T` is ever stored.
-        unsafe { &*self.0.load(Acquire) }
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&self, to: &'static T) {
-        self.0.store(ptr::from_ref(to).cast_mut(), Release);
-    }
-}
-
-/// Links found by key in one step. Their number is a power of two, and only grows.
-pub(crate) struct Table<T: 'static> {
-    slots: AtomicPtr<Link<T>>,
-    mask: AtomicU32,
-    owns: PhantomData<&'static [Link<T>]>,
-}
-
-impl<T> Table<T> {
-    pub(crate) const fn new(only: &'static Link<T>) -> Self {
-        let slots = AtomicPtr::new(ptr::from_ref(only).cast_mut());
-        Self { slots, mask: AtomicU32::new(0), owns: PhantomData }
-    }
-
-    #[inline(always)]
-    pub(crate) fn slot(&self, key: u32) -> &'static Link<T> {
-        // Pairs with the store in `grow`: the slots read next are at least as many as this mask.
-        let mask = self.mask.load(Acquire);
-        // SAFETY: the index is in bounds by the above, and no slots are ever freed.
-        unsafe { &*self.slots.load(Acquire).add((key & mask) as usize) }
-    }
-
-    pub(crate) fn len(&self) -> u32 {
-        self.mask.load(Relaxed) + 1
-    }
-
-    /// Moves to more slots. One thread at a time may do this.
-    pub(crate) fn grow(&self, slots: &'static [Link<T>]) {
-        if let Ok(len) = u32::try_from(slots.len())
-            && len.is_power_of_two()
-            && len > self.len()
-        {
-            self.slots.store(slots.as_ptr().cast_mut(), Release);
-            self.mask.store(len - 1, Release);
-        }
-    }
-}
-
-/// A list that any thread may push onto and walk, newest first. Nothing is ever removed.
-pub(crate) struct List<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
-
-/// An item that carries the rest of its list.
-pub(crate) trait Listed: Sized + 'static {
-    fn rest(&self) -> &List<Self>;
-}
-
-impl<T: Listed> List<T> {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
-    }
-
-    /// Adds an item that is in no list yet.
-    pub(crate) fn push(&self, item: &'static T) {
-        // The release pairs with the load in `first`. Pushes form one release sequence, so whoever
-        // sees an item also sees all those behind it.
-        self.0.update(Release, Relaxed, |rest| {
-            item.rest().0.store(rest, Relaxed);
-            ptr::from_ref(item).cast_mut()
-        });
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &'static T> + use<T> {
-        std::iter::successors(self.first(), |item| item.rest().first())
-    }
-
-    fn first(&self) -> Option<&'static T> {
-        // SAFETY: only null and `&'static T` are ever stored.
-        unsafe { self.0.load(Acquire).as_ref() }
     }
 }
 

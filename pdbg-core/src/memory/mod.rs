@@ -5,8 +5,11 @@
 
 mod arena;
 mod cells;
+mod links;
+mod primitives;
 mod ring;
 
 pub(crate) use arena::{Arena, ArenaVec};
-pub(crate) use cells::{Counter, Link, List, Listed, StaticStr, Table};
+pub(crate) use cells::{Counter, StaticStr};
+pub(crate) use links::{Link, List, Listed, Table};
 pub(crate) use ring::{Consumer, Producer, Ring};

@@ -1,15 +1,13 @@
 //! A fixed queue from one producer to one consumer, which never blocks and never allocates.
 
-use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::Arena;
+use super::primitives::{AtomicBool, AtomicUsize, Slot};
 
 /// The queue. Each end is taken by one user at a time.
 pub(crate) struct Ring<T: 'static> {
-    slots: &'static [UnsafeCell<MaybeUninit<T>>],
+    slots: &'static [Slot<T>],
     written: End,
     read: End,
 }
@@ -30,9 +28,7 @@ impl<T: Copy> Ring<T> {
     /// A ring of `capacity` items, which must be a power of two.
     pub(crate) fn new(arena: &Arena, capacity: usize) -> Option<Self> {
         assert!(capacity.is_power_of_two());
-        let slots = std::ptr::from_mut(arena.uninit::<T>(capacity)?);
-        // SAFETY: `UnsafeCell` has its content's layout, and the borrow was exclusive.
-        let slots = unsafe { &*(slots as *const [UnsafeCell<MaybeUninit<T>>]) };
+        let slots = Slot::many(arena, capacity)?;
         Some(Self { slots, written: End::default(), read: End::default() })
     }
 
@@ -46,8 +42,8 @@ impl<T: Copy> Ring<T> {
         self.read.take().then(|| Consumer(self))
     }
 
-    fn slot(&self, count: usize) -> *mut MaybeUninit<T> {
-        self.slots[count & (self.slots.len() - 1)].get()
+    fn slot(&self, count: usize) -> &Slot<T> {
+        &self.slots[count & (self.slots.len() - 1)]
     }
 }
 
@@ -82,7 +78,7 @@ impl<T: Copy> Producer<T> {
         }
         let written = self.0.written.count.load(Relaxed);
         // SAFETY: there is room, so the consumer does not read this slot until it is published.
-        unsafe { (*self.0.slot(written)).write(item) };
+        unsafe { self.0.slot(written).write(item) };
         // Pairs with the load in `pop_if`.
         self.0.written.count.store(written.wrapping_add(1), Release);
         true
@@ -111,7 +107,7 @@ impl<T: Copy> Consumer<T> {
             return None;
         }
         // SAFETY: the slot is published, and the producer leaves it alone until `read` moves on.
-        let item = unsafe { (*self.0.slot(read)).assume_init() };
+        let item = unsafe { self.0.slot(read).read() };
         wanted(&item).then(|| {
             self.0.read.count.store(read.wrapping_add(1), Release);
             item
@@ -134,7 +130,7 @@ impl<T> Drop for Consumer<T> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
 

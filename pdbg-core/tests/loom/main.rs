@@ -1,0 +1,165 @@
+//! Runs the recorder's lock-free code, from its own source files, in every order that loom finds.
+//!
+//! `RUSTFLAGS="--cfg loom" cargo test -p pdbg-core --test loom`
+#![cfg(loom)]
+
+#[path = "../../src/memory/links.rs"]
+mod links;
+mod primitives;
+#[path = "../../src/memory/ring.rs"]
+mod ring;
+
+use loom::cell::Cell;
+use loom::{model, thread};
+
+use self::links::{Link, List, Listed, Table};
+use self::ring::{Consumer, Ring};
+
+/// Here slots come from the heap.
+struct Arena;
+
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+fn ring(capacity: usize) -> &'static Ring<u32> {
+    leak(Ring::new(&Arena, capacity).unwrap())
+}
+
+fn pop(consumer: &mut Consumer<u32>, tries: usize) -> Vec<u32> {
+    (0..tries).filter_map(|_| consumer.pop_if(|_| true)).collect()
+}
+
+/// Adds `item` as a new producer, and gives it back if that worked.
+fn visit(ring: &'static Ring<u32>, item: u32) -> Option<u32> {
+    ring.producer()?.push(item).then_some(item)
+}
+
+#[test]
+fn what_a_ring_accepts_comes_out_once_and_in_order() {
+    model(|| {
+        let ring = ring(2);
+        let (mut producer, mut consumer) = (ring.producer().unwrap(), ring.consumer().unwrap());
+        let pusher = thread::spawn(move || (1..=3).filter(|&item| producer.push(item)).collect());
+        let mut popped = pop(&mut consumer, 2);
+        let pushed: Vec<_> = pusher.join().unwrap();
+        popped.extend(pop(&mut consumer, 3));
+        assert!(consumer.is_empty() && pushed.starts_with(&[1, 2]));
+        assert_eq!(popped, pushed);
+    });
+}
+
+#[test]
+fn a_slot_is_not_written_again_while_it_is_read() {
+    model(|| {
+        let ring = ring(1);
+        let (mut producer, mut consumer) = (ring.producer().unwrap(), ring.consumer().unwrap());
+        assert!(producer.push(1));
+        let popper = thread::spawn(move || consumer.pop_if(|_| true));
+        while !producer.push(2) {
+            thread::yield_now();
+        }
+        assert_eq!(popper.join().unwrap(), Some(1));
+    });
+}
+
+#[test]
+fn a_producer_goes_on_where_the_last_one_stopped() {
+    model(|| {
+        let ring = ring(2);
+        let other = thread::spawn(|| visit(ring, 2));
+        let pushed: Vec<_> =
+            [visit(ring, 1), other.join().unwrap()].into_iter().flatten().collect();
+        let mut popped = pop(&mut ring.consumer().unwrap(), 3);
+        popped.sort_unstable();
+        assert!(!pushed.is_empty());
+        assert_eq!(popped, pushed);
+    });
+}
+
+#[test]
+fn a_rewind_may_drop_a_new_item_but_never_repeats_an_old_one() {
+    model(|| {
+        let ring = ring(2);
+        let mut consumer = ring.consumer().unwrap();
+        visit(ring, 1);
+        let late = thread::spawn(|| visit(ring, 2));
+        assert_eq!(pop(&mut consumer, 1), [1]);
+        consumer.rewind();
+        let pushed = late.join().unwrap();
+        let popped = pop(&mut consumer, 2);
+        assert!(popped.is_empty() || popped == pushed.as_slice());
+    });
+}
+
+/// Loom fails a check that reads the value without having been shown its writing.
+struct Item {
+    value: Cell<u32>,
+    rest: List<Item>,
+}
+
+fn item(value: u32) -> &'static Item {
+    leak(Item { value: Cell::new(value), rest: List::new() })
+}
+
+impl Listed for Item {
+    fn rest(&self) -> &List<Self> {
+        &self.rest
+    }
+}
+
+fn values(list: &List<Item>) -> Vec<u32> {
+    list.iter().map(|item| item.value.get()).collect()
+}
+
+#[test]
+fn a_list_shows_whole_items_and_loses_none() {
+    model(|| {
+        let list = leak(List::new());
+        assert!(values(list).is_empty());
+        let pushers = [1, 2].map(|value| thread::spawn(move || list.push(item(value))));
+        let reader = thread::spawn(|| values(list));
+        pushers.into_iter().for_each(|pusher| pusher.join().unwrap());
+        let (early, all) = (reader.join().unwrap(), values(list));
+        assert!((all == [1, 2] || all == [2, 1]) && all.ends_with(&early));
+    });
+}
+
+fn link(value: u32) -> Link<Item> {
+    let link = Link::new(item(value));
+    link.get();
+    link
+}
+
+#[test]
+fn a_link_shows_a_whole_item() {
+    model(|| {
+        let link = leak(link(1));
+        let reader = thread::spawn(|| link.get().value.get());
+        let writer = thread::spawn(|| link.set(item(2)));
+        assert!(matches!(reader.join().unwrap(), 1 | 2));
+        writer.join().unwrap();
+    });
+}
+
+#[test]
+fn a_table_that_grows_is_never_read_past_its_end() {
+    const PAST_THE_END: u32 = 0;
+    // Loom tries a reader's stale views only of stores that it has run after.
+    for grower_first in [false, true] {
+        model(move || {
+            let old = leak([link(1), link(PAST_THE_END)]);
+            let table = leak(Table::new(&old[0]));
+            table.slot(0);
+            let grow = || table.grow(leak([link(2), link(3)]));
+            let read = || assert_ne!(table.slot(1).get().value.get(), PAST_THE_END);
+            let threads = if grower_first {
+                [thread::spawn(grow), thread::spawn(read)]
+            } else {
+                [thread::spawn(read), thread::spawn(grow)]
+            };
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            assert_eq!((table.len(), table.slot(1).get().value.get()), (2, 3));
+        });
+    }
+}
