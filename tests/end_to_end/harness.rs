@@ -1,15 +1,16 @@
 //! Builds and runs a fixture.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use pdbg::report::{Object, Probe, Report, Thread};
 
 /// A fixture that runs for longer than this has hung.
-const DEADLINE: Duration = Duration::from_secs(120);
+const DEADLINE: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Build {
@@ -17,6 +18,10 @@ pub enum Build {
     Disabled,
     /// Enabled, with the portable back end forced.
     Portable,
+    /// Enabled, with `panic = "abort"` and fat LTO.
+    AbortLto,
+    /// Enabled, linked statically and not optimised.
+    Static,
 }
 
 fn scratch() -> PathBuf {
@@ -32,35 +37,60 @@ fn take_turn() -> File {
 }
 
 impl Build {
-    /// The directory of this build's programs. Builds share their dependencies, so each one's
-    /// programs are copied out before the next replaces them.
-    fn programs(self) -> &'static Path {
-        static BUILT: [OnceLock<PathBuf>; 8] = [const { OnceLock::new() }; 8];
-        BUILT[self as usize].get_or_init(|| {
-            let arguments: &[&str] = match self {
-                Self::Enabled => &["--features", "enabled"],
-                Self::Disabled => &[],
-                Self::Portable => &["--features", "portable"],
-            };
-            let output = Command::new(env!("CARGO"))
-                .args(["build", "--release", "--bins", "--message-format=json-render-diagnostics"])
-                .args(arguments)
-                .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"))
-                .env("CARGO_TARGET_DIR", scratch().join("target"))
-                .output()
-                .unwrap();
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            let programs = scratch().join(format!("{self:?}"));
-            fs::create_dir_all(&programs).unwrap();
-            for message in serde_json::Deserializer::from_slice(&output.stdout)
-                .into_iter::<serde_json::Value>()
-            {
-                if let Some(built) = message.unwrap()["executable"].as_str().map(Path::new) {
-                    fs::copy(built, programs.join(built.file_name().unwrap())).unwrap();
-                }
-            }
-            programs
-        })
+    fn configure(self, cargo: &mut Command) {
+        cargo.args(match self {
+            Self::Disabled => ["--features", ""],
+            Self::Portable => ["--features", "portable"],
+            _ => ["--features", "enabled"],
+        });
+        match self {
+            Self::AbortLto => cargo.envs([
+                ("CARGO_PROFILE_RELEASE_PANIC", "abort"),
+                ("CARGO_PROFILE_RELEASE_LTO", "fat"),
+                ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1"),
+            ]),
+            // With a target named, the flag does not reach the macros, which cannot be static.
+            Self::Static => cargo.args(["--target", "host-tuple"]).envs([
+                ("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static"),
+                ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+            ]),
+            _ => cargo,
+        };
+    }
+
+    /// Builds one `--bin` or `--example`, once. Builds share their dependencies, so the file is
+    /// copied out before the next one replaces it. The caller has the turn.
+    fn artifact(self, kind: &str, name: &str) -> PathBuf {
+        static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+        let copy = scratch().join(format!("{self:?}")).join(name);
+        if BUILT.lock().unwrap().contains(&copy) {
+            return copy;
+        }
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args(["build", "--release", kind, name, "--message-format=json-render-diagnostics"])
+            .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"))
+            .env("CARGO_TARGET_DIR", scratch().join("target"));
+        self.configure(&mut cargo);
+        let output = cargo.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let built = serde_json::Deserializer::from_slice(&output.stdout)
+            .into_iter::<serde_json::Value>()
+            .map(Result::unwrap)
+            .filter(|message| message["reason"] == "compiler-artifact")
+            .last()
+            .unwrap();
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(built["filenames"][0].as_str().unwrap(), &copy).unwrap();
+        BUILT.lock().unwrap().insert(copy.clone());
+        copy
+    }
+
+    /// The path of a shared library, which is one of the fixtures' examples.
+    #[cfg(target_os = "linux")]
+    pub fn library(self, name: &str) -> PathBuf {
+        let _turn = take_turn();
+        self.artifact("--example", name)
     }
 
     /// A run of `program`'s `scenario`, with its JSON going to the file that `Run` reads.
@@ -69,7 +99,7 @@ impl Build {
         let directory = scratch().join("run");
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir_all(&directory).unwrap();
-        let mut command = Command::new(self.programs().join(program));
+        let mut command = Command::new(self.artifact("--bin", program));
         for (variable, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PDBG"))
         {
@@ -135,6 +165,15 @@ impl Run {
         serde_json::from_str(self.json.as_ref().expect("a report")).unwrap()
     }
 
+    /// The lines in which pdbg says that something is wrong.
+    pub fn complaints(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| line.starts_with("pdbg: ")).collect()
+    }
+
+    pub fn has_text_report(&self) -> bool {
+        self.stderr.lines().any(|line| line.starts_with("pdbg  "))
+    }
+
     /// The number that the program printed after `key`.
     pub fn printed(&self, key: &str) -> u64 {
         let value = self.stdout.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
@@ -147,6 +186,33 @@ pub fn run(program: &str, scenario: &str) -> Run {
     let run = Build::Enabled.fixture(program, scenario).env("PDBG_REPORT", "full").run();
     assert!(run.status.success(), "{run:#?}");
     run
+}
+
+/// A run that must end and print exactly as that of the disabled build does, once `prepare` has
+/// set both up. The plain run must not have failed one of its own assertions.
+pub fn unchanged_with(
+    build: Build,
+    program: &str,
+    scenario: &str,
+    prepare: impl Fn(Fixture) -> Fixture,
+) -> Run {
+    let [plain, run] =
+        [Build::Disabled, build].map(|build| prepare(build.fixture(program, scenario)).run());
+    assert!(!plain.stdout.is_empty() && !plain.stderr.contains("assertion"), "{plain:#?}");
+    assert_eq!(
+        (run.status, &run.stdout),
+        (plain.status, &plain.stdout),
+        "{build:?} {scenario}: {}",
+        run.stderr
+    );
+    run
+}
+
+/// The report of a run that is unchanged, and in which pdbg has nothing to complain of.
+pub fn unchanged(build: Build, program: &str, scenario: &str) -> Report {
+    let run = unchanged_with(build, program, scenario, |fixture| fixture);
+    assert!(run.has_text_report() && run.complaints().is_empty(), "{scenario}: {}", run.stderr);
+    run.report()
 }
 
 /// Finds a report's rows by name.
