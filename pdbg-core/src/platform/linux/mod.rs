@@ -125,7 +125,9 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
         libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
     let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: both pointers outlive the call.
-    thread::within_wrapper(|| unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout) });
+    thread::within_wrapper(|| unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout)
+    });
 }
 
 pub(crate) fn wake(word: &AtomicU32) {

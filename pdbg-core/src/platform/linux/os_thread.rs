@@ -118,8 +118,8 @@ impl OsThread {
         *self.inherited_name.lock().unwrap_or_else(PoisonError::into_inner) = kernel_name();
         #[cfg(wait_hooks)]
         if super::why_no_thread_starts().is_none() {
- super::stacks::note_bounds();
-}
+            super::stacks::note_bounds();
+        }
         self.timer.start(id);
     }
 
