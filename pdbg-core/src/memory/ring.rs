@@ -95,8 +95,9 @@ impl<T> Drop for Producer<T> {
 pub(crate) struct Consumer<T: 'static>(&'static Ring<T>);
 
 impl<T: Copy> Consumer<T> {
+    /// Exact once the caller has seen the producer stop. It reads no slot, so it needs no ordering.
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.read.count.load(Relaxed) == self.0.written.count.load(Acquire)
+        self.0.read.count.load(Relaxed) == self.0.written.count.load(Relaxed)
     }
 
     /// Takes the oldest item, if there is one and it is `wanted`.

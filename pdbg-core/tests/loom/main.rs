@@ -50,6 +50,19 @@ fn what_a_ring_accepts_comes_out_once_and_in_order() {
 }
 
 #[test]
+fn a_slot_is_not_read_until_it_is_written() {
+    model(|| {
+        let ring = ring(1);
+        let (mut producer, mut consumer) = (ring.producer().unwrap(), ring.consumer().unwrap());
+        let pusher = thread::spawn(move || producer.push(1));
+        while pop(&mut consumer, 1) != [1] {
+            thread::yield_now();
+        }
+        assert!(pusher.join().unwrap());
+    });
+}
+
+#[test]
 fn a_slot_is_not_written_again_while_it_is_read() {
     model(|| {
         let ring = ring(1);
