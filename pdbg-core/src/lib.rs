@@ -7,30 +7,42 @@ pub mod record;
 
 pub use nanos::Nanos;
 
-cfg_select! {
-    feature = "recorder" => {
-        mod clock;
-        mod collector;
-        mod memory;
-        mod node;
-        mod object;
-        mod pace;
-        mod platform;
-        mod polled;
-        mod probe;
-        mod run;
-        mod site;
-        mod thread;
+#[cfg(feature = "recorder")]
+mod clock;
+#[cfg(feature = "recorder")]
+mod collector;
+#[cfg(feature = "recorder")]
+mod memory;
+#[cfg(feature = "recorder")]
+mod node;
+#[cfg(feature = "recorder")]
+mod object;
+#[cfg(feature = "recorder")]
+mod pace;
+#[cfg(feature = "recorder")]
+mod platform;
+#[cfg(feature = "recorder")]
+mod polled;
+#[cfg(feature = "recorder")]
+mod probe;
+#[cfg(feature = "recorder")]
+mod run;
+#[cfg(feature = "recorder")]
+mod site;
+#[cfg(feature = "recorder")]
+mod thread;
 
-        pub use collector::{Closing, Collector, Reading};
-        pub use object::{BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
-        pub use platform::{Outlet, frames_at, uninterrupted, write_stderr};
-        pub use polled::Polled;
-        pub use probe::{Guard, LoopGuard, enter, enter_loop};
-        pub use record::{ObjectKind, ProbeKind};
-        pub use run::{Callbacks, Mode, contain, is_recording, start};
-        pub use site::{ProbePlace, Site};
-        pub use thread::within_wrapper;
-    }
-    _ => {}
-}
+#[cfg(feature = "recorder")]
+pub use self::{
+    collector::{Closing, Collector, Reading},
+    object::{
+        BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use,
+    },
+    platform::{Outlet, frames_at, uninterrupted, write_stderr},
+    polled::Polled,
+    probe::{Guard, LoopGuard, enter, enter_loop},
+    record::{ObjectKind, ProbeKind},
+    run::{Callbacks, Mode, contain, is_recording, start},
+    site::{ProbePlace, Site},
+    thread::within_wrapper,
+};

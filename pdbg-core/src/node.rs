@@ -144,8 +144,12 @@ impl Node {
     }
 
     fn search(&self, key: Key) -> Option<&'static Self> {
-        let slots = (0..self.children.len()).map(|n| self.children.slot(key.home().wrapping_add(n)));
-        slots.map(Link::get).take_while(|child| child.key != Key::NONE).find(|child| child.key == key)
+        let slots =
+            (0..self.children.len()).map(|n| self.children.slot(key.home().wrapping_add(n)));
+        slots
+            .map(Link::get)
+            .take_while(|child| child.key != Key::NONE)
+            .find(|child| child.key == key)
     }
 
     /// This node and those above it, up to the root.
@@ -203,7 +207,12 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub(crate) const fn new() -> Self {
-        Self { root: Node::root(), nodes: List::new(), len: AtomicU32::new(1), overflow: Counter::new() }
+        Self {
+            root: Node::root(),
+            nodes: List::new(),
+            len: AtomicU32::new(1),
+            overflow: Counter::new(),
+        }
     }
 
     /// Every node but the root, newest first.
@@ -232,7 +241,13 @@ impl Tree {
                 if index >= MAX_NODES && parent.parent.is_some() {
                     return None;
                 }
-                let node = &*arena.keep(Node::new(key, NodeIndex(index), site, Some(parent), recursive))?;
+                let node = &*arena.keep(Node::new(
+                    key,
+                    NodeIndex(index),
+                    site,
+                    Some(parent),
+                    recursive,
+                ))?;
                 self.len.store(index + 1, Relaxed);
                 self.nodes.push(node);
                 parent.adopt(node, arena)?;
@@ -259,7 +274,11 @@ mod tests {
     impl Walk {
         fn new(sites: usize) -> Self {
             let sites = (0..sites).map(|_| &*Box::leak(Box::new(Site::new(Place::Nowhere))));
-            Self { tree: Box::leak(Box::new(Tree::new())), arena: Arena::new(), sites: sites.collect() }
+            Self {
+                tree: Box::leak(Box::new(Tree::new())),
+                arena: Arena::new(),
+                sites: sites.collect(),
+            }
         }
 
         fn down(&self, path: impl IntoIterator<Item = usize>) -> Option<&'static Node> {

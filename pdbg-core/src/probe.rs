@@ -1,9 +1,9 @@
 //! Entering and leaving a probe: a few inlined loads and stores, with a cold twin for the rest.
 
 use crate::node::{Key, NOWHERE, Node};
-use crate::{clock, run};
 use crate::site::Site;
 use crate::thread::{self, cursor};
+use crate::{clock, run};
 
 /// Leaves its probe when dropped. That may happen out of order, or on another thread.
 #[must_use]

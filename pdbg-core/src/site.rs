@@ -97,10 +97,19 @@ impl Site {
                 // Symbols are slow to read, so none are beyond the first frame of the user's.
                 let mut found = false;
                 let frames = returns.iter().flat_map(|&address| {
-                    Some(platform::frames_at(address)).filter(|frames| !frames.is_empty()).unwrap_or(vec![Frame::default()])
+                    Some(platform::frames_at(address))
+                        .filter(|frames| !frames.is_empty())
+                        .unwrap_or(vec![Frame::default()])
                 });
-                let frames = frames.take_while(|frame| !std::mem::replace(&mut found, !frame.is_plumbing() || frame.is_base()));
-                Some(SiteInfo { what: Subject::Hidden(frames.collect()), label: None, file: String::new(), line: 0 })
+                let frames = frames.take_while(|frame| {
+                    !std::mem::replace(&mut found, !frame.is_plumbing() || frame.is_base())
+                });
+                Some(SiteInfo {
+                    what: Subject::Hidden(frames.collect()),
+                    label: None,
+                    file: String::new(),
+                    line: 0,
+                })
             }
             Place::Nowhere => None,
         }

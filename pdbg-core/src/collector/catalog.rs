@@ -28,7 +28,8 @@ impl Catalog {
     pub(super) fn node(&mut self, node: &Node, parent: NodeId) -> NodeId {
         let site = node.site.id();
         if self.sites.insert(site, node.site).is_none() {
-            self.definitions.extend(node.site.describe().map(|info| Record::Site(site, Box::new(info))));
+            self.definitions
+                .extend(node.site.describe().map(|info| Record::Site(site, Box::new(info))));
         }
         let resumed = node.key.is_resumption();
         let mut info = NodeInfo { parent, site, recursive: node.recursive, resumed };

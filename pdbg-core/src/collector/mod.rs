@@ -75,7 +75,8 @@ impl Collector {
         self.clock_jumped |= clock::abandon_if_jumped();
         let now = clock::now();
         let known = self.sources.last().map(Source::block);
-        let new = thread::blocks().take_while(|&block| !known.is_some_and(|known| std::ptr::eq(block, known)));
+        let new = thread::blocks()
+            .take_while(|&block| !known.is_some_and(|known| std::ptr::eq(block, known)));
         let new: Vec<_> = new.collect();
         self.sources.extend(new.into_iter().rev().filter_map(Source::new));
         if run::passive().is_none() {
@@ -92,7 +93,8 @@ impl Collector {
         let (cores, visible_cores) = platform::cores();
         let unreliable = self.batch.catalog.sites().filter(|site| site.unreliable.load(Relaxed));
         // Linux forgets the program's path when the main thread ends.
-        let program = std::env::current_exe().ok().or_else(|| std::env::args_os().next().map(Into::into));
+        let program =
+            std::env::current_exe().ok().or_else(|| std::env::args_os().next().map(Into::into));
         let program = program.unwrap_or_default();
         RunFacts {
             program: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),

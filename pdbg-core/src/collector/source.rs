@@ -46,7 +46,11 @@ impl Known {
         let gain = (entries.saturating_sub(self.entries), untraced_wait - self.untraced_wait);
         self.entries += gain.0;
         self.untraced_wait += gain.1;
-        (gain != (0, Nanos::ZERO)).then_some(Event::Count { node: self.id, entries: gain.0, untraced_wait: gain.1 })
+        (gain != (0, Nanos::ZERO)).then_some(Event::Count {
+            node: self.id,
+            entries: gain.0,
+            untraced_wait: gain.1,
+        })
     }
 
     fn totals(&mut self) -> Option<Fact> {
@@ -103,8 +107,13 @@ impl Source {
         while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
             batch.catalog.code(sample.address);
             let Sample { weight, address, registers, restarted, .. } = sample;
-            let sample = Sample { node: self.id(sample.node, batch), weight, address, registers, restarted };
-            batch.facts.push((at.max(self.latest).min(now), thread, Fact::Sample(Box::new(sample))));
+            let sample =
+                Sample { node: self.id(sample.node, batch), weight, address, registers, restarted };
+            batch.facts.push((
+                at.max(self.latest).min(now),
+                thread,
+                Fact::Sample(Box::new(sample)),
+            ));
         }
         while let Some((at, event)) = self.events.pop_if(|(at, _)| is_past(*at)) {
             self.latest = self.latest.max(at.min(now));
@@ -170,7 +179,12 @@ impl Source {
         let mut events = Vec::new();
         if since != Nanos::ZERO && since < now {
             let node = self.id(waiting_at.index, batch);
-            events.push(Event::Wait { node, instance: Instance(0), since, outcome: Outcome::Unfinished });
+            events.push(Event::Wait {
+                node,
+                instance: Instance(0),
+                since,
+                outcome: Outcome::Unfinished,
+            });
         }
         let (current, os) = (self.id(self.block.cursor.get().index, batch), &self.block.os);
         events.extend(outside_checkpoint(current, os.run_delay(), os.cpu_time()));
@@ -179,7 +193,13 @@ impl Source {
     }
 
     /// In passive mode nobody empties a block between threads, so all that had it make one row.
-    pub(super) fn close_passive(&mut self, row: ThreadId, now: Nanos, batch: &mut Batch, ending: &mut Vec<Record>) {
+    pub(super) fn close_passive(
+        &mut self,
+        row: ThreadId,
+        now: Nanos,
+        batch: &mut Batch,
+        ending: &mut Vec<Record>,
+    ) {
         if self.thread.replace(row).is_none() {
             batch.facts.push((Nanos::ZERO, row, Fact::Start(None)));
         }
@@ -211,9 +231,11 @@ impl Source {
 
     fn learn_nodes(&mut self, batch: &mut Batch) {
         let known = self.nodes.len();
-        let new: Vec<_> = self.block.tree.nodes().take_while(|node| node.index.0 as usize >= known).collect();
+        let new: Vec<_> =
+            self.block.tree.nodes().take_while(|node| node.index.0 as usize >= known).collect();
         for node in new.into_iter().rev() {
-            let parent = node.parent.map_or(NodeId::ROOT, |parent| self.nodes[parent.index.0 as usize].id);
+            let parent =
+                node.parent.map_or(NodeId::ROOT, |parent| self.nodes[parent.index.0 as usize].id);
             self.nodes.push(Known::new(node, batch.catalog.node(node, parent)));
         }
     }

@@ -86,7 +86,8 @@ impl LockMeter {
     fn end_wait(&self, wait: thread::Wait) {
         self.queue.fetch_sub(WAITER, Relaxed);
         thread::record(|recorder| {
-            recorder.end_wait(wait, self.instance(), None, Outcome::Woken, |took| took >= BRIEF_WAIT);
+            recorder
+                .end_wait(wait, self.instance(), None, Outcome::Woken, |took| took >= BRIEF_WAIT);
             Some(())
         });
     }
@@ -102,7 +103,14 @@ impl LockMeter {
         let since = since.map(|at| Nanos(at.get()));
         let first_came = |now| self.first_came.get(now);
         thread::record(|recorder| {
-            recorder.release(node, self.instance(), since, queue % SLEEPER, first_came, queue >= SLEEPER)
+            recorder.release(
+                node,
+                self.instance(),
+                since,
+                queue % SLEEPER,
+                first_came,
+                queue >= SLEEPER,
+            )
         });
     }
 }

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use join::{Completion, JoinMeter, Joining, Spawn};
 pub use lock::{Hold, LockMeter};
-pub use origin::Use;
 pub(crate) use origin::ObjectPlace;
+pub use origin::Use;
 pub use signal::{BarrierMeter, SignalMeter};
 #[cfg(wait_hooks)]
 pub(crate) use signal::{Signals, Waiting};

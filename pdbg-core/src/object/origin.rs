@@ -130,7 +130,8 @@ impl Entry {
         static LABELLED: AtomicU32 = AtomicU32::new(0);
 
         let bucket = &BY_PLACE[FxBuildHasher.hash_one(place.identity()) as usize % BUCKETS];
-        if let Some(known) = bucket.iter().find(|entry| entry.place.identity() == place.identity()) {
+        if let Some(known) = bucket.iter().find(|entry| entry.place.identity() == place.identity())
+        {
             return Some(known);
         }
         let one_more = |count| (count < MOST_LABELLED_SITES).then_some(count + 1);
@@ -166,4 +167,3 @@ impl Listed for IdEntry {
         &self.same_id_bucket
     }
 }
-

@@ -85,10 +85,14 @@ impl Signals {
     pub(crate) fn wait<R>(
         &self,
         seen: Seen,
-        Waiting { site, instance, relock }: Waiting<impl FnOnce(&mut Recorder) -> Option<&'static Site>>,
+        Waiting { site, instance, relock }: Waiting<
+            impl FnOnce(&mut Recorder) -> Option<&'static Site>,
+        >,
         block: impl FnOnce() -> (R, bool),
     ) -> R {
-        let Some(wait) = thread::record(|recorder| site(recorder).and_then(|site| recorder.begin_wait(site))) else {
+        let Some(wait) =
+            thread::record(|recorder| site(recorder).and_then(|site| recorder.begin_wait(site)))
+        else {
             return block().0;
         };
         if self.waiters.load(Relaxed) <= self.signalled.load(Relaxed) {
@@ -108,7 +112,8 @@ impl Signals {
             false if after == seen => Outcome::Unsignalled,
             false => Outcome::Woken,
         };
-        let worth_tracing = |took| after.traced != seen.traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD);
+        let worth_tracing =
+            |took| after.traced != seen.traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD);
         thread::record(|recorder| {
             recorder.end_wait(wait, instance, relock, outcome, worth_tracing);
             Some(())
@@ -155,7 +160,9 @@ impl SignalMeter {
     #[cold]
     #[inline(never)]
     fn announce(&self, all: bool) {
-        self.signals.announce(|recorder, now, first_came| recorder.signal(now, instance_of(self), all, first_came));
+        self.signals.announce(|recorder, now, first_came| {
+            recorder.signal(now, instance_of(self), all, first_came)
+        });
     }
 
     /// Times a wait. `block` waits, and also says whether it timed out.
@@ -166,12 +173,23 @@ impl SignalMeter {
 
     /// Counts and times a condvar's wait. `block` releases the lock of `hold`, waits, takes the
     /// lock again, and also says whether it timed out.
-    pub fn wait_unlocked<'a, R>(&self, used: Use, hold: Hold<'a>, block: impl FnOnce() -> (R, bool)) -> (Hold<'a>, R) {
+    pub fn wait_unlocked<'a, R>(
+        &self,
+        used: Use,
+        hold: Hold<'a>,
+        block: impl FnOnce() -> (R, bool),
+    ) -> (Hold<'a>, R) {
         self.count(used);
         hold.while_asleep(|lock| self.wait_after(self.signals.seen(), used, Some(lock), block))
     }
 
-    fn wait_after<R>(&self, seen: Seen, used: Use, relock: Option<Instance>, block: impl FnOnce() -> (R, bool)) -> R {
+    fn wait_after<R>(
+        &self,
+        seen: Seen,
+        used: Use,
+        relock: Option<Instance>,
+        block: impl FnOnce() -> (R, bool),
+    ) -> R {
         let site = |_: &mut Recorder| self.origin.site(used);
         self.signals.wait(seen, Waiting { site, instance: instance_of(self), relock }, block)
     }

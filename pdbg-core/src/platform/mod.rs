@@ -1,28 +1,24 @@
 //! All that depends on the operating system. The two back ends have the same functions.
 
-cfg_select! {
-    linux_backend => {
-        mod linux;
-        pub use linux::*;
-    }
-    _ => {
-        mod portable;
-        pub use portable::*;
-    }
-}
-
-cfg_select! {
-    unix => {
-        mod unix;
-        use unix as family;
-    }
-    _ => {
-        mod not_unix;
-        use not_unix as family;
-    }
-}
+#[cfg(linux_backend)]
+mod linux;
+#[cfg(not(unix))]
+mod not_unix;
+#[cfg(not(linux_backend))]
+mod portable;
+#[cfg(unix)]
+mod unix;
 
 use std::io::Write;
+
+#[cfg(linux_backend)]
+pub use linux::*;
+#[cfg(not(unix))]
+use not_unix as family;
+#[cfg(not(linux_backend))]
+pub use portable::*;
+#[cfg(unix)]
+use unix as family;
 
 pub(crate) use family::spawn_own_thread;
 pub use family::{Outlet, uninterrupted};

@@ -107,7 +107,8 @@ impl Block {
     pub(crate) fn claim(origin: Origin) -> Option<&'static Self> {
         static THREADS: AtomicU64 = AtomicU64::new(0);
         let is_free = |block: &&Self| block.advance(Status::Free, Status::Claimed);
-        let block = blocks().find(is_free).or_else(|| Self::new().inspect(|new| BLOCKS.push(new)))?;
+        let block =
+            blocks().find(is_free).or_else(|| Self::new().inspect(|new| BLOCKS.push(new)))?;
         let id = ThreadId(THREADS.fetch_add(1, Relaxed));
         *block.tenant() = Tenant { id, origin, started: Nanos::ZERO, name: None };
         Some(block)
@@ -117,7 +118,8 @@ impl Block {
     pub(super) fn new() -> Option<&'static Self> {
         static HEADS: Arena = Arena::new();
         let arena = Arena::new();
-        let nobody = Tenant { id: ThreadId(0), origin: Origin::Found, started: Nanos::ZERO, name: None };
+        let nobody =
+            Tenant { id: ThreadId(0), origin: Origin::Found, started: Nanos::ZERO, name: None };
         let block = HEADS.keep(Self {
             cursor: Link::new(&NOWHERE),
             waiting_since: Counter::new(),
@@ -153,7 +155,8 @@ impl Block {
 
     pub(crate) fn status(&self) -> Status {
         // Pairs with `set_status`: all that was written before a change is seen after it.
-        [Status::Free, Status::Claimed, Status::Live, Status::Ended][usize::from(self.status.load(Acquire))]
+        [Status::Free, Status::Claimed, Status::Live, Status::Ended]
+            [usize::from(self.status.load(Acquire))]
     }
 
     pub(crate) fn set_status(&self, status: Status) {

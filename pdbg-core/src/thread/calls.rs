@@ -45,7 +45,11 @@ impl Recorder {
     pub(crate) fn enter(&mut self, site: &'static Site, key: Key) -> Option<Guard> {
         let back = self.block.cursor.get();
         let node = self.step_or_overflow(site, key)?;
-        let timing = if self.burst.calls_left > 0 { Some(self.count_in_burst(node)) } else { self.count(node) };
+        let timing = if self.burst.calls_left > 0 {
+            Some(self.count_in_burst(node))
+        } else {
+            self.count(node)
+        };
         // The time of a recursive call holds that of others like it, so a sample of it is no use.
         let timing = timing.filter(|timing| {
             self.work.frames.len() < DEEPEST_TIMED && (timing.traced || !node.recursive)
@@ -62,7 +66,8 @@ impl Recorder {
             // The shorter the call, the more the bookkeeping above would distort it.
             _ => timing.since = clock::now(),
         }
-        let pushed = self.work.frames.push(Frame { node, back, timing, traced_node }, &self.block.arena);
+        let pushed =
+            self.work.frames.push(Frame { node, back, timing, traced_node }, &self.block.arena);
         Some(Guard::new(node, pushed.is_none().then_some(back)))
     }
 
@@ -158,7 +163,7 @@ impl Recorder {
             self.block.cursor.set(back);
             let took = self.measured(node, timing, now);
             let event = if timing.traced {
- self.last_traced = timing.since..now;
+                self.last_traced = timing.since..now;
                 Event::Leave { node: node.index, back_to: self.traced_node().index, took }
             } else {
                 Event::Timed { node: node.index, took, weight: timing.weight }

@@ -63,15 +63,16 @@ impl Journal {
             cpu: Nanos::ZERO,
             switches: Switches::default(),
             unsplit: Nanos::ZERO,
- waited: Nanos::ZERO,
- attentive_for: ATTENTIVE_READINGS,
- longer_by: Nanos::ZERO,
+            waited: Nanos::ZERO,
+            attentive_for: ATTENTIVE_READINGS,
+            longer_by: Nanos::ZERO,
         })
     }
 
     pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
         let cadence = if self.attentive_for > 0 { ATTENTIVE } else { RELAXED };
-        now - self.latest >= cadence.silence || now - self.read_at >= cadence.period + self.longer_by
+        now - self.latest >= cadence.silence
+            || now - self.read_at >= cadence.period + self.longer_by
     }
 
     /// Spaces the readings out, after one that came with this many counts.
@@ -123,9 +124,9 @@ impl Journal {
                 usage.slept = self.switches.voluntary != before.voluntary;
                 usage.preempted = self.switches.involuntary != before.involuntary;
                 self.unsplit += off_cpu;
- if usage.slept && off_cpu - waited >= NOISE {
- self.attend();
- }
+                if usage.slept && off_cpu - waited >= NOISE {
+                    self.attend();
+                }
             }
             usage
         });

@@ -108,7 +108,7 @@ impl Recorder {
             work,
             budget: Budget::new(id.0 ^ now.0),
             burst: Burst::default(),
- last_traced: now..now,
+            last_traced: now..now,
             notified_at: None,
             named: false,
         })
@@ -128,8 +128,8 @@ impl Recorder {
             }
             journal.write_reading(Rank::Last, now, block.cursor.get().index);
             if let Some(instance) = platform::joined_as() {
- journal.write(Rank::Last, now, Event::Signal { instance, all: true });
- }
+                journal.write(Rank::Last, now, Event::Signal { instance, all: true });
+            }
             Status::Ended
         } else {
             block.past_lifetimes.add_time(now - block.tenant().started);
@@ -170,17 +170,28 @@ impl Recorder {
             return Some(node);
         }
         let open = self.block.cursor.get().path().find(|open| open.is_of(node.site));
-        open.or_else(|| self.step(&self.block.tree.root, node.site, Key::resumption(node.site.id())))
+        open.or_else(|| {
+            self.step(&self.block.tree.root, node.site, Key::resumption(node.site.id()))
+        })
     }
 
     /// The node that `site` leads to from `from`, unless the tree is full.
-    pub(super) fn step(&mut self, from: &'static Node, site: &'static Site, key: Key) -> Option<&'static Node> {
+    pub(super) fn step(
+        &mut self,
+        from: &'static Node,
+        site: &'static Site,
+        key: Key,
+    ) -> Option<&'static Node> {
         if !self.named {
             self.take_name();
         }
         let node = self.block.tree.step(from, site, key, &self.block.arena)?;
         if node.index.0 as usize == self.work.states.len()
-            && self.work.states.push(NodeState::new(node, clock::now()), &self.block.arena).is_none()
+            && self
+                .work
+                .states
+                .push(NodeState::new(node, clock::now()), &self.block.arena)
+                .is_none()
         {
             run::fail("the system has no memory left");
             return None;
@@ -199,7 +210,10 @@ impl Recorder {
     #[cfg(wait_hooks)]
     pub(super) fn has_counted_calls(&self) -> bool {
         let is_counted = |node: &Node| !self.work.states[node.index.0 as usize].pace.is_traced();
-        self.work.changed.iter().any(|node| matches!(node.site.place, crate::site::Place::Probe(_)) && is_counted(node))
+        self.work
+            .changed
+            .iter()
+            .any(|node| matches!(node.site.place, crate::site::Place::Probe(_)) && is_counted(node))
     }
 
     /// Has the next checkpoint write `node`'s count.
@@ -240,7 +254,7 @@ impl Recorder {
         match &mut self.journal {
             Some(journal) if journal.fits(Rank::Essential, 2) => {
                 journal.write_reading(Rank::Essential, now, self.block.cursor.get().index);
- journal.allow_for(counts);
+                journal.allow_for(counts);
             }
             _ => return now,
         }
@@ -280,7 +294,11 @@ impl Recorder {
                 break;
             }
             let (entries, untraced_wait) = (node.entries.get(), node.untraced_wait.time());
-            journal.write(Rank::Detail, now, Event::Count { node: node.index, entries, untraced_wait });
+            journal.write(
+                Rank::Detail,
+                now,
+                Event::Count { node: node.index, entries, untraced_wait },
+            );
             let state = &mut self.work.states[node.index.0 as usize];
             state.changed = false;
             if !state.pace.is_traced() {
@@ -298,6 +316,11 @@ impl Recorder {
 impl NodeState {
     fn new(node: &'static Node, now: Nanos) -> Self {
         node.trigger.set(0);
-        Self { node, pace: Pace::new(node.entries.get(), now), changed: false, hold: HoldState::default() }
+        Self {
+            node,
+            pace: Pace::new(node.entries.get(), now),
+            changed: false,
+            hold: HoldState::default(),
+        }
     }
 }

@@ -120,7 +120,13 @@ impl Recorder {
     }
 
     /// Notes a signal just before it is given, if it is worth tracing, and says whether it was.
-    pub(crate) fn signal(&mut self, now: Nanos, instance: Instance, all: bool, first_came: Nanos) -> bool {
+    pub(crate) fn signal(
+        &mut self,
+        now: Nanos,
+        instance: Instance,
+        all: bool,
+        first_came: Nanos,
+    ) -> bool {
         self.notified_at = Some(now);
         let worth_it = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
         worth_it && self.trace_signal(now, instance, all)
@@ -129,12 +135,19 @@ impl Recorder {
     /// Like `signal`, where a wait may be for a lock whose acquisition was not seen. What ran during
     /// a short one is known only if the calls were followed closely, so now and then they are.
     #[cfg(wait_hooks)]
-    pub(crate) fn hidden_signal(&mut self, now: Nanos, instance: Instance, all: bool, first_came: Nanos) -> bool {
+    pub(crate) fn hidden_signal(
+        &mut self,
+        now: Nanos,
+        instance: Instance,
+        all: bool,
+        first_came: Nanos,
+    ) -> bool {
         /// Beyond this, checkpoints place a thread's counted calls well enough.
         const SHORT: Nanos = Nanos::millis(1);
         let waited = now - first_came;
         let in_burst = self.burst.calls_left > 0;
-        let one_call = self.last_traced.end - self.last_traced.start.max(first_came) >= waited - waited.per(4);
+        let one_call =
+            self.last_traced.end - self.last_traced.start.max(first_came) >= waited - waited.per(4);
         if (in_burst && self.burst.began <= first_came) || one_call || !self.has_counted_calls() {
             return self.signal(now, instance, all, first_came);
         }

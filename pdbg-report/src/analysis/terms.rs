@@ -195,6 +195,12 @@ impl Terms {
             .map(|term| term.0)
     }
 
+    /// The time in probes that both have.
+    pub(super) fn in_common(&self, other: &Self) -> f64 {
+        let probes = self.iter().filter(|term| matches!(term.0, Source::Probe(_)));
+        probes.map(|(source, split)| split.total().min(other.get(source)).max(0.0)).sum()
+    }
+
     /// The time of one source.
     pub(super) fn get(&self, source: Source) -> f64 {
         self.iter().filter(|term| term.0 == source).map(|term| term.1.total()).sum()

@@ -51,7 +51,8 @@ pub(super) fn note_bounds() {
 #[inline(never)]
 pub(super) fn site_of_caller() -> &'static Site {
     let marker = 0_usize;
-    let (start, (low, high)) = (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
+    let (start, (low, high)) =
+        (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
     // The base of a coroutine's stack may hold what the unwinder would crash on.
     if !(low + HEADROOM..high).contains(&start) {
         return &UNKNOWN;
@@ -63,7 +64,8 @@ pub(super) fn site_of_caller() -> &'static Site {
     }
     let known = latest.into_iter().flatten().find(is_here).or_else(|| STACKS.iter().find(is_here));
     let Some(stack) = known.or_else(|| Stack::unwind(start..high)) else { return &UNKNOWN };
-    let position = latest.iter().position(|other| other.is_some_and(|other| std::ptr::eq(other, stack)));
+    let position =
+        latest.iter().position(|other| other.is_some_and(|other| std::ptr::eq(other, stack)));
     latest[..=position.unwrap_or(3)].rotate_right(1);
     latest[0] = Some(stack);
     LATEST.set(latest);
@@ -72,17 +74,23 @@ pub(super) fn site_of_caller() -> &'static Site {
 
 /// The word at `offset` in the part of the calling thread's stack that is in use.
 fn word_at(used: &Range<usize>, offset: usize) -> Option<u64> {
-    let address = used.start.checked_add(offset).filter(|&address| address + size_of::<u64>() <= used.end)?;
+    let address =
+        used.start.checked_add(offset).filter(|&address| address + size_of::<u64>() <= used.end)?;
     let word: u64;
     // SAFETY: the address is in the thread's own stack. It is read in assembly, since it may be
     // part of any variable of any caller.
-    unsafe { std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(nostack, readonly, preserves_flags)) };
+    unsafe {
+        std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(nostack, readonly, preserves_flags))
+    };
     Some(word)
 }
 
 impl Stack {
     fn lies_in(&self, used: Range<usize>) -> bool {
-        self.returns.iter().zip(self.offsets).all(|(&address, offset)| word_at(&used, offset as usize) == Some(address))
+        self.returns
+            .iter()
+            .zip(self.offsets)
+            .all(|(&address, offset)| word_at(&used, offset as usize) == Some(address))
     }
 
     #[cold]
@@ -96,9 +104,13 @@ impl Stack {
         let (mut returns, mut offsets, mut len) = ([0; FRAMES], [0; FRAMES], 0);
         let note = |frame: &backtrace::Frame| {
             // A call has pushed its return address just below its caller's stack pointer.
-            let Some(offset) = frame.sp().addr().checked_sub(used.start + size_of::<u64>()) else { return true };
+            let Some(offset) = frame.sp().addr().checked_sub(used.start + size_of::<u64>()) else {
+                return true;
+            };
             let address = frame.ip().addr() as u64;
-            let Some(offset) = u32::try_from(offset).ok().filter(|_| word_at(&used, offset) == Some(address)) else {
+            let Some(offset) =
+                u32::try_from(offset).ok().filter(|_| word_at(&used, offset) == Some(address))
+            else {
                 return false;
             };
             (returns[len], offsets[len]) = (address, offset);
@@ -112,7 +124,12 @@ impl Stack {
             return Some(known);
         }
         let returns = &ARENA.keep(returns).filter(|_| len > 0)?[..len];
-        let stack = ARENA.keep(Self { site: Site::new(Place::Hidden(returns)), returns, offsets, older: List::new() })?;
+        let stack = ARENA.keep(Self {
+            site: Site::new(Place::Hidden(returns)),
+            returns,
+            offsets,
+            older: List::new(),
+        })?;
         COUNT.fetch_add(1, Relaxed);
         STACKS.push(stack);
         Some(stack)

@@ -9,7 +9,9 @@ pub fn frames_at(address: u64) -> Vec<Frame> {
     let mut frames = Vec::new();
     backtrace::resolve(std::ptr::without_provenance_mut(address as usize), |symbol| {
         // As `file!()` would give it, where the program is run from its own package.
-        let file = symbol.filename().map(|file| file.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(file));
+        let file = symbol.filename().map(|file| {
+            file.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(file)
+        });
         frames.push(Frame {
             function: symbol.name().map(|name| format!("{name:#}")).unwrap_or_default(),
             file: file.map(|file| file.to_string_lossy().into_owned()).unwrap_or_default(),

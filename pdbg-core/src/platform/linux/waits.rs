@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::stacks;
 use crate::object::{Signals, Waiting};
 use crate::record::{Instance, Outcome};
-use crate::thread::{self, Recorder};
+use crate::thread::{self, Recorder, Wait};
 
 /// Addresses that share a slot only cost each other a signal too many, or one too few.
 const SLOTS: usize = 4_096;
@@ -58,7 +58,15 @@ unsafe fn raw(number: c_long, [a, b, c, d, e, f]: [c_long; 6]) -> c_long {
 /// libc's is variadic, which on x86-64 reads its arguments just as this does.
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C-unwind" fn syscall(number: c_long, a: c_long, b: c_long, c: c_long, d: c_long, e: c_long, f: c_long) -> c_long {
+unsafe extern "C-unwind" fn syscall(
+    number: c_long,
+    a: c_long,
+    b: c_long,
+    c: c_long,
+    d: c_long,
+    e: c_long,
+    f: c_long,
+) -> c_long {
     // SAFETY: the host's own call.
     let call = || unsafe { raw(number, [a, b, c, d, e, f]) };
     let operation = b as c_int;
@@ -69,7 +77,9 @@ unsafe extern "C-unwind" fn syscall(number: c_long, a: c_long, b: c_long, c: c_l
     if !REACHED.load(Relaxed) {
         REACHED.store(true, Relaxed);
     }
-    let Some(block) = thread::block().filter(|_| crate::run::writes_events()) else { return call() };
+    let Some(block) = thread::block().filter(|_| crate::run::writes_events()) else {
+        return call();
+    };
     let instance = Instance((a as u64 >> 2) as u32);
     let Slot(signals) = &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS];
     match operation & libc::FUTEX_CMD_MASK {
@@ -77,13 +87,19 @@ unsafe extern "C-unwind" fn syscall(number: c_long, a: c_long, b: c_long, c: c_l
             let waiting = Waiting { site: count_here, instance, relock: None };
             signals.wait(signals.seen(), waiting, || {
                 let result = call();
-                (result, result < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ETIMEDOUT))
+                (
+                    result,
+                    result < 0
+                        && std::io::Error::last_os_error().raw_os_error() == Some(libc::ETIMEDOUT),
+                )
             })
         }
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
             if signals.reaches_a_waiter(all) {
-                signals.announce(|recorder, now, first_came| recorder.hidden_signal(now, instance, all, first_came));
+                signals.announce(|recorder, now, first_came| {
+                    recorder.hidden_signal(now, instance, all, first_came)
+                });
             }
             call()
         }
@@ -98,20 +114,33 @@ fn count_here(recorder: &mut Recorder) -> Option<&'static crate::Site> {
 }
 
 /// glibc waits for a thread without going through `syscall`. A cancellation may unwind through
-/// this, so it holds nothing with a destructor.
+/// this frame, which must have no landing pad, and so makes only `"C"` calls.
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C-unwind" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
-    let is_hidden = thread::block().is_some_and(|block| !block.is_in_wrapper()) && crate::run::writes_events();
-    let begin = |recorder: &mut Recorder| count_here(recorder).and_then(|site| recorder.begin_wait(site));
-    let wait = is_hidden.then(|| thread::record(begin)).flatten();
+unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
+    let mut wait = None;
+    let real = begin_join(&mut wait);
     // SAFETY: the host's own call.
-    let status = unsafe { super::overrides::real_pthread_join()(joined, result) };
-    if let Some(wait) = wait {
-        thread::record(|recorder| {
-            recorder.end_wait(wait, instance_of(joined), None, Outcome::Woken, |_| true);
-            Some(())
+    let status = unsafe { real(joined, result) };
+    end_join(&wait, joined);
+    status
+}
+
+#[inline(never)]
+extern "C" fn begin_join(wait: &mut Option<Wait>) -> super::overrides::Join {
+    if thread::block().is_some_and(|block| !block.is_in_wrapper()) && crate::run::writes_events() {
+        *wait = thread::record(|recorder| {
+            count_here(recorder).and_then(|site| recorder.begin_wait(site))
         });
     }
-    status
+    super::overrides::real_pthread_join()
+}
+
+#[inline(never)]
+extern "C" fn end_join(wait: &Option<Wait>, joined: libc::pthread_t) {
+    let Some(wait) = *wait else { return };
+    thread::record(|recorder| {
+        recorder.end_wait(wait, instance_of(joined), None, Outcome::Woken, |_| true);
+        Some(())
+    });
 }

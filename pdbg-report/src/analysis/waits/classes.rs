@@ -53,6 +53,8 @@ pub(in crate::analysis) struct Parties {
     pub(in crate::analysis) waited: f64,
     /// The part in which the waiter had done next to nothing since it last met the culprit.
     pub(in crate::analysis) without_part: f64,
+    /// The part in which it had done the same kind of work as the culprit.
+    pub(in crate::analysis) among_peers: f64,
     /// The running time of all threads during them.
     pub(in crate::analysis) load: f64,
     pub(in crate::analysis) waiters: BTreeMap<ThreadId, f64>,
@@ -119,7 +121,11 @@ impl Parties {
         self.waits += 1;
         self.waited += waited;
         self.load += wait.load;
-        self.without_part += if explanation.own_work < NO_PART * waited { waited } else { 0.0 };
+        if explanation.own_work < NO_PART * waited {
+            self.without_part += waited;
+        } else if explanation.like_work > explanation.own_work / 2.0 {
+            self.among_peers += waited;
+        }
         add(&mut self.waiters, wait.thread, waited);
         explanation
             .culprits

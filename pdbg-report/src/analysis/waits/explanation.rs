@@ -17,6 +17,8 @@ pub(super) struct Explanation {
     pub(super) culprits: Vec<(ThreadId, f64)>,
     /// How long the waiter had worked since it last met the culprit.
     pub(super) own_work: f64,
+    /// How much of that was in probes that the culprit had run too.
+    pub(super) like_work: f64,
     /// The last thing that the waiter needed: when it came, and its giver's progress then.
     release: Option<(Nanos, Progress)>,
 }
@@ -29,6 +31,7 @@ impl Explanation {
             charges: Terms::default(),
             culprits: Vec::new(),
             own_work: 0.0,
+            like_work: 0.0,
             release: None,
         }
     }

@@ -234,6 +234,7 @@ impl Waits {
         if signalled > since {
             let mut difference = threads.path_in(signal.thread, &(met..signalled));
             let own = threads.path_in(wait.thread, &(met..since));
+            explanation.like_work = own.in_common(&difference);
             difference.add_scaled(&own, -1.0);
             explanation.own_work = length(&(met..since)) - own.get(Source::WakeUp);
             explanation.add(signalled, difference);

@@ -34,7 +34,7 @@ pub(in crate::platform) use blocking::real_pthread_sigmask;
 pub(super) use blocking::{conceal, hand_over, reveal};
 pub(super) use threads::Launch;
 #[cfg(wait_hooks)]
-pub(super) use threads::real_pthread_join;
+pub(super) use threads::{Join, real_pthread_join};
 
 fn next_definition(
     found: &AtomicPtr<c_void>,

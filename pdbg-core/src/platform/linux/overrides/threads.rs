@@ -13,7 +13,8 @@ use crate::{clock, run};
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 type Create =
     unsafe extern "C" fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
-type Join = unsafe extern "C-unwind" fn(pthread_t, *mut *mut c_void) -> c_int;
+pub(in crate::platform::linux) type Join =
+    unsafe extern "C" fn(pthread_t, *mut *mut c_void) -> c_int;
 
 real! {
     pub(super) real_pthread_create: Create = c"pthread_create";

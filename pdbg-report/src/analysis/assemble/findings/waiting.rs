@@ -9,6 +9,7 @@ use crate::analysis::catalog::{ObjectId, Role};
 use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
+use crate::analysis::terms::Source;
 use crate::analysis::waits::{Class, Parties};
 use crate::{FindingKind, ObjectKind};
 
@@ -77,6 +78,15 @@ fn loss<'a>(
             FindingKind::SerialSection
         }
         Role::Barrier => FindingKind::LoadImbalance,
+        Role::Work
+            if object.kind != ObjectKind::Channel && parties.among_peers > parties.waited / 2.0 =>
+        {
+            // A pool's work goes to whoever is free, which a replay does not show.
+            let caused = class.charges.sum().total() - class.charges.get(Source::WakeUp);
+            gain = caused * parties.among_peers / parties.waited / spread_over.max(2.0);
+            FindingKind::LoadImbalance
+        }
+        Role::Work if only_delegates(run, remedy, &parties) => return None,
         Role::Work if object.kind != ObjectKind::Channel && takes_turns(run, &parties) => {
             // The replay has halved the work, and it can be spread further.
             gain *= 2.0 * (1.0 - 1.0 / spread_over);
@@ -125,18 +135,39 @@ fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
     ends.iter().filter(near).count() >= 2
 }
 
+/// Whether the waiters only hand work to a pool and wait for it to be done, which is a join.
+fn only_delegates(run: &Run<'_>, remedy: Remedy, parties: &Parties) -> bool {
+    let others = run
+        .analysis
+        .waits
+        .classes
+        .parties
+        .iter()
+        .filter(|(other, _)| **other != remedy && other.1 == Role::Work);
+    let wakes_others = others
+        .flat_map(|(_, other)| other.culprits.keys())
+        .any(|culprit| parties.waiters.contains_key(culprit));
+    wakes_others
+        && parties.without_part > parties.waited / 2.0
+        && waiters_work(run, parties) < run.worthwhile()
+}
+
 /// Whether the culprit and its waiters work in turns, as a main thread and its pool do, rather than
 /// side by side as the stages of a pipeline do.
 fn takes_turns(run: &Run<'_>, parties: &Parties) -> bool {
     let Some(culprit) = mostly(&parties.culprits) else { return false };
-    let time_of = |thread: ThreadId, part: fn(&Account) -> f64| {
-        let rows = run.analysis.rows.rows.iter().filter(|row| row.first == thread);
-        rows.flat_map(|row| row.accounts.values()).map(part).sum::<f64>()
-    };
-    let waiters_work: f64 =
-        parties.waiters.keys().map(|&waiter| time_of(waiter, |account| account.running)).sum();
-    let culprit_waits = time_of(culprit, |account| account.sync) > run.worthwhile();
-    waiters_work > run.worthwhile()
+    let culprit_waits = time_of(run, culprit, |account| account.sync) > run.worthwhile();
+    let is_one_off = parties.waits < STEADY * parties.waiters.len() as u64;
+    waiters_work(run, parties) > run.worthwhile()
         && run.is_parallel_somewhere()
-        && (culprit_waits || parties.waits < STEADY * parties.waiters.len() as u64)
+        && (culprit_waits || is_one_off)
+}
+
+fn waiters_work(run: &Run<'_>, parties: &Parties) -> f64 {
+    parties.waiters.keys().map(|&waiter| time_of(run, waiter, |account| account.running)).sum()
+}
+
+fn time_of(run: &Run<'_>, thread: ThreadId, part: fn(&Account) -> f64) -> f64 {
+    let rows = run.analysis.rows.rows.iter().filter(|row| row.first == thread);
+    rows.flat_map(|row| row.accounts.values()).map(part).sum()
 }
