@@ -23,7 +23,7 @@ cfg_select! {
         mod thread;
 
         pub use collector::{Closing, Collector, Reading};
-        pub use object::{BarrierMeter, Completion, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
+        pub use object::{BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use};
         pub use platform::{frames_at, stderr_is_terminal, write_stderr};
         pub use polled::Polled;
         pub use probe::{Guard, LoopGuard, enter, enter_loop};

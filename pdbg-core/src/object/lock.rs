@@ -1,5 +1,6 @@
 //! The meter of a lock. An acquisition that nobody contends counts itself and reads no clock.
 
+use std::mem::ManuallyDrop;
 use std::num::NonZero;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -8,7 +9,7 @@ use super::origin::{Origin, Use};
 use super::{Stamp, instance_of};
 use crate::Nanos;
 use crate::node::{Key, NOWHERE, Node};
-use crate::record::{Instance, Outcome};
+use crate::record::{Instance, Outcome, SiteId};
 use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
 
 /// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.
@@ -33,11 +34,43 @@ pub struct Hold<'a> {
     since: Option<NonZero<u64>>,
 }
 
+/// A [`Hold`] apart from its lock, for a guard that cannot borrow the meter.
+#[derive(Clone, Copy)]
+pub struct Held {
+    node: &'static Node,
+    since: Option<NonZero<u64>>,
+}
+
+impl Held {
+    /// A hold whose beginning the meter did not see.
+    pub const UNSEEN: Self = Self { node: &NOWHERE, since: None };
+}
+
 impl LockMeter {
     /// The meter of a lock that the caller is creating.
     #[track_caller]
     pub const fn new(label: Option<&'static str>) -> Self {
         Self { origin: Origin::here(label), queue: AtomicU32::new(0), first_came: Stamp::new() }
+    }
+
+    /// Settles the lock's site, after which it no longer matters what `Use` the meter is given.
+    #[inline(always)]
+    pub fn identify(&self, used: Use) {
+        if self.origin.key() == Key::call(SiteId(0)) {
+            self.identify_slow(used);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn identify_slow(&self, used: Use) {
+        thread::record(|_| self.origin.site(used));
+    }
+
+    /// The hold that `held` was [detached](Hold::detach) from.
+    #[inline(always)]
+    pub fn attach(&self, Held { node, since }: Held) -> Hold<'_> {
+        Hold { meter: self, node, since }
     }
 
     /// The lock has just been taken, without a wait.
@@ -63,13 +96,19 @@ impl LockMeter {
         })
     }
 
-    /// Waits for the lock by calling `block`, which returns once it has the lock or has timed out.
-    /// Follow it with [`acquired`](Self::acquired).
+    /// Waits for the lock by calling `block`, which returns once it has the lock. Follow it with
+    /// [`acquired`](Self::acquired).
     #[cold]
     pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
-        let Some(wait) = self.begin_wait(used) else { return block() };
-        let result = block();
-        self.end_wait(wait);
+        self.wait_at_most(used, || (block(), false))
+    }
+
+    /// The same for a `block` that may give up, and also says whether it did.
+    #[cold]
+    pub fn wait_at_most<R>(&self, used: Use, block: impl FnOnce() -> (R, bool)) -> R {
+        let Some(wait) = self.begin_wait(used) else { return block().0 };
+        let (result, timed_out) = block();
+        self.end_wait(wait, if timed_out { Outcome::TimedOut } else { Outcome::Woken });
         result
     }
 
@@ -83,10 +122,10 @@ impl LockMeter {
         Some(wait)
     }
 
-    fn end_wait(&self, wait: thread::Wait) {
+    fn end_wait(&self, wait: thread::Wait, outcome: Outcome) {
         self.queue.fetch_sub(WAITER, Relaxed);
         thread::record(|recorder| {
-            recorder.end_wait(wait, self.instance(), None, Outcome::Woken, |took| took >= BRIEF_WAIT);
+            recorder.end_wait(wait, self.instance(), None, outcome, |took| took >= BRIEF_WAIT);
             Some(())
         });
     }
@@ -115,6 +154,24 @@ fn begin_hold(
 }
 
 impl Hold<'_> {
+    /// Lets the hold go on without a borrow. To end it, [`attach`](LockMeter::attach) it again.
+    #[inline(always)]
+    pub fn detach(self) -> Held {
+        let hold = ManuallyDrop::new(self);
+        Held { node: hold.node, since: hold.since }
+    }
+
+    /// Runs `bump`, which hands the lock to any thread that waits and then takes it back.
+    #[must_use]
+    #[inline]
+    pub fn step_aside(self, used: Use, bump: impl FnOnce()) -> Self {
+        if self.meter.queue.load(Relaxed).is_multiple_of(SLEEPER) {
+            bump();
+            return self;
+        }
+        self.interrupt(|meter| meter.wait(used, bump)).0
+    }
+
     /// Ends this hold and begins another, as a writer does that is about to become a reader.
     #[must_use]
     pub fn downgrade(self) -> Self {

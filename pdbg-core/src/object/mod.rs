@@ -10,7 +10,7 @@ mod signal;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use join::{Completion, JoinMeter, Joining, Spawn};
-pub use lock::{Hold, LockMeter};
+pub use lock::{Held, Hold, LockMeter};
 pub use origin::Use;
 pub(crate) use origin::ObjectPlace;
 pub use signal::{BarrierMeter, SignalMeter};
