@@ -33,7 +33,7 @@ mod recording;
 mod reports;
 
 pub use pdbg_macros::probe;
-pub use pdbg_sync::sync;
+pub use pdbg_sync::{parking_lot, sync, thread};
 
 pub use self::report::Report;
 pub use self::reports::{profile, snapshot};

@@ -1,9 +1,19 @@
-//! What all locks, and all guards, have in common.
+//! What all locks, and all guards, have in common. `<R: Bound>` is the raw lock of parking_lot's.
 
-/// Gives a guard with the fields `hold` and `inner` the traits of the guard inside it.
+/// Gives a guard the traits of the guard in its field `inner`.
 macro_rules! forward_guard {
-    ($guard:ident) => {
-        impl<T: ?Sized> std::ops::Deref for $guard<'_, T> {
+    (mut $guard:ident $(<$raw:ident: $bound:ident>)?) => {
+        forward_guard!($guard $(<$raw: $bound>)?);
+
+        impl<$($raw: $bound,)? T: ?Sized> std::ops::DerefMut for $guard<'_, $($raw,)? T> {
+            #[inline(always)]
+            fn deref_mut(&mut self) -> &mut T {
+                &mut self.inner
+            }
+        }
+    };
+    ($guard:ident $(<$raw:ident: $bound:ident>)?) => {
+        impl<$($raw: $bound,)? T: ?Sized> std::ops::Deref for $guard<'_, $($raw,)? T> {
             type Target = T;
 
             #[inline(always)]
@@ -12,54 +22,49 @@ macro_rules! forward_guard {
             }
         }
 
-        impl<T: ?Sized + std::fmt::Debug> std::fmt::Debug for $guard<'_, T> {
+        impl<$($raw: $bound,)? T> std::fmt::Debug for $guard<'_, $($raw,)? T>
+        where
+            T: ?Sized + std::fmt::Debug,
+        {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.inner.fmt(f)
             }
         }
 
-        impl<T: ?Sized + std::fmt::Display> std::fmt::Display for $guard<'_, T> {
+        impl<$($raw: $bound,)? T> std::fmt::Display for $guard<'_, $($raw,)? T>
+        where
+            T: ?Sized + std::fmt::Display,
+        {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.inner.fmt(f)
-            }
-        }
-    };
-    (mut $guard:ident) => {
-        forward_guard!($guard);
-
-        impl<T: ?Sized> std::ops::DerefMut for $guard<'_, T> {
-            #[inline(always)]
-            fn deref_mut(&mut self) -> &mut T {
-                &mut self.inner
             }
         }
     };
 }
 
-/// Gives a lock with the fields `meter` and `inner` its constructors and the traits that go with
-/// them. Each constructor tracks its caller, whose line names the lock in the report.
+/// Gives a lock its constructors, the traits that go with them, and the `Debug` of its field
+/// `inner`. Each constructor tracks its caller, whose line names the lock in the report.
 macro_rules! construct_lock {
-    ($lock:ident, $real:ty) => {
-        impl<T> $lock<T> {
+    ($lock:ident $(<$raw:ident: $bound:ident>)?, |$label:ident, $value:ident| $create:expr) => {
+        impl<$($raw: $bound,)? T> $lock<$($raw,)? T> {
             /// Creates an unlocked lock, which the report knows by the line of this call.
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline]
-            pub const fn new(value: T) -> Self {
-                Self { meter: crate::meter::LockMeter::new(None), inner: <$real>::new(value) }
+            pub const fn new($value: T) -> Self {
+                let $label = None;
+                $create
             }
 
             /// Creates an unlocked lock, which the report knows by `label`.
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline]
-            pub const fn named(label: &'static str, value: T) -> Self {
-                Self {
-                    meter: crate::meter::LockMeter::new(Some(label)),
-                    inner: <$real>::new(value),
-                }
+            pub const fn named($label: &'static str, $value: T) -> Self {
+                let $label = Some($label);
+                $create
             }
         }
 
-        impl<T: Default> Default for $lock<T> {
+        impl<$($raw: $bound,)? T: Default> Default for $lock<$($raw,)? T> {
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline]
             fn default() -> Self {
@@ -67,7 +72,7 @@ macro_rules! construct_lock {
             }
         }
 
-        impl<T> From<T> for $lock<T> {
+        impl<$($raw: $bound,)? T> From<T> for $lock<$($raw,)? T> {
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline]
             fn from(value: T) -> Self {
@@ -75,7 +80,7 @@ macro_rules! construct_lock {
             }
         }
 
-        impl<T: ?Sized + std::fmt::Debug> std::fmt::Debug for $lock<T> {
+        impl<$($raw: $bound,)? T: ?Sized + std::fmt::Debug> std::fmt::Debug for $lock<$($raw,)? T> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.inner.fmt(f)
             }
@@ -83,4 +88,15 @@ macro_rules! construct_lock {
     };
 }
 
-pub(crate) use {construct_lock, forward_guard};
+/// Gives a type the `Debug` of its field `inner`. `where T` names its type parameter.
+macro_rules! forward_debug {
+    ($type:ty $(where $parameter:ident)?) => {
+        impl$(<$parameter>)? std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.inner.fmt(f)
+            }
+        }
+    };
+}
+
+pub(crate) use {construct_lock, forward_debug, forward_guard};

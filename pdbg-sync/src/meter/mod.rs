@@ -2,13 +2,26 @@
 
 cfg_select! {
     feature = "enabled" => {
-        pub(crate) use pdbg_core::{BarrierMeter, Hold, LockMeter, ObjectKind, SignalMeter, Use};
+        mod tally;
+
+        pub(crate) use std::sync::Arc as Shared;
+
+        pub(crate) use pdbg_core::{
+            BarrierMeter, Completion, Held, Hold, JoinMeter, LockMeter, ObjectKind, SignalMeter,
+            Spawn, Use,
+        };
+        pub(crate) use tally::Tally;
     }
     _ => {
         mod off;
-        pub(crate) use off::{BarrierMeter, Hold, LockMeter, ObjectKind, SignalMeter, Use};
+
+        pub(crate) use off::*;
     }
 }
+
+/// Whether pdbg is on. What is done only to inform a meter depends on this, since the compiler
+/// does not remove an atomic operation whose result is unused.
+pub(crate) const ENABLED: bool = cfg!(feature = "enabled");
 
 /// Takes a lock with `block`, and returns its guard. When pdbg is on, it is `attempt`ed first, and
 /// only a failure counts as a wait.
@@ -19,10 +32,24 @@ pub(crate) fn acquire<G>(
     attempt: impl FnOnce() -> Option<G>,
     block: impl FnOnce() -> G,
 ) -> (Hold<'_>, G) {
-    let guard = if cfg!(feature = "enabled") {
-        attempt().unwrap_or_else(|| meter.wait(used, block))
-    } else {
-        block()
-    };
+    let guard =
+        if ENABLED { attempt().unwrap_or_else(|| meter.wait(used, block)) } else { block() };
     (meter.acquired(used), guard)
+}
+
+/// The same for a `block` that may give up, which is then a wait but no acquisition.
+#[inline(always)]
+pub(crate) fn acquire_in_time<G>(
+    meter: &LockMeter,
+    used: Use,
+    attempt: impl FnOnce() -> Option<G>,
+    block: impl FnOnce() -> Option<G>,
+) -> Option<(Hold<'_>, G)> {
+    let block = || {
+        let guard = block();
+        let timed_out = guard.is_none();
+        (guard, timed_out)
+    };
+    let guard = ENABLED.then(attempt).flatten().or_else(|| meter.wait_at_most(used, block))?;
+    Some((meter.acquired(used), guard))
 }

@@ -1,12 +1,16 @@
 //! The meters of a disabled build, which have no size and do nothing.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 pub(crate) enum ObjectKind {
     Mutex,
     RwLock,
     Condvar,
     Barrier,
+    ChannelEmpty,
+    ChannelFull,
+    Join,
 }
 
 #[derive(Clone, Copy)]
@@ -24,10 +28,25 @@ pub(crate) struct LockMeter;
 
 pub(crate) struct Hold<'a>(PhantomData<&'a LockMeter>);
 
+#[derive(Clone, Copy)]
+pub(crate) struct Held;
+
+impl Held {
+    pub(crate) const UNSEEN: Self = Self;
+}
+
 impl LockMeter {
     #[inline(always)]
     pub(crate) const fn new(_: Option<&'static str>) -> Self {
         Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn identify(&self, _: Use) {}
+
+    #[inline(always)]
+    pub(crate) fn attach(&self, _: Held) -> Hold<'_> {
+        Hold(PhantomData)
     }
 
     #[inline(always)]
@@ -39,15 +58,32 @@ impl LockMeter {
     pub(crate) fn wait<R>(&self, _: Use, block: impl FnOnce() -> R) -> R {
         block()
     }
+
+    #[inline(always)]
+    pub(crate) fn wait_at_most<R>(&self, _: Use, block: impl FnOnce() -> (R, bool)) -> R {
+        block().0
+    }
 }
 
 impl Hold<'_> {
+    #[inline(always)]
+    pub(crate) fn detach(self) -> Held {
+        Held
+    }
+
+    #[inline(always)]
+    pub(crate) fn step_aside(self, _: Use, bump: impl FnOnce()) -> Self {
+        bump();
+        self
+    }
+
     #[inline(always)]
     pub(crate) fn downgrade(self) -> Self {
         self
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct SignalMeter;
 
 impl SignalMeter {
@@ -61,6 +97,11 @@ impl SignalMeter {
 
     #[inline(always)]
     pub(crate) fn signal(&self, _all: bool) {}
+
+    #[inline(always)]
+    pub(crate) fn wait<R>(&self, _: Use, block: impl FnOnce() -> (R, bool)) -> R {
+        block().0
+    }
 
     #[inline(always)]
     pub(crate) fn wait_unlocked<'a, R>(
@@ -84,5 +125,98 @@ impl BarrierMeter {
     #[inline(always)]
     pub(crate) fn wait<R>(&self, _: Use, block: impl FnOnce() -> R) -> R {
         block()
+    }
+}
+
+pub(crate) struct Spawn;
+
+impl Spawn {
+    #[inline(always)]
+    pub(crate) fn prepare() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(self) {}
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Completion;
+
+impl Completion {
+    #[inline(always)]
+    pub(crate) fn unique() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn of<T>(_: &T) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn signal(self) {}
+}
+
+pub(crate) struct JoinMeter;
+
+pub(crate) struct Joining;
+
+impl JoinMeter {
+    #[inline(always)]
+    pub(crate) const fn here() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(&self, _: Use) {}
+
+    #[inline(always)]
+    pub(crate) fn wait(&self, _: Use, _: Completion) -> Joining {
+        Joining
+    }
+}
+
+/// Meters have no state here, so each owner has its own, with no allocation.
+#[derive(Clone)]
+pub(crate) struct Shared<M>(M);
+
+impl<M> Shared<M> {
+    #[inline(always)]
+    pub(crate) fn new(meters: M) -> Self {
+        const { assert!(size_of::<M>() == 0) };
+        Self(meters)
+    }
+}
+
+impl<M> Deref for Shared<M> {
+    type Target = M;
+
+    #[inline(always)]
+    fn deref(&self) -> &M {
+        &self.0
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Tally;
+
+impl Tally {
+    #[inline(always)]
+    pub(crate) const fn new() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&self) {}
+
+    #[inline(always)]
+    pub(crate) fn remove(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn any(&self) -> bool {
+        false
     }
 }

@@ -1,8 +1,8 @@
 //! The drop-in for std's barrier.
 
-use std::fmt;
 use std::sync::{self, BarrierWaitResult};
 
+use crate::forward::forward_debug;
 use crate::meter::{BarrierMeter, ObjectKind, Use};
 
 /// A [`std::sync::Barrier`] whose waits are reported, and charged to the last thread to arrive.
@@ -36,8 +36,4 @@ impl Barrier {
     }
 }
 
-impl fmt::Debug for Barrier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
-    }
-}
+forward_debug!(Barrier);

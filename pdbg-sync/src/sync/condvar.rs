@@ -1,12 +1,12 @@
 //! The drop-in for std's condition variable.
 
-use std::fmt;
 use std::sync::{self, LockResult, PoisonError, WaitTimeoutResult};
 use std::time::Duration;
 
 use super::mutex::MutexGuard;
 use super::results;
-use crate::meter::{ObjectKind, SignalMeter, Use};
+use crate::forward::forward_debug;
+use crate::meter::{ENABLED, ObjectKind, SignalMeter, Use};
 
 /// A [`std::sync::Condvar`] whose waits are reported, and charged to the thread that notifies.
 pub struct Condvar {
@@ -98,7 +98,7 @@ impl Condvar {
     where
         F: FnMut(&mut T) -> bool,
     {
-        if cfg!(feature = "enabled") {
+        if ENABLED {
             // Each wait is metered apart, since the condition runs under the lock between them.
             let start = std::time::Instant::now();
             while condition(&mut *guard) {
@@ -155,8 +155,4 @@ impl Default for Condvar {
     }
 }
 
-impl fmt::Debug for Condvar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
-    }
-}
+forward_debug!(Condvar);

@@ -1,10 +1,11 @@
 //! All of [`std::sync`], with the same signatures and error types.
 //!
-//! [`Mutex`], [`RwLock`], [`Condvar`] and [`Barrier`] are instrumented. In the report, an object is
-//! known by the line that created it, or by the label given to its `named` constructor.
+//! [`Mutex`], [`RwLock`], [`Condvar`], [`Barrier`] and [`mpsc`] are instrumented. In the report, an
+//! object is known by the line that created it, or by the label given to its `named` constructor.
 
 mod barrier;
 mod condvar;
+pub mod mpsc;
 mod mutex;
 mod results;
 mod rwlock;

@@ -9,7 +9,7 @@ use crate::meter::{self, Hold, LockMeter, ObjectKind, Use};
 /// A [`std::sync::Mutex`] whose acquisitions, waits and holds are reported.
 pub struct Mutex<T: ?Sized> {
     meter: LockMeter,
-    inner: sync::Mutex<T>,
+    pub(crate) inner: sync::Mutex<T>,
 }
 
 /// Unlocks its [`Mutex`] when dropped, as [`std::sync::MutexGuard`] does.
@@ -21,7 +21,10 @@ pub struct MutexGuard<'a, T: ?Sized + 'a> {
     pub(super) inner: sync::MutexGuard<'a, T>,
 }
 
-construct_lock!(Mutex, sync::Mutex<T>);
+construct_lock!(Mutex, |label, value| Self {
+    meter: LockMeter::new(label),
+    inner: sync::Mutex::new(value)
+});
 forward_guard!(mut MutexGuard);
 
 impl<T: ?Sized> Mutex<T> {

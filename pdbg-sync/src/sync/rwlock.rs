@@ -9,7 +9,7 @@ use crate::meter::{self, Hold, LockMeter, ObjectKind, Use};
 /// A [`std::sync::RwLock`] whose acquisitions, waits and holds are reported.
 pub struct RwLock<T: ?Sized> {
     meter: LockMeter,
-    inner: sync::RwLock<T>,
+    pub(crate) inner: sync::RwLock<T>,
 }
 
 /// Gives up shared access when dropped, as [`std::sync::RwLockReadGuard`] does.
@@ -29,7 +29,10 @@ pub struct RwLockWriteGuard<'a, T: ?Sized + 'a> {
     inner: sync::RwLockWriteGuard<'a, T>,
 }
 
-construct_lock!(RwLock, sync::RwLock<T>);
+construct_lock!(RwLock, |label, value| Self {
+    meter: LockMeter::new(label),
+    inner: sync::RwLock::new(value)
+});
 forward_guard!(RwLockReadGuard);
 forward_guard!(mut RwLockWriteGuard);
 

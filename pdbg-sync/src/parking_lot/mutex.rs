@@ -1,0 +1,71 @@
+//! The drop-in for parking_lot's plain and fair mutexes.
+
+use ::parking_lot::lock_api::{self, RawMutex, RawMutexFair, RawMutexTimed};
+
+use super::forward::{
+    acquire_methods, force_unlock, guard_methods, lock_methods, make_guard, map_methods, see,
+};
+use super::raw::Metered;
+use crate::forward::{construct_lock, forward_guard};
+
+/// A [`lock_api::Mutex`] whose acquisitions, waits and holds are reported.
+#[repr(transparent)]
+pub struct Mutex<R, T: ?Sized> {
+    inner: lock_api::Mutex<Metered<R>, T>,
+}
+
+/// Unlocks its [`Mutex`] when dropped, as [`lock_api::MutexGuard`] does.
+#[must_use = "if unused the Mutex will immediately unlock"]
+#[clippy::has_significant_drop]
+pub struct MutexGuard<'a, R: RawMutex, T: ?Sized> {
+    pub(super) inner: lock_api::MutexGuard<'a, Metered<R>, T>,
+}
+
+construct_lock!(Mutex<R: RawMutex>, |label, value| Self {
+    inner: lock_api::Mutex::from_raw(Metered::new(label, R::INIT), value)
+});
+lock_methods!(Mutex<R: RawMutex>, Mutex);
+acquire_methods!(
+    Mutex<R: RawMutex + RawMutexTimed> => MutexGuard, identify:
+    lock, try_lock, try_lock_for, try_lock_until
+);
+
+impl<R, T> Mutex<R, T> {
+    #[doc = see!(Mutex::from_raw)]
+    #[cfg_attr(feature = "enabled", track_caller)]
+    #[inline]
+    pub const fn from_raw(raw: R, value: T) -> Self {
+        Self { inner: lock_api::Mutex::from_raw(Metered::new(None, raw), value) }
+    }
+
+    #[doc = see!(Mutex::into_inner_with_raw)]
+    #[inline]
+    pub fn into_inner_with_raw(self) -> (R, T) {
+        let (raw, value) = self.inner.into_inner_with_raw();
+        (raw.real, value)
+    }
+}
+
+impl<R: RawMutex, T: ?Sized> Mutex<R, T> {
+    make_guard!(Mutex::make_guard_unchecked(Guard) -> MutexGuard);
+    force_unlock!(Mutex::force_unlock(Guard));
+}
+
+impl<R: RawMutexFair, T: ?Sized> Mutex<R, T> {
+    force_unlock!(Mutex::force_unlock_fair(Guard));
+}
+
+forward_guard!(mut MutexGuard<R: RawMutex>);
+guard_methods!(MutexGuard<R: RawMutex + RawMutexFair>, mutex -> Mutex);
+map_methods!(
+    MutexGuard<'a, R: RawMutex>, &mut T => &mut U,
+    lock_api::MappedMutexGuard<'a, Metered<R>, U>
+);
+
+impl<'a, R: RawMutex, T: ?Sized> MutexGuard<'a, R, T> {
+    #[doc = see!(MutexGuard::leak)]
+    #[inline]
+    pub fn leak(guard: Self) -> &'a mut T {
+        lock_api::MutexGuard::leak(guard.inner)
+    }
+}
