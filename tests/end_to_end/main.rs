@@ -3,3 +3,4 @@
 mod blame;
 mod harness;
 mod profile;
+mod wrappers;
