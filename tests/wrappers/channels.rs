@@ -67,7 +67,7 @@ twice! {
         }
         drop(senders);
         if let Some(receiver) = receiver {
-            log.note((receiver.iter(), receiver.try_iter(), (&receiver).into_iter().next()));
+            log.note((receiver.iter(), receiver.try_iter(), IntoIterator::into_iter(&receiver).next()));
             let mut rest = receiver.into_iter();
             log.note((rest.by_ref().collect::<Vec<_>>(), rest));
         }

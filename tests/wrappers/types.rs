@@ -115,7 +115,7 @@ macro_rules! covariant {
     (<$x:lifetime> $($type:ty),+ $(,)?) => {$(
         const _: () = {
             type Of<$x> = $type;
-            let _: for<'a> fn(&'a Of<'static>) -> &'a Of<'a> = |long| long;
+            let _shorten: for<'a> fn(&'a Of<'static>) -> &'a Of<'a> = |long| long;
         };
     )+};
 }

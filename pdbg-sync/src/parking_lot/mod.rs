@@ -1,4 +1,4 @@
-//! All of [`parking_lot`](::parking_lot) 0.13, with the same signatures.
+//! All of [`parking_lot`] 0.13, with the same signatures.
 //!
 //! The locks and [`Condvar`] are instrumented. In the report, an object is known by the line that
 //! created it, or by the label given to its `named` constructor. As in parking_lot, most names here
