@@ -7,3 +7,4 @@ mod harness;
 mod host;
 mod profile;
 mod values;
+mod wrappers;
