@@ -36,7 +36,8 @@ mod thread;
 pub use self::{
     collector::{Closing, Collector, Reading},
     object::{
-        BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn, Use,
+        BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn,
+        Use,
     },
     platform::{Outlet, frames_at, uninterrupted, write_stderr},
     polled::Polled,

@@ -1,11 +1,181 @@
 //! The report as JSON.
+//!
+//! This is not left to serde_json, which would then be linked into every enabled program. Its
+//! `PartialEq` impls for numbers leave types ambiguous in code that compiles without it, such as
+//! `assert_eq!(counts, [])`.
 
+use std::fmt::{self, Write as _};
 use std::io::{self, Write};
+
+use serde::ser::{self, Impossible, Serialize};
 
 use crate::Report;
 
 /// Writes `report` as one line of JSON.
 pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
-    serde_json::to_writer(&mut out, report)?;
-    out.write_all(b"\n")
+    let mut json = Json(String::new());
+    report.serialize(&mut json).map_err(io::Error::other)?;
+    json.0.push('\n');
+    out.write_all(json.0.as_bytes())
+}
+
+/// Writes the shapes that a report is made of, and refuses the rest.
+struct Json(String);
+
+impl Json {
+    fn open(&mut self, bracket: char) -> Result<&mut Self, fmt::Error> {
+        self.0.push(bracket);
+        Ok(self)
+    }
+
+    fn separate(&mut self) {
+        if !self.0.ends_with(['[', '{']) {
+            self.0.push(',');
+        }
+    }
+}
+
+macro_rules! as_displayed {
+    ($($method:ident($type:ty))*) => {$(
+        fn $method(self, value: $type) -> fmt::Result {
+            write!(self.0, "{value}")
+        }
+    )*};
+}
+
+macro_rules! refused {
+    ($($method:ident $(<$generic:ident>)? ($($argument:ty),*) -> $result:ty;)*) => {$(
+        fn $method$(<$generic: ?Sized + Serialize>)?(self, $(_: $argument),*) -> Result<$result, fmt::Error> {
+            Err(fmt::Error)
+        }
+    )*};
+}
+
+type Never = Impossible<(), fmt::Error>;
+
+impl ser::Serializer for &mut Json {
+    type Ok = ();
+    type Error = fmt::Error;
+    type SerializeSeq = Self;
+    type SerializeStruct = Self;
+    type SerializeMap = Never;
+    type SerializeTuple = Never;
+    type SerializeTupleStruct = Never;
+    type SerializeTupleVariant = Never;
+    type SerializeStructVariant = Never;
+
+    as_displayed! {
+        serialize_bool(bool)
+        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
+        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
+    }
+
+    refused! {
+        serialize_f32(f32) -> ();
+        serialize_char(char) -> ();
+        serialize_bytes(&[u8]) -> ();
+        serialize_unit() -> ();
+        serialize_unit_struct(&'static str) -> ();
+        serialize_newtype_struct<T>(&'static str, &T) -> ();
+        serialize_newtype_variant<T>(&'static str, u32, &'static str, &T) -> ();
+        serialize_map(Option<usize>) -> Never;
+        serialize_tuple(usize) -> Never;
+        serialize_tuple_struct(&'static str, usize) -> Never;
+        serialize_tuple_variant(&'static str, u32, &'static str, usize) -> Never;
+        serialize_struct_variant(&'static str, u32, &'static str, usize) -> Never;
+    }
+
+    fn serialize_f64(self, value: f64) -> fmt::Result {
+        if value.is_finite() { write!(self.0, "{value:?}") } else { self.serialize_none() }
+    }
+
+    fn serialize_str(self, text: &str) -> fmt::Result {
+        self.0.push('"');
+        for character in text.chars() {
+            match character {
+                '"' | '\\' => self.0.extend(['\\', character]),
+                _ if character.is_control() => write!(self.0, "\\u{:04x}", u32::from(character))?,
+                _ => self.0.push(character),
+            }
+        }
+        self.0.write_char('"')
+    }
+
+    fn serialize_none(self) -> fmt::Result {
+        self.0.write_str("null")
+    }
+
+    fn serialize_some<T: ?Sized + Serialize>(self, value: &T) -> fmt::Result {
+        value.serialize(self)
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> fmt::Result {
+        self.serialize_str(name)
+    }
+
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self, fmt::Error> {
+        self.open('[')
+    }
+
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, fmt::Error> {
+        self.open('{')
+    }
+}
+
+impl ser::SerializeSeq for &mut Json {
+    type Ok = ();
+    type Error = fmt::Error;
+
+    fn serialize_element<T: ?Sized + Serialize>(&mut self, value: &T) -> fmt::Result {
+        self.separate();
+        value.serialize(&mut **self)
+    }
+
+    fn end(self) -> fmt::Result {
+        self.0.write_char(']')
+    }
+}
+
+impl ser::SerializeStruct for &mut Json {
+    type Ok = ();
+    type Error = fmt::Error;
+
+    fn serialize_field<T: ?Sized + Serialize>(
+        &mut self,
+        name: &'static str,
+        value: &T,
+    ) -> fmt::Result {
+        self.separate();
+        write!(self.0, "\"{name}\":")?;
+        value.serialize(&mut **self)
+    }
+
+    fn end(self) -> fmt::Result {
+        self.0.write_char('}')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::{Efficiency, Note, NoteKind};
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn another_reader_gets_any_text_and_number_back(text in r#"(?s)(.|[\x00-\x20"\\\[{,]){0,12}"#, wall_ns: u64, eighths in 0..9_u8) {
+            let note = Note { kind: NoteKind::Unseen, message: text.clone() };
+            let share = f64::from(eighths) / 8.0;
+            let efficiency = Some(Efficiency { load_balance: share, serialisation: 1e-9, parallel: 1e20 });
+            let report = Report { program: text, wall_ns, notes: vec![note; 2], efficiency, ..Report::default() };
+            let mut json = Vec::new();
+            write(&report, &mut json).unwrap();
+            prop_assert_eq!(json.iter().position(|&byte| byte < b' '), Some(json.len() - 1));
+            prop_assert_eq!(serde_json::from_slice::<Report>(&json).unwrap(), report);
+        }
+    }
 }

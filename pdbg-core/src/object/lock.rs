@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{Origin, Use};
 use super::{Stamp, instance_of};
-use crate::Nanos;
 use crate::node::{Key, NOWHERE, Node};
 use crate::record::{Instance, Outcome, SiteId};
 use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
+use crate::{Nanos, run};
 
 /// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.
 const BRIEF_WAIT: Nanos = BRIEF_HOLD.times(2);
@@ -89,11 +89,17 @@ impl LockMeter {
     #[cold]
     #[inline(never)]
     fn acquired_slow(&self, used: Use) -> (&'static Node, Option<NonZero<u64>>) {
-        let others_wait = !self.queue.load(Relaxed).is_multiple_of(SLEEPER);
-        begin_hold(|recorder| {
-            let site = self.origin.site(used)?;
-            recorder.acquire(site, Key::call(site.id()), others_wait)
-        })
+        let Some(site) = run::is_recording().then(|| self.origin.site(used)).flatten() else {
+            return (&NOWHERE, None);
+        };
+        let (key, queue) = (Key::call(site.id()), self.queue.load(Relaxed));
+        // A new lock, or one that shares its slot with another, needs no more than the look-up.
+        match cursor().get().find(key).filter(|node| queue == 0 && node.count_if_untriggered()) {
+            Some(node) => (node, None),
+            None => {
+                begin_hold(|recorder| recorder.acquire(site, key, !queue.is_multiple_of(SLEEPER)))
+            }
+        }
     }
 
     /// Waits for the lock by calling `block`, which returns once it has the lock. Follow it with

@@ -80,14 +80,13 @@ impl Origin {
     }
 
     pub(super) fn site(&self, used: Use) -> Option<&'static Site> {
-        if let Some(node) = cursor().get().find(self.key()) {
-            return Some(node.site);
+        let id = SiteId(self.site.load(Relaxed));
+        if id != SiteId(0) {
+            let near = cursor().get().find(Key::call(id)).map(|node| node.site);
+            // Another thread's new entry may not be in sight yet.
+            return near.or_else(|| Entry::with_id(id)).or_else(|| self.find_site(used));
         }
-        let site = match SiteId(self.site.load(Relaxed)) {
-            SiteId(0) => None,
-            id => Entry::with_id(id),
-        };
-        let site = site.or_else(|| self.find_site(used))?;
+        let site = self.find_site(used)?;
         self.site.store(site.id().0, Relaxed);
         Some(site)
     }
@@ -125,15 +124,17 @@ static BY_ID: [List<IdEntry>; BUCKETS] = [const { List::new() }; BUCKETS];
 
 impl Entry {
     /// Two threads may each add the same place. The analysis merges those too.
+    #[inline(always)]
     fn of(place: ObjectPlace) -> Option<&'static Self> {
+        let bucket = &BY_PLACE[FxBuildHasher.hash_one(place.identity()) as usize % BUCKETS];
+        let known = bucket.iter().find(|entry| entry.place.identity() == place.identity());
+        known.or_else(|| Self::add(place, bucket))
+    }
+
+    #[cold]
+    fn add(place: ObjectPlace, bucket: &List<Self>) -> Option<&'static Self> {
         static ARENA: Arena = Arena::new();
         static LABELLED: AtomicU32 = AtomicU32::new(0);
-
-        let bucket = &BY_PLACE[FxBuildHasher.hash_one(place.identity()) as usize % BUCKETS];
-        if let Some(known) = bucket.iter().find(|entry| entry.place.identity() == place.identity())
-        {
-            return Some(known);
-        }
         let one_more = |count| (count < MOST_LABELLED_SITES).then_some(count + 1);
         if place.label.is_some() && LABELLED.try_update(Relaxed, Relaxed, one_more).is_err() {
             return Self::of(ObjectPlace { label: None, ..place });

@@ -8,7 +8,7 @@ cfg_select! {
 
         pub(crate) use pdbg_core::{
             BarrierMeter, Completion, Held, Hold, JoinMeter, LockMeter, ObjectKind, SignalMeter,
-            Spawn, Use,
+            Spawn, Use, within_wrapper,
         };
         pub(crate) use tally::Tally;
     }

@@ -220,3 +220,8 @@ impl Tally {
         false
     }
 }
+
+#[inline(always)]
+pub(crate) fn within_wrapper<R>(operation: impl FnOnce() -> R) -> R {
+    operation()
+}

@@ -3,7 +3,7 @@
 use std::thread::{self, Result, Thread};
 
 use crate::forward::forward_debug;
-use crate::meter::{Completion, ENABLED, JoinMeter, ObjectKind, Spawn, Use};
+use crate::meter::{Completion, ENABLED, JoinMeter, ObjectKind, Spawn, Use, within_wrapper};
 
 /// A [`std::thread::JoinHandle`] whose join is reported.
 pub struct JoinHandle<T> {
@@ -73,7 +73,7 @@ macro_rules! forward_handle {
                 meter.count(used);
                 let running = ENABLED && !inner.is_finished();
                 let _joining = running.then(|| meter.wait(used, completion));
-                inner.join()
+                within_wrapper(|| inner.join())
             }
         }
 

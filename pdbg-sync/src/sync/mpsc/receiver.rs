@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Meters;
 use crate::forward::forward_debug;
-use crate::meter::{ENABLED, ObjectKind, Shared, Use};
+use crate::meter::{ENABLED, ObjectKind, Shared, Use, within_wrapper};
 
 /// A [`std::sync::mpsc::Receiver`] whose receives and waits are reported.
 pub struct Receiver<T> {
@@ -35,7 +35,7 @@ impl<T> Receiver<T> {
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         let (meters, used) = (&self.end.0, Use::here::<T>(ObjectKind::ChannelEmpty));
         meters.full.signal(false);
-        self.inner.try_recv().inspect(|_| meters.empty.count(used))
+        within_wrapper(|| self.inner.try_recv()).inspect(|_| meters.empty.count(used))
     }
 
     /// See [`std::sync::mpsc::Receiver::recv`].

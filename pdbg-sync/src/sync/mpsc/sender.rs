@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, SendError, TrySendError};
 
 use super::Meters;
 use crate::forward::forward_debug;
-use crate::meter::{ENABLED, ObjectKind, Shared, Use};
+use crate::meter::{ENABLED, ObjectKind, Shared, Use, within_wrapper};
 
 /// A [`std::sync::mpsc::Sender`] whose sends are reported.
 pub struct Sender<T> {
@@ -33,7 +33,7 @@ impl SendingEnd {
     #[inline(always)]
     fn offer<E>(&self, used: Use, send: impl FnOnce() -> Result<(), E>) -> Result<(), E> {
         self.0.empty.signal(false);
-        send().inspect(|()| self.0.full.count(used))
+        within_wrapper(send).inspect(|()| self.0.full.count(used))
     }
 }
 
