@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::object::ObjectPlace;
 use crate::platform;
-use crate::record::{Frame, ProbeKind, SiteId, SiteInfo, Subject};
+use crate::record::{ProbeKind, SiteId, SiteInfo, Subject};
 
 /// Where a probe is, as its macro saw it.
 pub struct ProbePlace {
@@ -94,18 +94,9 @@ impl Site {
             }),
             Place::Object(place) => Some(place.describe()),
             Place::Hidden(returns) => {
-                // Symbols are slow to read, so none are beyond the first frame of the user's.
-                let mut found = false;
-                let frames = returns.iter().flat_map(|&address| {
-                    Some(platform::frames_at(address))
-                        .filter(|frames| !frames.is_empty())
-                        .unwrap_or(vec![Frame::default()])
-                });
-                let frames = frames.take_while(|frame| {
-                    !std::mem::replace(&mut found, !frame.is_plumbing() || frame.is_base())
-                });
+                let frames = platform::functions_at(returns);
                 Some(SiteInfo {
-                    what: Subject::Hidden(frames.collect()),
+                    what: Subject::Hidden(frames),
                     label: None,
                     file: String::new(),
                     line: 0,

@@ -112,6 +112,7 @@ impl Collector {
             unreliable: unreliable.map(crate::Site::id).collect(),
             calls_without_node: sum(|block| block.tree.overflow.get()),
             lost_events: sum(|block| block.lost_events.get()),
+            waking: Nanos(sum(|block| block.waking.get())),
             costs: Costs {
                 counts: self.sources.iter().map(Source::entries).sum(),
                 per_count,

@@ -34,6 +34,10 @@ pub fn frames_at(_: u64) -> Vec<Frame> {
     Vec::new()
 }
 
+pub(crate) fn functions_at(_: &[u64]) -> Vec<Frame> {
+    Vec::new()
+}
+
 pub(crate) fn prepare(_: Mode) {
     extern "C" fn at_exit() {
         crate::run::end(super::EXIT_PATIENCE);

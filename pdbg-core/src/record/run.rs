@@ -36,6 +36,8 @@ pub struct RunFacts {
     pub calls_without_node: u64,
     /// Events that a full ring dropped.
     pub lost_events: u64,
+    /// About how long threads spent in system calls that woke others.
+    pub waking: Nanos,
     /// What recording cost.
     pub costs: Costs,
 }
@@ -47,6 +49,7 @@ impl RunFacts {
         self.start = start;
         self.calls_without_node -= earlier.calls_without_node;
         self.lost_events -= earlier.lost_events;
+        self.waking -= earlier.waking;
         self.costs.counts -= earlier.costs.counts;
         self.costs.timings -= earlier.costs.timings;
         self.costs.checkpoints -= earlier.costs.checkpoints;

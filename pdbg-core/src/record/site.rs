@@ -35,6 +35,7 @@ pub enum Subject {
         content: Option<String>,
     },
     /// Waits that no wrapper saw, with the stack that they were made from, innermost frame first.
+    /// It has no inlined frames and no lines, which are slow to find.
     Hidden(Vec<Frame>),
 }
 
@@ -69,42 +70,16 @@ pub enum ObjectKind {
 }
 
 /// A function on a stack, as far as the program's symbols and line tables tell.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
+    /// The address that it would go on from.
+    pub address: u64,
     /// Its name, or nothing.
     pub function: String,
     /// Its source file, or nothing.
     pub file: String,
     /// The line that it was at, or zero.
     pub line: u32,
-}
-
-impl Frame {
-    /// Whether it is one of those with which std calls `main` or a thread's closure. The compiler
-    /// may have inlined the user's code into it, and there is none beyond it.
-    pub fn is_base(&self) -> bool {
-        ["__rust_begin_short_backtrace", "thread_start", "lang_start"]
-            .iter()
-            .any(|name| self.function.contains(name))
-    }
-
-    /// Whether it is of std, pdbg, or a crate of primitives: code that says how a thread waited,
-    /// and not why.
-    pub fn is_plumbing(&self) -> bool {
-        const OF_RUST: [&str; 5] = ["std::", "core::", "alloc::", "pdbg_core::", "pdbg_sync::"];
-        const PRIMITIVES: [&str; 3] = ["parking_lot", "lock_api", "crossbeam"];
-        let path = self.function.trim_start_matches(['<', '&']);
-        // Line tables give an inlined function no path, but a published crate's files have a version.
-        let is_in = |name| {
-            self.file
-                .split('/')
-                .any(|part| part.starts_with(name) && part.contains('.') && part.contains('-'))
-        };
-        matches!(path, "syscall" | "pthread_join")
-            || is_std_or_pdbg(&self.file)
-            || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
-            || PRIMITIVES.into_iter().any(is_in)
-    }
 }
 
 /// Whether `file` is part of std or of pdbg's recorder and wrappers.

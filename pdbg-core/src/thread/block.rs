@@ -86,6 +86,9 @@ pub(crate) struct Block {
     /// Not zero while the thread is in a wrapper, outside its wait.
     pub(super) wrapped: Counter,
     pub(crate) lost_events: Counter,
+    #[cfg_attr(not(wait_hooks), expect(dead_code))]
+    pub(crate) wakes: Counter,
+    pub(crate) waking: Counter,
     pub(crate) timings: Counter,
     pub(crate) checkpoint_time: Counter,
     /// In passive mode: the summed lifetimes of the threads that have had the block and ended.
@@ -126,6 +129,8 @@ impl Block {
             waiting_at: Link::new(&NOWHERE),
             wrapped: Counter::new(),
             lost_events: Counter::new(),
+            wakes: Counter::new(),
+            waking: Counter::new(),
             timings: Counter::new(),
             checkpoint_time: Counter::new(),
             past_lifetimes: Counter::new(),

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use pdbg_core::record::{self, NodeId, NodeInfo, SiteId, SiteInfo, Subject};
+use pdbg_core::record::{self, Frame, NodeId, NodeInfo, SiteId, SiteInfo, Subject};
 use rustc_hash::FxHashMap;
 
+use super::names;
+use super::stacks::Stack;
 use super::terms::Source;
-use super::{names, stacks};
 use crate::ObjectKind;
 
-/// A row of the report's objects. Several sites may share one.
+/// The objects of one name, or the hidden waits from one stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ObjectId(pub(super) u32);
 
@@ -65,19 +66,33 @@ pub(super) struct Catalog {
     objects: Vec<ObjectInfo>,
     object_of_site: FxHashMap<SiteId, (ObjectId, Role)>,
     object_of_name: FxHashMap<(ObjectKind, String), ObjectId>,
+    stacks: FxHashMap<Stack, ObjectId>,
     /// The root is not among them. A parent always comes before its children.
     nodes: Vec<Node>,
 }
 
 impl Catalog {
     pub(super) fn define_site(&mut self, id: SiteId, site: SiteInfo) {
-        let (info, role) = match &site.what {
+        let mut add = |info| {
+            self.objects.push(info);
+            ObjectId(self.objects.len() as u32 - 1)
+        };
+        let object = match site.what {
             Subject::Probe { .. } => {
                 self.probes.insert(id, Arc::new(site));
                 return;
             }
-            Subject::Hidden(frames) => stacks::waiting_place(frames),
-            Subject::Object { kind, content } => {
+            Subject::Hidden(frames) => {
+                let (stack, role) = Stack::new(frames);
+                (
+                    *self
+                        .stacks
+                        .entry(stack)
+                        .or_insert_with_key(|stack| add(stack.place(&|_| Vec::new()))),
+                    role,
+                )
+            }
+            Subject::Object { kind, ref content } => {
                 let (kind, role) = match kind {
                     record::ObjectKind::Mutex => (ObjectKind::Mutex, Role::Lock),
                     record::ObjectKind::RwLock => (ObjectKind::RwLock, Role::Lock),
@@ -88,15 +103,35 @@ impl Catalog {
                     record::ObjectKind::Join => (ObjectKind::Join, Role::Join),
                 };
                 let name = names::object(&site, kind, content.as_deref());
-                (ObjectInfo { name, kind, file: site.file, line: site.line }, role)
+                let info =
+                    ObjectInfo { name: name.clone(), kind, file: site.file, line: site.line };
+                (*self.object_of_name.entry((kind, name)).or_insert_with(|| add(info)), role)
             }
         };
-        let object =
-            *self.object_of_name.entry((info.kind, info.name.clone())).or_insert_with(|| {
-                self.objects.push(info);
-                ObjectId(self.objects.len() as u32 - 1)
-            });
-        self.object_of_site.insert(id, (object, role));
+        self.object_of_site.insert(id, object);
+    }
+
+    /// Finds the lines of the hidden waits that are `worth_it`. Several stacks may come to one row.
+    pub(super) fn locate(
+        &mut self,
+        worth_it: impl Fn(ObjectId) -> bool,
+        symbols: &dyn Fn(u64) -> Vec<Frame>,
+    ) {
+        let mut stacks: Vec<_> = self.stacks.iter().collect();
+        stacks.sort_by_key(|&(_, &id)| id);
+        for (stack, &id) in stacks {
+            let info = &mut self.objects[id.0 as usize];
+            if worth_it(id) {
+                *info = stack.place(symbols);
+            }
+            self.object_of_name.entry((info.kind, info.name.clone())).or_insert(id);
+        }
+    }
+
+    /// The first of the objects that share a row with this one.
+    pub(super) fn row_of(&self, id: ObjectId) -> ObjectId {
+        let info = self.object(id);
+        self.object_of_name.get(&(info.kind, info.name.clone())).copied().unwrap_or(id)
     }
 
     pub(super) fn define_node(&mut self, NodeInfo { parent, site, recursive, resumed }: NodeInfo) {

@@ -1,6 +1,6 @@
 //! Reads a stack: where the user's code is on it, and what that code was waiting for.
 
-use pdbg_core::record::Frame;
+use pdbg_core::record::{Frame, is_std_or_pdbg};
 
 use super::catalog::{ObjectInfo, Role};
 use crate::ObjectKind;
@@ -16,7 +16,7 @@ const LOCKING: [&str; 7] = [
     "upgrade_slow",
 ];
 
-/// What a frame's function and file must hold to be a wait of each kind. The first that fits counts.
+/// What a frame's function must hold to be a wait of each kind. The first that fits counts.
 const SIGNS: [(&[&str], Role, &str); 14] = [
     (&["pthread_join"], Role::Join, "join"),
     (&["barrier"], Role::Barrier, "barrier"),
@@ -34,43 +34,92 @@ const SIGNS: [(&[&str], Role, &str); 14] = [
     (&["park"], Role::Work, "park"),
 ];
 
-/// The row and the role of the waits that are made from a stack.
-pub(super) fn waiting_place(frames: &[Frame]) -> (ObjectInfo, Role) {
-    let (plumbing, callers) =
-        frames.split_at(frames.iter().take_while(|frame| frame.is_plumbing()).count());
-    let describe = |frame: &Frame| {
-        // A generic argument says what is waited for, and not how.
-        let function = frame.function.trim_start_matches('<').split('<').next().unwrap_or_default();
-        let method = frame
-            .function
-            .rsplit("::")
-            .next()
-            .filter(|last| !last.contains('>'))
-            .unwrap_or_default();
-        let file: Vec<_> = frame.file.rsplit(['/', '\\']).take(3).collect();
-        format!("{function} {method} {}", file.join(" ")).to_ascii_lowercase()
-    };
-    let texts: Vec<String> = plumbing.iter().map(describe).collect();
-    let sign_of = |&&(words, ..): &&(&[&str], Role, &str)| {
-        texts.iter().any(|text| words.iter().all(|word| text.contains(word)))
-    };
-    let (mut role, mut what) =
-        SIGNS.iter().find(sign_of).map_or((Role::Work, "wait"), |&(_, role, what)| (role, what));
-    // A condvar or channel has a lock inside it.
-    if role != Role::Lock && texts.iter().any(|text| LOCKING.iter().any(|name| text.contains(name)))
-    {
-        (role, what) = (Role::Lock, "mutex");
+/// Whether a frame is of std, pdbg, or a crate of primitives: code that says how a thread waited,
+/// and not why.
+pub(super) fn is_plumbing(frame: &Frame) -> bool {
+    const OF_RUST: [&str; 5] = ["std::", "core::", "alloc::", "pdbg_core::", "pdbg_sync::"];
+    const PRIMITIVES: [&str; 3] = ["parking_lot", "lock_api", "crossbeam"];
+    let path = frame.function.trim_start_matches(['<', '&']);
+    // Line tables give an inlined function no path, so that is known by its file.
+    matches!(path, "syscall" | "pthread_join")
+        || is_std_or_pdbg(&frame.file)
+        || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
+        || published(&frame.file)
+            .is_some_and(|file| PRIMITIVES.into_iter().any(|name| file.starts_with(name)))
+}
+
+/// Whether a frame is one with which std calls `main` or a thread's closure. The compiler may have
+/// inlined the user's code into it, and there is none beyond it.
+fn is_base(frame: &Frame) -> bool {
+    ["__rust_begin_short_backtrace", "thread_start", "lang_start"]
+        .iter()
+        .any(|name| frame.function.contains(name))
+}
+
+/// A file of a crate from a registry, from the crate's directory on.
+fn published(file: &str) -> Option<&str> {
+    Some(file.split_once("/registry/src/")?.1.split_once('/')?.1)
+}
+
+/// The stack of some hidden waits, up to the frame that made them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Stack {
+    what: &'static str,
+    frames: Vec<Frame>,
+}
+
+impl Stack {
+    /// The stack without its outer frames, and what its waits are for.
+    pub(super) fn new(mut frames: Vec<Frame>) -> (Self, Role) {
+        let last = frames.iter().position(|frame| !is_plumbing(frame) || is_base(frame));
+        frames.truncate(last.map_or(frames.len(), |last| last + 1));
+        let (role, what) =
+            primitive(&frames[..frames.iter().take_while(|frame| is_plumbing(frame)).count()]);
+        (Self { what, frames }, role)
     }
 
-    let caller = callers.first().cloned().unwrap_or_default();
-    let name = match (caller.file.as_str(), caller.function.as_str()) {
-        _ if plumbing.last().is_some_and(Frame::is_base) => format!("{what} in a thread's closure"),
-        ("", "") => format!("{what} in code without symbols"),
-        ("", function) => format!("{what} in {}", function_name(function)),
-        (file, _) => format!("{what} at {file}:{}", caller.line),
+    /// Its row. `symbols` adds the inlined frames and the lines that it knows of.
+    pub(super) fn place(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> ObjectInfo {
+        let expand = |frame: &Frame| {
+            Some(symbols(frame.address))
+                .filter(|frames| !frames.is_empty())
+                .unwrap_or_else(|| vec![frame.clone()])
+        };
+        let caller = self.frames.iter().flat_map(expand).find(|frame| !is_plumbing(frame));
+        let (what, caller) = (self.what, caller.unwrap_or_default());
+        let name = match (caller.file.as_str(), caller.function.as_str()) {
+            ("", "") if self.frames.last().is_some_and(is_base) => {
+                format!("{what} in a thread's closure")
+            }
+            ("", "") => format!("{what} in code without symbols"),
+            ("", function) => format!("{what} in {}", function_name(function)),
+            (file, _) => format!("{what} at {}:{}", published(file).unwrap_or(file), caller.line),
+        };
+        let kind =
+            if matches!(what, "join" | "scope") { ObjectKind::Join } else { ObjectKind::Hidden };
+        ObjectInfo { name, kind, file: caller.file, line: caller.line }
+    }
+}
+
+/// What the frames of std or the like are waiting for.
+fn primitive(plumbing: &[Frame]) -> (Role, &'static str) {
+    let describe = |frame: &Frame| {
+        // A generic argument says what is waited for, and not how.
+        let path = frame.function.trim_start_matches('<').split('<').next().unwrap_or_default();
+        let method =
+            function_name(&frame.function).rsplit("::").next().filter(|last| !last.contains('>'));
+        format!("{path} {}", method.unwrap_or_default()).to_ascii_lowercase()
     };
-    let kind = if role == Role::Join { ObjectKind::Join } else { ObjectKind::Hidden };
-    (ObjectInfo { name, kind, file: caller.file, line: caller.line }, role)
+    let texts: Vec<String> = plumbing.iter().map(describe).collect();
+    let has =
+        |words: &[&str]| texts.iter().any(|text| words.iter().all(|word| text.contains(word)));
+    match SIGNS.into_iter().find(|(words, ..)| has(words)) {
+        Some((_, Role::Lock, what)) => (Role::Lock, what),
+        // A condvar or channel has a lock inside it.
+        _ if LOCKING.into_iter().any(|name| has(&[name])) => (Role::Lock, "mutex"),
+        Some((_, role, what)) => (role, what),
+        None => (Role::Work, "wait"),
+    }
 }
 
 /// A symbol's name, as that of the function that a closure is written in.
@@ -82,13 +131,19 @@ pub(super) fn function_name(symbol: &str) -> &str {
 mod tests {
     use super::*;
 
+    fn frame(function: &str, file: &str) -> Frame {
+        Frame {
+            function: function.to_owned(),
+            file: file.to_owned(),
+            line: 7,
+            address: function.len() as u64,
+        }
+    }
+
     fn place(functions: &[&str]) -> (String, Role) {
-        let frame = |text: &&str| {
-            let (function, file) = text.split_once(" @ ").unwrap_or((text, ""));
-            Frame { function: function.to_owned(), file: file.to_owned(), line: 7 }
-        };
-        let (info, role) = waiting_place(&functions.iter().map(frame).collect::<Vec<_>>());
-        (info.name, role)
+        let (stack, role) =
+            Stack::new(functions.iter().map(|function| frame(function, "")).collect());
+        (stack.place(&|_| Vec::new()).name, role)
     }
 
     #[test]
@@ -147,11 +202,20 @@ mod tests {
 
     #[test]
     fn line_tables_give_the_line_and_inlined_frames_are_known_by_their_files() {
-        let stack = [
-            "lock_contended @ /rustc/1/library/std/src/sys/sync/mutex/futex.rs",
-            "lock<app::Barrier> @ /rustc/1/library/std/src/sync/poison/mutex.rs",
-            "save @ src/store.rs",
+        let (lock, base) = (
+            "std::sys::sync::mutex::futex::Mutex::lock_contended",
+            "std::sys::backtrace::__rust_begin_short_backtrace",
+        );
+        let (stack, _) =
+            Stack::new(vec![frame(lock, ""), frame(base, ""), frame("start_thread", "")]);
+        assert_eq!(stack.place(&|_| Vec::new()).name, "mutex in a thread's closure");
+        let inlined = [
+            frame("lock<app::Barrier>", "/rustc/1/library/std/src/sync/poison/mutex.rs"),
+            frame("lock", "/cargo/registry/src/index/lock_api-0.4.1/src/mutex.rs"),
+            frame("put", "/cargo/registry/src/index/store-2.0.0/src/lib.rs"),
         ];
-        assert_eq!(place(&stack), ("mutex at src/store.rs:7".to_owned(), Role::Lock));
+        let symbols =
+            |address| if address == base.len() as u64 { inlined.to_vec() } else { Vec::new() };
+        assert_eq!(stack.place(&symbols).name, "mutex at store-2.0.0/src/lib.rs:7");
     }
 }

@@ -159,6 +159,17 @@ impl Terms {
         gains.map(|(source, split)| (source, split.positive())).collect()
     }
 
+    /// The same sum and the same notes, with no negative term.
+    pub(super) fn without_losses(self) -> Self {
+        if self.iter().all(|term| term.1.total() >= 0.0) {
+            return self;
+        }
+        let mut kept: Self = self.iter().filter(|term| term.1.noted != 0.0).collect();
+        let total = self.sum().total();
+        kept.add_as(&self.positive(), total);
+        kept
+    }
+
     /// Keeps the `count` largest terms, of either sign, and sums the rest as one.
     pub(super) fn prune(&mut self, count: usize) {
         if self.terms.len() > count {
@@ -193,6 +204,14 @@ impl Terms {
             .into_iter()
             .max_by(|a, b| a.1.total().total_cmp(&b.1.total()))
             .map(|term| term.0)
+    }
+
+    /// How much of a path stands in for the thread's own waits.
+    pub(super) fn passed_on(&self) -> f64 {
+        self.iter()
+            .filter(|term| matches!(term.0, Source::Through(_, 1)))
+            .map(|term| term.1.noted)
+            .sum()
     }
 
     /// The time in probes that both have.

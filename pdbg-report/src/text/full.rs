@@ -3,7 +3,7 @@
 use super::layout::{FAINT, PLAIN, Page};
 use super::tables::{self, count, row, shares, with_shares};
 use crate::figures::{share, time};
-use crate::{Call, Cause, Link, Probe, Report, Term, Thread};
+use crate::{Call, Cause, Link, ObjectKind, Probe, Report, Term, Thread};
 
 pub(super) fn write(report: &Report, page: &mut Page) {
     threads(&report.threads, page);
@@ -19,6 +19,12 @@ pub(super) fn write(report: &Report, page: &mut Page) {
         "",
         "~ rests on a sample. ? has too few samples to tell memory from compute.",
     );
+}
+
+/// An object with its kind, unless its name begins by saying what it is.
+fn object(kind: ObjectKind, name: &str) -> String {
+    let says_kind = kind == ObjectKind::Hidden || (kind == ObjectKind::Join && name.contains(' '));
+    if says_kind { name.to_owned() } else { format!("{} {name}", kind.name()) }
 }
 
 fn threads(threads: &[Thread], page: &mut Page) {
@@ -56,7 +62,7 @@ fn call_tree(calls: &[Call], page: &mut Page) {
         let figures = [calls, time(call.total.total_ns())];
         rows.push(row(indent, name, figures.into_iter().chain(shares(&call.total, call.samples))));
         for used in &call.objects {
-            let name = format!("[{} {}]", used.kind.name(), used.object);
+            let name = format!("[{}]", object(used.kind, &used.object));
             rows.push(row(indent + 1, name, [count(used.operations), time(used.wait_ns)]));
         }
     }
@@ -86,7 +92,7 @@ fn waits(report: &Report, page: &mut Page) {
         let idle = if class.idle { ", idle" } else { "" };
         rows.push(row(
             0,
-            format!("{} at {} {}{idle}", class.waiter, class.kind.name(), class.object),
+            format!("{} at {}{idle}", class.waiter, object(class.kind, &class.object)),
             [time(class.wait_ns)],
         ));
         let estimate = if class.sampled_ns > class.wait_ns / 10 { "~" } else { "" };
@@ -121,7 +127,7 @@ fn waits(report: &Report, page: &mut Page) {
             row(2, format!("less the waiter's {}", term.probe), [time(term.ns.unsigned_abs())])
         }));
         let link = |link: &Link| {
-            row(2, format!("through {} {}", link.kind.name(), link.object), [time(link.ns)])
+            row(2, format!("through {}", object(link.kind, &link.object)), [time(link.ns)])
         };
         rows.extend(class.chain.iter().map(link));
     }

@@ -25,6 +25,7 @@ pub(crate) use cpu::{
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub use symbols::frames_at;
+pub(crate) use symbols::functions_at;
 
 use crate::record::{Instance, Unavailable};
 use crate::{Mode, run, thread};

@@ -1,22 +1,79 @@
 //! Names the code at an address, from the program's symbols and line tables.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use object::read::elf::ElfFile64;
+use object::{NativeEndian, Object, ObjectSymbol};
+
 use crate::record::Frame;
 
 /// The functions that the instruction before `address` is in, the innermost inlined one first.
-/// The first call reads the program's symbols, and so is slow.
+/// The first call reads the program's line tables, which is too slow to do while it runs.
 pub fn frames_at(address: u64) -> Vec<Frame> {
-    let here = std::env::current_dir().unwrap_or_default();
+    let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
+    // As `file!()` would give it, where the program is run from its own package.
+    let shorten = |file: &Path| {
+        let relative = here.as_ref().and_then(|here| file.strip_prefix(here).ok());
+        relative.unwrap_or(file).to_string_lossy().into_owned()
+    };
     let mut frames = Vec::new();
     backtrace::resolve(std::ptr::without_provenance_mut(address as usize), |symbol| {
-        // As `file!()` would give it, where the program is run from its own package.
-        let file = symbol.filename().map(|file| {
-            file.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(file)
-        });
         frames.push(Frame {
+            address,
             function: symbol.name().map(|name| format!("{name:#}")).unwrap_or_default(),
-            file: file.map(|file| file.to_string_lossy().into_owned()).unwrap_or_default(),
+            file: symbol.filename().map(shorten).unwrap_or_default(),
             line: symbol.lineno().unwrap_or(0),
         });
     });
     frames
+}
+
+/// The function that each return address is in, from one quick pass over the program's symbols.
+pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
+    let mut frames: Vec<_> =
+        returns.iter().map(|&address| Frame { address, ..Frame::default() }).collect();
+    let Some(program) = program().and_then(|bytes| ElfFile64::<NativeEndian>::parse(bytes).ok())
+    else {
+        return frames;
+    };
+    // SAFETY: `getauxval` has no preconditions.
+    let loaded_at = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(program.entry());
+    for symbol in program.symbols() {
+        let start = symbol.address().wrapping_add(loaded_at);
+        // A call may be the last instruction of its function.
+        for frame in frames
+            .iter_mut()
+            .filter(|frame| (frame.address - 1).wrapping_sub(start) < symbol.size())
+        {
+            frame.function = format!(
+                "{:#}",
+                backtrace::SymbolName::new(symbol.name_bytes().unwrap_or_default())
+            );
+        }
+    }
+    frames
+}
+
+/// The program's file, mapped. The kernel lets nobody write to it while it runs.
+fn program() -> Option<&'static [u8]> {
+    static MAPPED: OnceLock<Option<&'static [u8]>> = OnceLock::new();
+    *MAPPED.get_or_init(|| {
+        let file = File::open("/proc/thread-self/exe").ok()?;
+        let len = usize::try_from(file.metadata().ok()?.len()).ok()?;
+        // SAFETY: a new mapping disturbs no other memory, and this one is never unmapped.
+        unsafe {
+            let start = libc::mmap(
+                std::ptr::null_mut(),
+                len,
+                libc::PROT_READ,
+                libc::MAP_PRIVATE,
+                file.as_raw_fd(),
+                0,
+            );
+            (start != libc::MAP_FAILED).then(|| std::slice::from_raw_parts(start.cast(), len))
+        }
+    })
 }

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::stacks;
 use crate::object::{Signals, Waiting};
 use crate::record::{Instance, Outcome};
-use crate::thread::{self, Recorder, Wait};
+use crate::thread::{self, Block, Recorder, Wait};
+use crate::{Nanos, clock};
 
 /// Addresses that share a slot only cost each other a signal too many, or one too few.
 const SLOTS: usize = 4_096;
@@ -101,10 +102,25 @@ unsafe extern "C-unwind" fn syscall(
                     recorder.hidden_signal(now, instance, all, first_came)
                 });
             }
-            call()
+            time_some(block, call)
         }
         _ => call(),
     }
+}
+
+/// Makes a call that wakes others, and times one in a few. Without the waits, these would go too.
+#[inline(always)]
+fn time_some(block: &Block, wake: impl FnOnce() -> c_long) -> c_long {
+    const EVERY: u64 = 7;
+    /// Any longer, and the thread that was woken has taken the core.
+    const LONGEST: Nanos = Nanos::micros(25);
+    block.wakes.add(1);
+    let began = block.wakes.get().is_multiple_of(EVERY).then(clock::now);
+    let woken = wake();
+    if let Some(began) = began.filter(|_| woken > 0) {
+        block.waking.add_time((clock::now() - began).min(LONGEST).times(EVERY));
+    }
+    woken
 }
 
 /// Counts an operation at the place that the thread has called from, and returns that.

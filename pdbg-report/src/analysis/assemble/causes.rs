@@ -172,7 +172,10 @@ impl Naming<'_> {
         let mut sampled: Vec<_> =
             sampled.filter(|&(probe, ..)| self.probes.name(probe) == cause.probe).collect();
         // Reading symbols is slow, and is spared where there would be nothing to say.
-        if sampled.iter().map(|sample| sample.2).sum::<f64>() < SAMPLED.as_f64() {
+        let ran = cause.ns - cause.blocked_ns;
+        if sampled.iter().map(|sample| sample.2).sum::<f64>() < SAMPLED.as_f64()
+            || ran < cause.blocked_ns
+        {
             return None;
         }
         sampled.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
@@ -180,7 +183,8 @@ impl Naming<'_> {
         let mut functions = BTreeMap::<String, (f64, f64, Frame)>::new();
         for (_, address, time) in sampled {
             let frames = (self.symbols)(address);
-            let Some(frame) = frames.iter().find(|frame| !frame.is_plumbing()).or(frames.last())
+            let Some(frame) =
+                frames.iter().find(|frame| !stacks::is_plumbing(frame)).or(frames.last())
             else {
                 continue;
             };

@@ -7,7 +7,7 @@ mod probes;
 mod tree;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Frame, NodeId, RunFacts};
@@ -28,6 +28,7 @@ pub(super) fn report(
     symbols: &dyn Fn(u64) -> Vec<Frame>,
 ) -> Report {
     analysis.rows.rows.sort_by_key(|row| row.first);
+    locate_waits(&mut analysis, symbols);
     let Analysis { catalog, threads, rows: ended, stalls, .. } = &analysis;
     let no_memory = notes::why_no_memory(run, stalls);
     let names = Probes::new(catalog);
@@ -95,11 +96,26 @@ pub(super) fn report(
             analysis: &analysis,
             naming: &naming,
             end: run.end,
+            waking: run.waking,
         };
         report.findings = findings::find(&evidence);
     }
     report.notes = notes::notes(&report, run, stalls);
     report
+}
+
+/// Reading line tables can take a good part of a second, which a few brief waits are not worth.
+fn locate_waits(
+    Analysis { catalog, rows, .. }: &mut Analysis,
+    symbols: &dyn Fn(u64) -> Vec<Frame>,
+) {
+    let uses = rows.rows.iter().flat_map(|row| &row.accounts);
+    let waits = uses.filter_map(|(&node, account)| Some((catalog.object_at(node)?, account.wait)));
+    let waits: Vec<_> =
+        waits.filter(|&(object, _)| catalog.object(object).file.is_empty()).collect();
+    let worth_it = waits.iter().map(|wait| wait.1).sum::<Nanos>() >= Nanos::millis(1);
+    let used: BTreeSet<_> = waits.into_iter().map(|wait| wait.0).collect();
+    catalog.locate(|object| worth_it && used.contains(&object), symbols);
 }
 
 fn objects(
@@ -110,7 +126,7 @@ fn objects(
     let mut uses = BTreeMap::<ObjectId, (Account, u64)>::new();
     for (&node, account) in accounts {
         if let Some(object) = catalog.object_at(node) {
-            let (sum, operations) = uses.entry(object).or_default();
+            let (sum, operations) = uses.entry(catalog.row_of(object)).or_default();
             *sum += account;
             *operations += if catalog.node(node).resumed { 0 } else { account.entries };
         }

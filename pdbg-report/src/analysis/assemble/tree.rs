@@ -52,7 +52,7 @@ impl Tree {
         let index = self.branch(id, catalog, probes);
         let branch = &mut self.branches[index];
         if let Target::Object(object) = node.target {
-            let (operations, waits, wait) = branch.uses.entry(object).or_default();
+            let (operations, waits, wait) = branch.uses.entry(catalog.row_of(object)).or_default();
             *operations += calls;
             *waits += account.totals.waits;
             *wait += account.wait;

@@ -15,6 +15,8 @@ const REACH: usize = 32;
 pub(super) struct Landing {
     /// The instruction there is a repeated string instruction, which can be interrupted half done.
     pub(super) is_string: bool,
+    /// They were held up by the pause in a loop that spins.
+    pub(super) spins: bool,
     /// The access that held them up, if one did.
     pub(super) access: Option<Access>,
 }
@@ -50,8 +52,10 @@ impl Landing {
         let at = listing.index_of(code.address)?;
         let is_string = listing.code[at].is_string_instruction();
         let suspects = if is_string { vec![at] } else { listing.predecessors(at) };
+        let spins =
+            suspects.iter().any(|&suspect| listing.code[suspect].mnemonic() == Mnemonic::Pause);
         let access = suspects.into_iter().find_map(|suspect| listing.access(suspect));
-        Some(Self { is_string, access })
+        Some(Self { is_string, spins, access })
     }
 }
 

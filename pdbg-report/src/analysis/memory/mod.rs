@@ -49,6 +49,8 @@ pub(super) struct Stalls {
     neighbourhoods: FxHashMap<u64, u64>,
     pub(super) samples: u64,
     pub(super) undecoded: u64,
+    /// The nanoseconds that samples in spin loops stand for.
+    pub(super) spinning: f64,
 }
 
 /// One thread's samples.
@@ -98,6 +100,7 @@ impl Stalls {
             self.undecoded += 1;
             return;
         };
+        self.spinning += if landing.spins { weight } else { 0.0 };
         let tally = thread.nodes.entry(sample.node).or_default();
         tally.samples += 1;
         tally.all += weight;

@@ -74,10 +74,22 @@ impl Phases {
         else {
             return;
         };
-        // One that never computed, or that was over before the last began, shared no work with it.
-        let computes = |member: &Member| member.work.sum().running > member.work.sum().blocked;
+        // One that mostly slept or waited, or that was over before the last began, shared no work.
+        let computes = |member: &Member| {
+            let work = member.work.sum();
+            work.running > work.blocked
+                && work.total() > (member.ended - member.started).as_f64() / 4.0
+        };
+        // Nor did one that ran a small errand of its own.
+        let took_part = |member: &Member| {
+            member.work.in_common(&last.work) > 0.0
+                || member.work.sum().running > last.work.sum().running / 20.0
+        };
         let shared = |member: &&Member| {
-            member.thread != last.thread && member.ended > last.started && computes(member)
+            member.thread != last.thread
+                && member.ended > last.started
+                && computes(member)
+                && took_part(member)
         };
         let (mut sum, mut sharers) = (Imbalance::default(), 1.0);
         for early in members.iter().filter(shared).filter(|_| computes(last)) {

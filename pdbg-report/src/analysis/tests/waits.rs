@@ -232,9 +232,14 @@ fn a_wait_that_times_out_or_never_ends_is_idle_unless_it_is_for_a_lock() {
         9 * MS,
         Outcome::Unfinished,
     );
-    trace.on(2).waits_with(lock, 9 * MS, Outcome::Unfinished);
+    trace.on(2).waits_with(lock, 4 * MS, Outcome::TimedOut).waits_with(
+        lock,
+        9 * MS,
+        Outcome::Unfinished,
+    );
     let report = trace.report();
     assert_eq!([class(&report, "tick").idle, class(&report, "stuck").idle], [true, false]);
+    assert_eq!(causes(class(&report, "stuck")), [("(unexplained)", 9.0)]);
     assert_eq!(terms(&report.critical_path), [("t::main", 9.0)]);
 }
 
@@ -272,12 +277,40 @@ fn a_hidden_lock_is_charged_to_each_waker_in_turn_and_named_from_samples() {
         .runs("second", 10 * MS)
         .signals(lock, false);
     trace.on(2).runs("outside", 200 * MS).waits(lock, 250 * MS);
-    let name =
-        |address| if address == 0x100 { "t::innocent" } else { "store::rehash::{{closure}}" };
+    let name = |address| match address {
+        0x100 => Some("t::innocent"),
+        0x200 => Some("store::rehash::{{closure}}"),
+        _ => None,
+    };
     let report = trace.report_with(&|address| {
-        vec![Frame { function: name(address).to_owned(), ..Frame::default() }]
+        name(address)
+            .into_iter()
+            .map(|name| Frame { function: name.to_owned(), ..Frame::default() })
+            .collect()
     });
     let class = class(&report, "mutex in store::put");
     assert_eq!(causes(class), [("(unprobed)", 90.0), ("t::second", 10.0)]);
     assert_eq!(class.causes[0].function.as_ref().unwrap().name, "store::rehash");
+}
+
+#[test]
+fn how_two_producers_once_differed_is_not_blamed_for_ever() {
+    let mut trace = Trace::new(3);
+    let items = trace.object(ChannelEmpty, "items");
+    trace.on(0).runs("start_up", 101 * MS);
+    for round in 0..500 {
+        for producer in [1, 0].into_iter().filter(|&producer| producer == 1 || round >= 50) {
+            let sent = trace.on(producer).runs("produce", 2 * MS).signals(items, false).now();
+            if sent > trace.on(2).now() {
+                trace.on(2).waits(items, sent);
+            }
+        }
+    }
+    let report = trace.report();
+    let blamed = report
+        .waits
+        .iter()
+        .flat_map(|class| &class.causes)
+        .filter(|cause| cause.probe == "t::start_up");
+    assert!(blamed.map(|cause| cause.ns).sum::<u64>() < 101 * MS);
 }

@@ -113,6 +113,14 @@ impl Waits {
         let mut signal = None;
         match wait.outcome {
             Outcome::Unfinished => explanation.add_only(span.end, Source::Unexplained),
+            // The hold that outlasted it has not ended yet.
+            Outcome::TimedOut if kind.is_lock() => self.by_holds(
+                span.end,
+                wait.instance,
+                Source::Unexplained,
+                threads,
+                &mut explanation,
+            ),
             _ if kind.is_lock() => self.by_holds(
                 span.end,
                 wait.instance,
@@ -233,10 +241,13 @@ impl Waits {
         };
         if signalled > since {
             let mut difference = threads.path_in(signal.thread, &(met..signalled));
-            let own = threads.path_in(wait.thread, &(met..since));
+            // A negative term here would turn positive, and at the next wait negative again. So a
+            // consumer of two producers would blame every wait on how those two once differed.
+            let own = threads.path_in(wait.thread, &(met..since)).without_losses();
             explanation.like_work = own.in_common(&difference);
             difference.add_scaled(&own, -1.0);
-            explanation.own_work = length(&(met..since)) - own.get(Source::WakeUp);
+            explanation.own_work =
+                length(&(met..since)) - own.get(Source::WakeUp) - own.passed_on();
             explanation.add(signalled, difference);
             explanation.blame(signal.thread, length(&(since..signalled)));
             explanation.released(signalled, &signal.progress);

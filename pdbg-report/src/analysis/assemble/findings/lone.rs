@@ -28,6 +28,7 @@ pub(super) fn uneven_ends<'a>(run: &Run<'a>) -> impl Iterator<Item = Loss<'a>> {
             .filter(|_| imbalance.phases == 1)
             .and_then(|thread| analysis.rows.name(thread)),
         gain: imbalance.gain,
+        more_work: 0.0,
         inferred: false,
     })
 }
@@ -56,6 +57,7 @@ pub(super) fn serial_part<'a>(run: &Run<'a>) -> Option<Loss<'a>> {
         waiter: None,
         culprit: run.analysis.rows.rows.first().map(|row| row.name.as_str()),
         gain: serial * (1.0 - 1.0 / workers),
+        more_work: 0.0,
         inferred: false,
     })
 }

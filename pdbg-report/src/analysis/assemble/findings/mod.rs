@@ -25,6 +25,8 @@ pub(super) struct Run<'a> {
     pub(super) analysis: &'a Analysis,
     pub(super) naming: &'a Naming<'a>,
     pub(super) end: Nanos,
+    /// The time in system calls that woke others.
+    pub(super) waking: Nanos,
 }
 
 /// What a rule has found.
@@ -38,6 +40,8 @@ struct Loss<'a> {
     culprit: Option<&'a str>,
     /// The wall time that the remedy would save, if there were cores enough.
     gain: f64,
+    /// How much more running time the cores would then have to fit in. Often less than none.
+    more_work: f64,
     /// The gain rests on a model that this run does not quite fit.
     inferred: bool,
 }
@@ -96,7 +100,9 @@ impl Run<'_> {
 
     fn finding(&self, loss: Loss<'_>) -> Option<Finding> {
         // No remedy beats the total work spread over all the cores.
-        let gain = loss.gain.min(self.wall() - self.report.time.running_ns() as f64 / self.cores());
+        let gain = loss.gain.min(
+            self.wall() - (self.report.time.running_ns() as f64 + loss.more_work) / self.cores(),
+        );
         if gain < self.worthwhile() {
             return None;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pdbg_core::record::ThreadId;
 
 use super::{Loss, Run};
-use crate::analysis::catalog::{ObjectId, Role};
+use crate::analysis::catalog::{ObjectId, ObjectInfo, Role};
 use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
@@ -19,6 +19,10 @@ const MOSTLY: f64 = 0.75;
 const STEADY: u64 = 4;
 /// With less of a core than this free during the waits, they cost no wall time.
 const FREE_CORE: f64 = 0.3;
+/// With fewer cores than this busy during the waits, the culprit worked alone.
+const ALONE: f64 = 1.3;
+/// A pool's waits are an imbalance if this share follows work like the culprit's.
+const PEERS: f64 = 0.25;
 /// Threads that share a queue of work end within this share of the run of each other.
 const TOGETHER: f64 = 0.05;
 
@@ -65,11 +69,15 @@ fn loss<'a>(
 
     let replayed = analysis.waits.replay.gain(remedy, run.end);
     let mut gain = replayed.unwrap_or(class.wait.as_f64() / threads.max(2.0));
+    let mut more_work = 0.0;
+    let is_pool = remedy.1 == Role::Work && object.kind != ObjectKind::Channel;
     let kind = match remedy.1 {
         Role::Lock => {
             if share_a_queue(run, &users) {
                 gain = gain.max(class.wait.as_f64() / threads);
             }
+            more_work = -cost_of_waiting(run, object);
+            gain -= more_work / threads;
             FindingKind::LockContention
         }
         Role::Barrier
@@ -78,21 +86,29 @@ fn loss<'a>(
             FindingKind::SerialSection
         }
         Role::Barrier => FindingKind::LoadImbalance,
-        Role::Work
-            if object.kind != ObjectKind::Channel && parties.among_peers > parties.waited / 2.0 =>
-        {
+        Role::Work if is_pool && parties.among_peers > PEERS * parties.waited => {
             // A pool's work goes to whoever is free, which a replay does not show.
             let caused = class.charges.sum().total() - class.charges.get(Source::WakeUp);
             gain = caused * parties.among_peers / parties.waited / spread_over.max(2.0);
             FindingKind::LoadImbalance
         }
-        Role::Work if only_delegates(run, remedy, &parties) => return None,
-        Role::Work if object.kind != ObjectKind::Channel && takes_turns(run, &parties) => {
+        Role::Work if is_pool && takes_turns(run, &parties) => {
             // The replay has halved the work, and it can be spread further.
             gain *= 2.0 * (1.0 - 1.0 / spread_over);
             FindingKind::SerialSection
         }
-        Role::Work | Role::Room if parties.waits >= STEADY => FindingKind::SlowStage,
+        Role::Work if delegates(run, remedy, &parties) => return None,
+        Role::Work | Role::Room if parties.waits >= STEADY => {
+            // With no core for the new thread, the other stages take theirs from this one. That
+            // costs between nothing and as much again, as the scheduler evens it out or does not.
+            if threads >= run.cores() {
+                let stage: f64 = outsiders(&parties)
+                    .map(|thread| time_of(run, thread, |account| account.running))
+                    .sum();
+                more_work = (run.report.time.running_ns() as f64 - stage).min(stage) / 2.0;
+            }
+            FindingKind::SlowStage
+        }
         Role::Work | Role::Room | Role::Join => return None,
     };
     let name = |shares| {
@@ -106,6 +122,7 @@ fn loss<'a>(
         waiter,
         culprit,
         gain,
+        more_work,
         inferred: replayed.is_none(),
     })
 }
@@ -135,30 +152,51 @@ fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
     ends.iter().filter(near).count() >= 2
 }
 
-/// Whether the waiters only hand work to a pool and wait for it to be done, which is a join.
-fn only_delegates(run: &Run<'_>, remedy: Remedy, parties: &Parties) -> bool {
-    let others = run
-        .analysis
-        .waits
-        .classes
-        .parties
-        .iter()
-        .filter(|(other, _)| **other != remedy && other.1 == Role::Work);
-    let wakes_others = others
-        .flat_map(|(_, other)| other.culprits.keys())
-        .any(|culprit| parties.waiters.contains_key(culprit));
-    wakes_others
-        && parties.without_part > parties.waited / 2.0
-        && waiters_work(run, parties) < run.worthwhile()
+/// An object's share of the running time that went on waking waiters and, where no wrapper timed
+/// that as waiting, on spinning.
+fn cost_of_waiting(run: &Run<'_>, object: &ObjectInfo) -> f64 {
+    let rows = || run.report.objects.iter();
+    let own = rows()
+        .find(|row| row.name == object.name && row.kind == object.kind)
+        .map_or(0, |row| row.waits);
+    let share = |all: u64| own as f64 / all.max(1) as f64;
+    let hidden = rows().filter(|row| row.kind == ObjectKind::Hidden).map(|row| row.waits).sum();
+    let spinning = if object.kind == ObjectKind::Hidden {
+        run.analysis.stalls.spinning * share(hidden)
+    } else {
+        0.0
+    };
+    run.waking.as_f64() * share(rows().map(|row| row.waits).sum()) + spinning
 }
 
-/// Whether the culprit and its waiters work in turns, as a main thread and its pool do, rather than
+/// The culprits that matter and do not wait there themselves, as those do that pass a wake on.
+fn outsiders(parties: &Parties) -> impl Iterator<Item = ThreadId> {
+    let outside =
+        || parties.culprits.iter().filter(|(thread, _)| !parties.waiters.contains_key(thread));
+    let all: f64 = outside().map(|(_, time)| time).sum();
+    outside().filter(move |&(_, &time)| time > all / 10.0).map(|(&thread, _)| thread)
+}
+
+/// Whether the waiters hand work to a pool and wait for it to be done, which is a join.
+fn delegates(run: &Run<'_>, remedy: Remedy, parties: &Parties) -> bool {
+    let is_pool = |other: &Parties| {
+        other.waiters.len() > 1
+            && other.waiters.keys().any(|waiter| parties.culprits.contains_key(waiter))
+    };
+    let all = run.analysis.waits.classes.parties.iter();
+    let mut pools = all
+        .filter(|&(&other, parties)| other != remedy && other.1 == Role::Work && is_pool(parties));
+    pools.any(|(_, pool)| pool.culprits.keys().any(|culprit| parties.waiters.contains_key(culprit)))
+}
+
+/// Whether one thread and its waiters work in turns, as a main thread and its pool do, rather than
 /// side by side as the stages of a pipeline do.
 fn takes_turns(run: &Run<'_>, parties: &Parties) -> bool {
-    let Some(culprit) = mostly(&parties.culprits) else { return false };
+    let [culprit] = outsiders(parties).collect::<Vec<_>>()[..] else { return false };
     let culprit_waits = time_of(run, culprit, |account| account.sync) > run.worthwhile();
     let is_one_off = parties.waits < STEADY * parties.waiters.len() as u64;
-    waiters_work(run, parties) > run.worthwhile()
+    parties.load < ALONE * parties.waited
+        && waiters_work(run, parties) > run.worthwhile()
         && run.is_parallel_somewhere()
         && (culprit_waits || is_one_off)
 }

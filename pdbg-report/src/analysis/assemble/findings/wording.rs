@@ -150,6 +150,6 @@ fn subject(kind: ObjectKind, name: &str) -> String {
 }
 
 fn located(ObjectInfo { name, kind, file, line }: &ObjectInfo) -> String {
-    let has_place = name.ends_with(&format!("{file}:{line}"));
+    let has_place = name.ends_with(&format!(".rs:{line}"));
     at(&subject(*kind, name), if has_place { "" } else { file }, *line)
 }
