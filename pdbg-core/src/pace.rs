@@ -10,7 +10,8 @@ const AFFORDABLE: Nanos = Nanos::micros(20);
 /// A call this long pays for its own tracing, however many others are traced around it.
 const ALWAYS_AFFORDABLE: Nanos = Nanos::micros(200);
 /// A thread can afford to have one brief wait explained in this time.
-const AFFORDABLE_SIGNAL: Nanos = Nanos::micros(200);
+const AFFORDABLE_SIGNAL: Nanos = Nanos::millis(1);
+const SIGNALS_IN_A_ROW: u64 = 100;
 /// How far ahead of its budget a thread may run in a burst.
 const BURST: Nanos = Nanos::millis(10);
 /// A traced node's rate is judged over this many calls.
@@ -39,7 +40,12 @@ impl Budget {
     /// is explained by what happened after the one before it.
     pub(crate) fn affords_signal(&mut self, now: Nanos) -> bool {
         let debt = self.signals_paid_at - now;
-        self.signals_paused = debt > if self.signals_paused { Nanos::ZERO } else { BURST.times(4) };
+        self.signals_paused = debt
+            > if self.signals_paused {
+                Nanos::ZERO
+            } else {
+                AFFORDABLE_SIGNAL.times(SIGNALS_IN_A_ROW)
+            };
         if !self.signals_paused {
             self.signals_paid_at = now + debt + AFFORDABLE_SIGNAL;
         }

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::origin::{Origin, Use};
 use super::{Stamp, instance_of};
 use crate::node::{Key, NOWHERE, Node};
-use crate::record::{Instance, Outcome, SiteId};
-use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
+use crate::record::{BRIEF_HOLD, Instance, Outcome, SiteId};
+use crate::thread::{self, Recorder, cursor};
 use crate::{Nanos, run};
 
 /// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::origin::{Origin, Use};
 use super::{Hold, Stamp, instance_of};
-use crate::record::{Instance, Outcome};
+use crate::record::{BRIEF_SIGNAL, Instance, Outcome};
 use crate::site::Site;
-use crate::thread::{self, BRIEF_HOLD, Recorder, cursor};
+use crate::thread::{self, Recorder, cursor};
 use crate::{Nanos, clock};
 
 /// What the waiters at one object and its signallers know of each other.
@@ -112,8 +112,9 @@ impl Signals {
             false if after == seen => Outcome::Unsignalled,
             false => Outcome::Woken,
         };
-        let worth_tracing =
-            |took| after.traced != seen.traced || (outcome != Outcome::Woken && took >= BRIEF_HOLD);
+        let worth_tracing = |took| {
+            after.traced != seen.traced || (outcome != Outcome::Woken && took >= BRIEF_SIGNAL)
+        };
         thread::record(|recorder| {
             recorder.end_wait(wait, instance, relock, outcome, worth_tracing);
             Some(())

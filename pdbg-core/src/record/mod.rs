@@ -16,6 +16,11 @@ pub use site::{Frame, ObjectKind, ProbeKind, SiteInfo, Subject, is_std_or_pdbg};
 
 use crate::Nanos;
 
+/// A hold that kept others out for less than this need not be traced.
+pub const BRIEF_HOLD: Nanos = Nanos::micros(50);
+/// Nor need a signal that comes sooner than this after its wait began.
+pub const BRIEF_SIGNAL: Nanos = Nanos::micros(250);
+
 /// A thread of the host. Threads are numbered from zero in the order they were started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(pub u64);

@@ -47,7 +47,9 @@ pub(super) struct Journal {
     /// Time off the CPU since the run delay was last read.
     unsplit: Nanos,
     /// Time in waits since the last reading.
-    pub(super) waited: Nanos,
+    waited: Nanos,
+    /// The time of the last event, and of the waits since, which were not a sleep.
+    heard: Nanos,
     attentive_for: u32,
     longer_by: Nanos,
 }
@@ -58,6 +60,7 @@ impl Journal {
             block,
             ring: block.events.producer()?,
             latest: now,
+            heard: now,
             lost: false,
             read_at: now,
             cpu: Nanos::ZERO,
@@ -71,13 +74,18 @@ impl Journal {
 
     pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
         let cadence = if self.attentive_for > 0 { ATTENTIVE } else { RELAXED };
-        now - self.latest >= cadence.silence
-            || now - self.read_at >= cadence.period + self.longer_by
+        now - self.heard >= cadence.silence || now - self.read_at >= cadence.period + self.longer_by
     }
 
     /// Spaces the readings out, after one that came with this many counts.
     pub(super) fn allow_for(&mut self, counts: usize) {
         self.longer_by = PERIOD_PER_COUNT.times(counts as u64);
+    }
+
+    pub(super) fn note_wait(&mut self, length: Nanos) {
+        self.waited += length;
+        // A long one is followed by a reading, to keep its wait for a core apart from others'.
+        self.heard += if length < RELAXED.silence { length } else { Nanos::ZERO };
     }
 
     /// Reads more often for a while.
@@ -96,6 +104,7 @@ impl Journal {
             return self.lose();
         }
         self.latest = self.latest.max(at);
+        self.heard = self.latest;
         let was_under_half = self.ring.room() > EVENTS / 2;
         if std::mem::take(&mut self.lost) {
             self.ring.push((self.latest, Event::Lost));

@@ -13,7 +13,7 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 pub(crate) use block::{Block, Name, Origin, Stamped, Status, blocks};
 pub(crate) use recorder::Recorder;
-pub(crate) use waits::{BRIEF_HOLD, Wait};
+pub(crate) use waits::Wait;
 
 use crate::memory::Link;
 use crate::node::{NOWHERE, Node};

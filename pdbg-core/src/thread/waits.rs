@@ -7,12 +7,10 @@ use super::calls::Timing;
 use super::journal::Rank;
 use super::recorder::Recorder;
 use crate::node::{Key, Node};
-use crate::record::{Event, Instance, Outcome};
+use crate::record::{BRIEF_HOLD, BRIEF_SIGNAL, Event, Instance, Outcome};
 use crate::site::Site;
 use crate::{Nanos, clock};
 
-/// A hold or signal that kept others waiting for less than this need not be traced.
-pub(crate) const BRIEF_HOLD: Nanos = Nanos::micros(50);
 /// While a lock is contended, one of its brief holds in this time has its contents recorded.
 const PROFILE_EVERY: Nanos = Nanos::millis(1);
 /// It counts as contended for this many timed holds after the last that had a waiter.
@@ -128,7 +126,7 @@ impl Recorder {
         first_came: Nanos,
     ) -> bool {
         self.notified_at = Some(now);
-        let worth_it = now - first_came >= BRIEF_HOLD || self.budget.affords_signal(now);
+        let worth_it = now - first_came >= BRIEF_SIGNAL || self.budget.affords_signal(now);
         worth_it && self.trace_signal(now, instance, all)
     }
 
@@ -188,7 +186,7 @@ impl Recorder {
         let now = clock::now();
         self.block.waiting_since.set(0);
         node.waits.add(1);
-        self.journal.iter_mut().for_each(|journal| journal.waited += now - since);
+        self.journal.iter_mut().for_each(|journal| journal.note_wait(now - since));
         if worth_tracing(now - since) {
             self.write_counts(now);
             match &mut self.journal {

@@ -151,6 +151,6 @@ mod tests {
         }
         let mut path = Terms::default();
         history.add_to(&mut path, &(mark..Nanos(20_000_000)));
-        assert_eq!(path.into_merged(), [(Source::Unprobed, Split::running(18_765_500.0))]);
+        assert_eq!(path.into_merged()[..], [(Source::Unprobed, Split::running(18_765_500.0))]);
     }
 }

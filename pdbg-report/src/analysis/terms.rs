@@ -3,6 +3,7 @@
 use std::ops::{AddAssign, Mul};
 
 use pdbg_core::record::SiteId;
+use smallvec::{SmallVec, smallvec};
 
 use super::catalog::ObjectId;
 
@@ -87,16 +88,19 @@ impl Mul<f64> for Split {
     }
 }
 
+/// Most sums have a few terms, and the collector makes several for every wait.
+pub(super) type List = SmallVec<[(Source, Split); 3]>;
+
 /// A sum of terms. Like terms are merged only now and then, so that adding one is quick.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Terms {
-    terms: Vec<(Source, Split)>,
+    terms: List,
     merged: usize,
 }
 
 impl Terms {
     pub(super) fn of(source: Source, split: Split) -> Self {
-        Self { terms: vec![(source, split)], merged: 1 }
+        Self { terms: smallvec![(source, split)], merged: 1 }
     }
 
     pub(super) fn add(&mut self, source: Source, split: Split) {
@@ -137,7 +141,7 @@ impl Terms {
     }
 
     /// One term for each source, in a fixed order.
-    pub(super) fn into_merged(mut self) -> Vec<(Source, Split)> {
+    pub(super) fn into_merged(mut self) -> List {
         self.merge();
         self.terms
     }
@@ -178,7 +182,7 @@ impl Terms {
         if self.terms.len() > count {
             let size = |split: Split| split.total().abs() + split.noted.abs();
             self.terms.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
-            let rest = Self { terms: self.terms.split_off(count - 1), merged: 0 }.sum();
+            let rest = Self { terms: self.terms.drain(count - 1..).collect(), merged: 0 }.sum();
             self.add(Source::Other, Split { noted: 0.0, ..rest });
             self.terms.shrink_to_fit();
         }

@@ -208,3 +208,19 @@ fn the_text_reads_as_it_should() {
     insta::assert_snapshot!("summary", summary);
     insta::assert_snapshot!("full", full);
 }
+
+#[test]
+fn rounds_that_were_not_traced_count_towards_the_gain() {
+    let mut trace = Trace::new(2);
+    let barrier = trace.object(Barrier, "step");
+    for round in 0..=1_000 {
+        trace.on(0).runs("relax", 300_000);
+        trace.on(1).runs("relax", 100_000);
+        if round % 100 == 0 {
+            meet(&mut trace, barrier, 2);
+        } else {
+            trace.on(1).waits_untraced(barrier, 200_000);
+        }
+    }
+    assert_eq!(found(&trace), only(LoadImbalance, "relax", 1.5));
+}

@@ -314,3 +314,16 @@ fn how_two_producers_once_differed_is_not_blamed_for_ever() {
         .filter(|cause| cause.probe == "t::start_up");
     assert!(blamed.map(|cause| cause.ns).sum::<u64>() < 101 * MS);
 }
+
+#[test]
+fn untraced_waits_for_work_are_idle_if_those_that_were_traced_are() {
+    let mut trace = Trace::new(2);
+    let jobs = trace.object(ChannelEmpty, "jobs");
+    trace.on(0).sleeps("accept", 100_000).signals(jobs, false);
+    trace.on(1).waits(jobs, 100_000).waits_untraced(jobs, 50 * MS);
+    let report = trace.report();
+    assert_eq!(
+        (report.idle_ns, causes(&report.waits[0])),
+        (50 * MS + 100_000, vec![("t::accept", 50.1)])
+    );
+}

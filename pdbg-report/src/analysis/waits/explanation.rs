@@ -84,16 +84,9 @@ impl Explanation {
         self.path.iter().map(|(_, terms)| terms)
     }
 
-    /// A wait for work is idle if whoever ended it was asleep. Any other is only if whoever ended
-    /// it was in an idle wait itself: a holder that sleeps under a lock is never idle.
     pub(super) fn is_idle(&self, role: Role, outcome: Outcome) -> bool {
-        let charged = self.charges.sum();
-        let caused = charged.total() - self.charges.get(Source::WakeUp);
-        match (role, outcome) {
-            (Role::Work, Outcome::TimedOut | Outcome::Unfinished) => true,
-            (Role::Work | Role::Join, _) => charged.blocked + charged.idle > caused / 2.0,
-            _ => charged.idle > caused / 2.0,
-        }
+        let unanswered = matches!(outcome, Outcome::TimedOut | Outcome::Unfinished);
+        (role == Role::Work && unanswered) || is_idle(&self.charges, role)
     }
 
     /// Takes the waiter's critical path to the end of the wait, by way of whoever released it.
@@ -111,4 +104,12 @@ impl Explanation {
     pub(super) fn into_path(self) -> Vec<(Span, Terms)> {
         self.path
     }
+}
+
+/// A wait for work is idle if whoever ended it was asleep. Any other is only if whoever ended it
+/// was in an idle wait itself: a holder that sleeps under a lock is never idle.
+pub(super) fn is_idle(charges: &Terms, role: Role) -> bool {
+    let charged = charges.sum();
+    let asleep = if matches!(role, Role::Work | Role::Join) { charged.blocked } else { 0.0 };
+    asleep + charged.idle > (charged.total() - charges.get(Source::WakeUp)) / 2.0
 }

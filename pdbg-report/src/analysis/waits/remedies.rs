@@ -60,10 +60,10 @@ impl Waits {
             && let Some(slot) = self.claim(self.classes.remedy(object, role), wait, threads)
             && let Some(thread) = threads.live_mut(id)
         {
-            // At a barrier, what one of two threads waits, both share.
+            // At a barrier it is a lead over the others, which the next traced round shares out.
             let share = match role {
                 Role::Lock => 1.0,
-                Role::Barrier => self.untraced.caused_share(object) / 2.0,
+                Role::Barrier => self.untraced.caused_share(object),
                 _ => 0.0,
             };
             thread.progress.lead[slot] += share * wait.as_f64();

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::NodeId;
+use pdbg_core::record::{BRIEF_HOLD, BRIEF_SIGNAL, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::classes::{Class, Place};
+use super::explanation::is_idle;
 use crate::analysis::catalog::{Catalog, ObjectId};
 use crate::analysis::ledger::Account;
 use crate::analysis::terms::{Source, Split, Terms};
 
-/// A hold or a wait for a signal that is shorter than this is like those that were not traced.
-const BRIEF: Nanos = Nanos::micros(50);
 /// A sample keeps about so many sources.
 const SOURCES: usize = 128;
 /// A chain of untraced waits is followed so far.
@@ -26,8 +25,8 @@ struct Sample {
 }
 
 impl Sample {
-    fn note(&mut self, terms: &Terms, length: Nanos) {
-        if length < BRIEF { &mut self.brief } else { &mut self.long }.accumulate(terms, SOURCES);
+    fn note(&mut self, terms: &Terms, is_brief: bool) {
+        if is_brief { &mut self.brief } else { &mut self.long }.accumulate(terms, SOURCES);
     }
 
     fn typical(&self) -> Option<&Terms> {
@@ -48,7 +47,7 @@ pub(in crate::analysis) struct Recipes(FxHashMap<ObjectId, Terms>);
 
 impl Untraced {
     pub(super) fn note_hold(&mut self, node: NodeId, contents: &Terms, length: Nanos) {
-        self.holds.entry(node).or_default().note(contents, length);
+        self.holds.entry(node).or_default().note(contents, length < BRIEF_HOLD);
     }
 
     pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {
@@ -57,7 +56,7 @@ impl Untraced {
 
     /// Notes the charges of a wait whose signal came `after` this long.
     pub(super) fn note_wait(&mut self, object: ObjectId, charges: &Terms, after: Nanos) {
-        self.waits.entry(object).or_default().note(charges, after);
+        self.waits.entry(object).or_default().note(charges, after < BRIEF_SIGNAL);
     }
 
     /// The share of an object's brief waits for a signal that is not wake-up latency.
@@ -93,8 +92,10 @@ impl Untraced {
                 explanation: charges.clone(),
                 charges,
             };
+            let typical = self.waits.get(&object).and_then(Sample::typical);
+            let idle = sampled > lost && typical.is_some_and(|charges| is_idle(charges, role));
             places
-                .entry(Place { object, role, waiter: catalog.source(node), idle: false })
+                .entry(Place { object, role, waiter: catalog.source(node), idle })
                 .or_default()
                 .push(class);
         }

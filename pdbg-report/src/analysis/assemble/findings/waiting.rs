@@ -17,6 +17,7 @@ use crate::{FindingKind, ObjectKind};
 const MOSTLY: f64 = 0.75;
 /// Fewer waits for a signal than this are a hand-over, not a stage that is being starved.
 const STEADY: u64 = 4;
+const FAIR_SAMPLE: u64 = 64;
 /// With less of a core than this free during the waits, they cost no wall time.
 const FREE_CORE: f64 = 0.3;
 /// With fewer cores than this busy during the waits, the culprit worked alone.
@@ -52,8 +53,10 @@ fn loss<'a>(
 ) -> Option<Loss<'a>> {
     let analysis = run.analysis;
     let parties = analysis.waits.classes.parties.get(&remedy).cloned().unwrap_or_default();
-    let traced_most = parties.waited > class.wait.as_f64() / 2.0;
-    if traced_most && run.cores() - parties.load / parties.waited < FREE_CORE {
+    // A lock's traced waits are its long ones. Those for a signal are a fair sample of the rest.
+    let is_typical = parties.waited > class.wait.as_f64() / 2.0
+        || (remedy.1 != Role::Lock && parties.waits >= FAIR_SAMPLE);
+    if is_typical && run.cores() - parties.load / parties.waited < FREE_CORE {
         return None;
     }
     let object = analysis.catalog.object(*objects.iter().max_by_key(|(_, wait)| **wait)?.0);
@@ -86,16 +89,16 @@ fn loss<'a>(
             FindingKind::SerialSection
         }
         Role::Barrier => FindingKind::LoadImbalance,
+        Role::Work if is_pool && takes_turns(run, &parties) => {
+            // The replay has halved the work, and it can be spread further.
+            gain *= 2.0 * (1.0 - 1.0 / spread_over);
+            FindingKind::SerialSection
+        }
         Role::Work if is_pool && parties.among_peers > PEERS * parties.waited => {
             // A pool's work goes to whoever is free, which a replay does not show.
             let caused = class.charges.sum().total() - class.charges.get(Source::WakeUp);
             gain = caused * parties.among_peers / parties.waited / spread_over.max(2.0);
             FindingKind::LoadImbalance
-        }
-        Role::Work if is_pool && takes_turns(run, &parties) => {
-            // The replay has halved the work, and it can be spread further.
-            gain *= 2.0 * (1.0 - 1.0 / spread_over);
-            FindingKind::SerialSection
         }
         Role::Work if delegates(run, remedy, &parties) => return None,
         Role::Work | Role::Room if parties.waits >= STEADY => {
@@ -112,7 +115,7 @@ fn loss<'a>(
         Role::Work | Role::Room | Role::Join => return None,
     };
     let name = |shares| {
-        mostly(shares).filter(|_| traced_most).and_then(|thread| analysis.rows.name(thread))
+        mostly(shares).filter(|_| is_typical).and_then(|thread| analysis.rows.name(thread))
     };
     let (waiter, culprit) = (name(&parties.waiters), name(&parties.culprits));
     Some(Loss {
@@ -195,7 +198,9 @@ fn takes_turns(run: &Run<'_>, parties: &Parties) -> bool {
     let [culprit] = outsiders(parties).collect::<Vec<_>>()[..] else { return false };
     let culprit_waits = time_of(run, culprit, |account| account.sync) > run.worthwhile();
     let is_one_off = parties.waits < STEADY * parties.waiters.len() as u64;
+    let each_waited = parties.waited / parties.waiters.len() as f64;
     parties.load < ALONE * parties.waited
+        && time_of(run, culprit, |account| account.running + account.blocked) > each_waited / 2.0
         && waiters_work(run, parties) > run.worthwhile()
         && run.is_parallel_somewhere()
         && (culprit_waits || is_one_off)
