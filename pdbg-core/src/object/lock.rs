@@ -2,15 +2,16 @@
 
 use std::mem::ManuallyDrop;
 use std::num::NonZero;
+use std::panic::Location;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{Origin, Use};
 use super::{Stamp, instance_of};
 use crate::node::{Key, NOWHERE, Node};
-use crate::record::{BRIEF_HOLD, Instance, Outcome, SiteId};
+use crate::record::{BRIEF_HOLD, Instance, ObjectKind, Outcome, SiteId};
 use crate::thread::{self, Recorder, cursor};
-use crate::{Nanos, run};
+use crate::{Nanos, clock, run};
 
 /// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.
 const BRIEF_WAIT: Nanos = BRIEF_HOLD.times(2);
@@ -81,14 +82,21 @@ impl LockMeter {
         {
             (node, None)
         } else {
-            self.acquired_slow(used)
+            // In parts, which go in registers. Whole, it would be stored on the fast path too.
+            self.acquired_slow(used.kind, used.content, used.location)
         };
         Hold { meter: self, node, since }
     }
 
     #[cold]
     #[inline(never)]
-    fn acquired_slow(&self, used: Use) -> (&'static Node, Option<NonZero<u64>>) {
+    fn acquired_slow(
+        &self,
+        kind: ObjectKind,
+        content: fn() -> &'static str,
+        location: &'static Location<'static>,
+    ) -> (&'static Node, Option<NonZero<u64>>) {
+        let used = Use { kind, content, location };
         let Some(site) = run::is_recording().then(|| self.origin.site(used)).flatten() else {
             return (&NOWHERE, None);
         };
@@ -104,21 +112,33 @@ impl LockMeter {
 
     /// Waits for the lock by calling `block`, which returns once it has the lock. Follow it with
     /// [`acquired`](Self::acquired).
-    #[cold]
+    #[inline(always)]
     pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
         self.wait_at_most(used, || (block(), false))
     }
 
     /// The same for a `block` that may give up, and also says whether it did.
-    #[cold]
+    #[inline(always)]
     pub fn wait_at_most<R>(&self, used: Use, block: impl FnOnce() -> (R, bool)) -> R {
-        let Some(wait) = self.begin_wait(used) else { return block().0 };
+        let wait = self.begin_wait(used.kind, used.content, used.location);
         let (result, timed_out) = block();
-        self.end_wait(wait, if timed_out { Outcome::TimedOut } else { Outcome::Woken });
-        result
+        // No panic gets out of the recorder, and with no drop to prepare for, a guard stays in registers.
+        let result = ManuallyDrop::new(result);
+        if let Some(wait) = wait {
+            self.end_wait(wait, if timed_out { Outcome::TimedOut } else { Outcome::Woken });
+        }
+        ManuallyDrop::into_inner(result)
     }
 
-    fn begin_wait(&self, used: Use) -> Option<thread::Wait> {
+    #[cold]
+    #[inline(never)]
+    fn begin_wait(
+        &self,
+        kind: ObjectKind,
+        content: fn() -> &'static str,
+        location: &'static Location<'static>,
+    ) -> Option<thread::Wait> {
+        let used = Use { kind, content, location };
         let wait = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?))?;
         if self.queue.load(Relaxed).is_multiple_of(SLEEPER) {
             self.first_came.set(wait.since);
@@ -128,6 +148,8 @@ impl LockMeter {
         Some(wait)
     }
 
+    #[cold]
+    #[inline(never)]
     fn end_wait(&self, wait: thread::Wait, outcome: Outcome) {
         self.queue.fetch_sub(WAITER, Relaxed);
         thread::record(|recorder| {
@@ -143,18 +165,13 @@ impl LockMeter {
     #[cold]
     #[inline(never)]
     fn released_slow(&self, node: &'static Node, since: Option<NonZero<u64>>) {
+        // First, since all else would count as part of the hold.
+        let held = since.map(|at| Nanos(at.get())..clock::now());
         let queue = self.queue.load(Acquire);
-        let since = since.map(|at| Nanos(at.get()));
         let first_came = |now| self.first_came.get(now);
+        let (waiters, sleepers) = (queue % SLEEPER, queue >= SLEEPER);
         thread::record(|recorder| {
-            recorder.release(
-                node,
-                self.instance(),
-                since,
-                queue % SLEEPER,
-                first_came,
-                queue >= SLEEPER,
-            )
+            recorder.release(node, self.instance(), held, waiters, first_came, sleepers)
         });
     }
 }

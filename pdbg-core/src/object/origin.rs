@@ -19,9 +19,9 @@ const MOST_LABELLED_SITES: u32 = 16_384;
 /// An operation on an object, as its wrapper sees it.
 #[derive(Clone, Copy)]
 pub struct Use {
-    kind: ObjectKind,
-    content: fn() -> &'static str,
-    location: &'static Location<'static>,
+    pub(super) kind: ObjectKind,
+    pub(super) content: fn() -> &'static str,
+    pub(super) location: &'static Location<'static>,
 }
 
 impl Use {

@@ -3,6 +3,8 @@
 //! Every wait is counted and timed. A brief one writes no event, or a lock that is fought over a
 //! million times a second would cost a core to explain. The analysis explains those from a sample.
 
+use std::ops::Range;
+
 use super::calls::Timing;
 use super::journal::Rank;
 use super::recorder::Recorder;
@@ -86,16 +88,17 @@ impl Recorder {
         &mut self,
         node: &'static Node,
         instance: Instance,
-        since: Option<Nanos>,
+        held: Option<Range<Nanos>>,
         waiters: u32,
         first_came: impl FnOnce(Nanos) -> Nanos,
         sleepers: bool,
     ) -> Option<()> {
+        let since = held.as_ref().map(|held| held.start);
         let notified_at = self.notified_at.filter(|_| sleepers);
         if !self.owns(node) || (since.is_none() && waiters == 0 && notified_at.is_none()) {
             return None;
         }
-        let now = clock::now();
+        let now = held.map_or_else(clock::now, |held| held.end);
         let mut in_the_way = since.filter(|_| sleepers).or(notified_at);
         if waiters > 0 {
             let from = first_came(now).max(since.unwrap_or_default());

@@ -34,7 +34,9 @@ pub(crate) fn acquire<G>(
 ) -> (Hold<'_>, G) {
     let guard =
         if ENABLED { attempt().unwrap_or_else(|| meter.wait(used, block)) } else { block() };
-    (meter.acquired(used), guard)
+    // No panic gets out of a meter, and with no drop to prepare for, the guard stays in registers.
+    let guard = std::mem::ManuallyDrop::new(guard);
+    (meter.acquired(used), std::mem::ManuallyDrop::into_inner(guard))
 }
 
 /// The same for a `block` that may give up, which is then a wait but no acquisition.
