@@ -68,6 +68,8 @@ impl Suspension {
     /// Leaves every probe below `own`.
     fn begin(own: &'static Node) -> Self {
         let innermost = cursor().get();
+        // The thread may not have been recorded until a probe inside the future was entered.
+        let own = if own.is(&NOWHERE) { innermost.path().last().unwrap_or(own) } else { own };
         let mut open = 0;
         if !innermost.is(own) {
             // A guard from outside the future may have been dropped in it, and `own` left with it.

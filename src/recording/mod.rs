@@ -38,7 +38,8 @@ fn start() {
 /// Runs `work` on the pipeline, unless recording is off or a panic has left it half changed.
 fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
     // In a forked child, the lock may be held by a thread that no longer exists.
-    let locked = || Some(work(PIPELINE.lock().ok()?.get_or_insert_default()));
+    let locked =
+        || Some(work(pdbg_core::within_wrapper(|| PIPELINE.lock()).ok()?.get_or_insert_default()));
     pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(locked))?
 }
 

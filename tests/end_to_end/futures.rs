@@ -3,7 +3,7 @@
 use pdbg::Report;
 use pdbg::report::{Call, Time};
 
-use crate::harness::{Rows, run};
+use crate::harness::{Build, Rows, run};
 
 const TASK: &str = "futures::task";
 const INNER: &str = "futures::task/inner";
@@ -91,4 +91,13 @@ fn a_bare_scope_across_an_await_is_counted_and_marked() {
     );
     assert!(!report.probe(BETWEEN).unreliable);
     assert_eq!(depth(&report.call_tree, BETWEEN), [1]);
+}
+
+#[test]
+fn a_thread_can_first_be_seen_in_the_middle_of_a_poll() {
+    let report =
+        Build::Enabled.fixture("futures", "first_contact").env("PDBG", "passive").run().report();
+    assert_eq!(report.probe("futures::first_contact/rounds").iterations, Some(200_000));
+    assert_eq!(report.probe("futures::first_contact/idle").calls, 200_000);
+    assert_eq!(depth(&report.call_tree, "futures::first_contact/idle"), [1]);
 }

@@ -4,6 +4,8 @@
 mod compare;
 
 mod channels;
+#[cfg(all(feature = "enabled", target_os = "linux", target_arch = "x86_64"))]
+mod hidden;
 mod parking_lot_locks;
 #[cfg(feature = "serde")]
 mod serialization;

@@ -54,6 +54,7 @@ impl Collector {
 
     /// Hands `sink` all that has happened, with every count up to date, and returns the rest.
     pub fn close(&mut self, mut sink: impl FnMut(Record)) -> Closing {
+        self.sources.iter_mut().for_each(Source::prepare_to_close);
         let end = self.read();
         let mut records = Vec::new();
         for (number, source) in self.sources.iter_mut().enumerate() {

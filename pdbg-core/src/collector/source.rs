@@ -25,6 +25,8 @@ pub(super) struct Source {
     thread: Option<ThreadId>,
     /// The time of its last event.
     latest: Nanos,
+    /// The wait that it was in just before the last reading.
+    was_waiting: Option<Stamped<NodeIndex>>,
 }
 
 /// A node, and its counters as they were last handed on.
@@ -85,6 +87,7 @@ impl Source {
             nodes: vec![Known::new(&block.tree.root, NodeId::ROOT)],
             thread: None,
             latest: Nanos::ZERO,
+            was_waiting: None,
         })
     }
 
@@ -94,6 +97,27 @@ impl Source {
 
     pub(super) fn entries(&self) -> u64 {
         self.nodes.iter().map(|known| known.entries).sum()
+    }
+
+    fn waiting(&self) -> Option<Stamped<NodeIndex>> {
+        let since = self.block.waiting_since.time();
+        (since != Nanos::ZERO).then(|| (since, self.block.waiting_at.get().index))
+    }
+
+    /// Call this before reading the time that the thread will be closed at. A wait that ends just
+    /// after that is then neither in progress nor among the events.
+    pub(super) fn prepare_to_close(&mut self) {
+        self.was_waiting = self.waiting();
+    }
+
+    /// The wait that the thread was in at `now`.
+    fn wait_at(&mut self, now: Nanos, batch: &mut Batch) -> Option<Stamped<NodeId>> {
+        let unwritten = |&(since, _): &Stamped<_>| since >= self.latest && now - since >= SILENT;
+        let (since, node) = self
+            .waiting()
+            .filter(|&(since, _)| since < now)
+            .or(self.was_waiting.filter(unwritten))?;
+        Some((since, self.id(node, batch)))
     }
 
     /// Adds to `batch` what the thread wrote up to `now`.
@@ -175,10 +199,8 @@ impl Source {
     pub(super) fn close(&mut self, now: Nanos, batch: &mut Batch, ending: &mut Vec<Record>) {
         let Some(thread) = self.thread else { return };
         self.read_counters(thread, now, batch);
-        let (since, waiting_at) = (self.block.waiting_since.time(), self.block.waiting_at.get());
         let mut events = Vec::new();
-        if since != Nanos::ZERO && since < now {
-            let node = self.id(waiting_at.index, batch);
+        if let Some((since, node)) = self.wait_at(now, batch) {
             events.push(Event::Wait {
                 node,
                 instance: Instance(0),
@@ -206,6 +228,11 @@ impl Source {
         self.read_counters(row, Nanos::ZERO, batch);
         let live = (self.block.status() == Status::Live).then(|| now - self.block.tenant().started);
         let lifetimes = self.block.past_lifetimes.time() + live.unwrap_or_default();
+        if let Some((since, node)) = self.waiting() {
+            let node = self.id(node, batch);
+            let count = Event::Count { node, entries: 0, untraced_wait: now - since };
+            ending.push(Record::Thread(row, lifetimes, Fact::Event(count)));
+        }
         ending.push(Record::Thread(row, lifetimes, self.end()));
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Signals {
     waiters: AtomicU32,
     /// Waiters that have been signalled and have yet to wake. More signals are nothing new to them.
     signalled: AtomicU32,
-    /// When the oldest waiter that has had no signal came.
+    /// When the oldest waiter that has had no signal came. With several, it is a guess.
     first_came: Stamp,
     /// The signaller decides whether a wait is traced, and the waiter learns it from these.
     traced: AtomicU32,
@@ -66,7 +66,10 @@ impl Signals {
     pub(crate) fn announce(&self, trace: impl FnOnce(&mut Recorder, Nanos, Nanos) -> bool) {
         let traced = thread::record(|recorder| {
             let now = clock::now();
-            Some(trace(recorder, now, self.first_came.get(now)))
+            let first_came = self.first_came.get(now);
+            // Any waiter that is left came later. In a pool, one always is.
+            self.first_came.set(first_came + (now - first_came).per(2));
+            Some(trace(recorder, now, first_came))
         });
         // The waiter reads these after the real signal, which orders them.
         match traced {

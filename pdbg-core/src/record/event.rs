@@ -104,6 +104,11 @@ pub struct Usage {
     pub preempted: bool,
 }
 
+impl Usage {
+    /// Less time off the CPU than this is the error of the two clocks.
+    pub const ERROR: Nanos = Nanos::micros(10);
+}
+
 impl<N> Event<N> {
     /// The same event, with its nodes named in another way.
     pub fn map_nodes<M>(self, mut name: impl FnMut(N) -> M) -> Event<M> {

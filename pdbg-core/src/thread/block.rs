@@ -86,7 +86,7 @@ pub(crate) struct Block {
     /// Not zero while the thread is in a wrapper, outside its wait.
     pub(super) wrapped: Counter,
     pub(crate) lost_events: Counter,
-    #[cfg_attr(not(wait_hooks), expect(dead_code))]
+    #[cfg(wait_hooks)]
     pub(crate) wakes: Counter,
     pub(crate) waking: Counter,
     pub(crate) timings: Counter,
@@ -129,6 +129,7 @@ impl Block {
             waiting_at: Link::new(&NOWHERE),
             wrapped: Counter::new(),
             lost_events: Counter::new(),
+            #[cfg(wait_hooks)]
             wakes: Counter::new(),
             waking: Counter::new(),
             timings: Counter::new(),

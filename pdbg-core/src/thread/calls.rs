@@ -178,7 +178,7 @@ impl Recorder {
         let pace = &mut self.state(node).pace;
         pace.end(took);
         let others = pace.mean().times(u64::from(timing.weight).saturating_sub(1));
-        if self.journal.is_none() {
+        if self.journal.is_none() && !node.recursive {
             node.estimated.add_time(took + others);
         }
         took

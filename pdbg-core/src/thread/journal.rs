@@ -7,8 +7,6 @@ use crate::platform::{self, Switches};
 use crate::record::{Event, Usage};
 use crate::{Nanos, run};
 
-/// Less time off the CPU than this is the error of the two clocks.
-const NOISE: Nanos = Nanos::micros(10);
 /// The run delay costs several microseconds to read, so this much time off the CPU must pay for it.
 const WORTH_RUN_DELAY: Nanos = Nanos::millis(2);
 
@@ -128,12 +126,12 @@ impl Journal {
         let usage = platform::cpu_time().map(|cpu| {
             let off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
             let mut usage = Usage { cpu, slept: false, preempted: false };
-            if off_cpu >= NOISE {
+            if off_cpu >= Usage::ERROR {
                 let before = std::mem::replace(&mut self.switches, platform::switches());
                 usage.slept = self.switches.voluntary != before.voluntary;
                 usage.preempted = self.switches.involuntary != before.involuntary;
                 self.unsplit += off_cpu;
-                if usage.slept && off_cpu - waited >= NOISE {
+                if usage.slept && off_cpu - waited >= Usage::ERROR {
                     self.attend();
                 }
             }

@@ -30,6 +30,8 @@ pub(super) enum Role {
 pub(super) struct ObjectInfo {
     pub(super) name: String,
     pub(super) kind: ObjectKind,
+    /// Whether or not a wrapper saw it.
+    pub(super) is_channel: bool,
     pub(super) file: String,
     pub(super) line: u32,
 }
@@ -103,8 +105,13 @@ impl Catalog {
                     record::ObjectKind::Join => (ObjectKind::Join, Role::Join),
                 };
                 let name = names::object(&site, kind, content.as_deref());
-                let info =
-                    ObjectInfo { name: name.clone(), kind, file: site.file, line: site.line };
+                let info = ObjectInfo {
+                    name: name.clone(),
+                    kind,
+                    is_channel: kind == ObjectKind::Channel,
+                    file: site.file,
+                    line: site.line,
+                };
                 (*self.object_of_name.entry((kind, name)).or_insert_with(|| add(info)), role)
             }
         };

@@ -20,8 +20,9 @@ mod waits;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Event, Fact, Frame, NodeId, Record, RunFacts, Sample, ThreadId, Usage};
+use rustc_hash::FxHashSet;
 
-use self::catalog::{Catalog, Target};
+use self::catalog::{Catalog, Role, Target};
 use self::durations::Durations;
 use self::ledger::Account;
 use self::memory::Stalls;
@@ -75,7 +76,16 @@ impl Analysis {
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) -> Report {
         let is_end = |record: &Record| matches!(record, Record::Thread(_, _, Fact::End(_)));
-        let (mut ends, rest): (Vec<_>, Vec<_>) = closing.into_iter().partition(is_end);
+        let (mut ends, mut rest): (Vec<_>, Vec<_>) = closing.into_iter().partition(is_end);
+        // Whether a wait for a lock is idle depends on what the lock's other users are waiting for.
+        let for_lock = |record: &Record| match record {
+            Record::Thread(id, _, Fact::Event(Event::Wait { node, .. })) => {
+                (self.catalog.node(*node).role == Some(Role::Lock)).then_some(*id)
+            }
+            _ => None,
+        };
+        let last: FxHashSet<_> = rest.iter().filter_map(for_lock).collect();
+        rest.sort_by_key(|record| matches!(record, Record::Thread(id, ..) if last.contains(id)));
         rest.into_iter().for_each(|record| self.feed(record));
         self.note_lone_ending(run.end);
         // Children before their parents, who were started earlier.
@@ -128,6 +138,7 @@ impl Analysis {
             // These come just before the wait or the checkpoint that they belong to.
             Event::Count { node, entries, untraced_wait } => {
                 thread.ledger.count(node, entries, untraced_wait);
+                thread.waited.lost += untraced_wait.as_f64();
                 return waits.untraced(id, node, untraced_wait, threads, catalog);
             }
             Event::RunDelay(delay) => return thread.ledger.run_delay(delay),
@@ -137,7 +148,10 @@ impl Analysis {
             Event::Checkpoint { current, usage } => self.close(id, at, Some(current), usage),
             Event::Wait { node, instance, since, outcome } => {
                 let span = since.clamp(thread.ledger.now().min(at), at)..at;
-                let (relock, load) = (thread.relock.take(), self.load - thread.load_at_last_event);
+                // The samples since its last event are spread over what it ran since then too.
+                let share = history::length(&span) / (at - thread.ledger.now()).as_f64().max(1.0);
+                let (relock, load) =
+                    (thread.relock.take(), share * (self.load - thread.load - thread.others_load));
                 self.waited(&Ended { thread: id, node, instance, relock, span, outcome, load });
             }
             Event::Signal { instance, all } => waits.signal(id, at, instance, all, thread),
@@ -147,7 +161,7 @@ impl Analysis {
             Event::Spawn(child) => threads.spawn(id, child, at),
         }
         if let Some(thread) = self.threads.live_mut(id) {
-            thread.load_at_last_event = self.load;
+            thread.others_load = self.load - thread.load;
         }
     }
 
@@ -161,7 +175,7 @@ impl Analysis {
 
     /// Accounts for a thread's time up to `at`.
     fn close(&mut self, id: ThreadId, at: Nanos, current: Option<NodeId>, usage: Option<Usage>) {
-        let is_alone = self.threads.is_one();
+        let is_alone = self.threads.is_alone(id, at, self.load > 0.0);
         let Some(thread) = self.threads.live_mut(id) else { return };
         let stretch = thread.ledger.close(at, current, usage, &self.catalog);
         let alone = is_alone.then(|| (stretch.span.clone(), stretch.terms.clone()));
@@ -184,7 +198,7 @@ impl Analysis {
         };
         let note = Source::Sampled(probe, self.stalls.neighbourhood(sample.address));
         self.load += weight;
-        if self.threads.is_one() {
+        if self.threads.is_alone(id, at, true) {
             self.threads.phases.ran_alone(&Terms::of(note, Split::noted(weight)));
         }
         if let Some(thread) = self.threads.live_mut(id) {
@@ -197,6 +211,7 @@ impl Analysis {
     fn end(&mut self, id: ThreadId, at: Nanos, name: Option<Box<str>>) {
         self.close(id, at, None, None);
         let Some(mut thread) = self.threads.end(id, at) else { return };
+        let (is_dormant, life) = (thread.is_dormant(at), at - thread.path.started);
         self.stalls.settle(&mut thread.stalls);
         let mut accounts = thread.ledger.into_accounts();
         thread.stalls.charge(&mut accounts);
@@ -209,8 +224,10 @@ impl Analysis {
         if self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {
             self.critical = Some((ended, thread.progress.trail));
         }
-        self.waits.replay.ended(ended, thread.progress.lead);
+        if !is_dormant {
+            self.waits.replay.ended(ended, thread.progress.lead);
+        }
         let name = name.map_or_else(|| format!("thread-{}", id.0), String::from);
-        self.rows.file(Row { name, first: id, count: 1, ended, accounts });
+        self.rows.file(Row { name, first: id, count: 1, ended, accounts }, life);
     }
 }

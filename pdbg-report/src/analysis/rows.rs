@@ -11,6 +11,8 @@ use super::threads::Waited;
 
 /// So many threads get a row of their own. Later ones are grouped by name, in as many rows again.
 const ROWS: usize = 256;
+/// More do if they lived this long, and for a tenth of the run.
+const LONG_LIFE: Nanos = Nanos::millis(100);
 /// A thread that spends this share of its life joining others, and hardly runs, only coordinates.
 const JOINING: f64 = 0.5;
 const HARDLY: f64 = 0.1;
@@ -36,10 +38,11 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub(super) fn file(&mut self, new: Row) {
+    pub(super) fn file(&mut self, new: Row, life: Nanos) {
         self.last_end = self.last_end.max(new.ended);
-        // The main thread ends last.
-        if self.rows.len() < ROWS || new.first == ThreadId(0) {
+        // The threads that matter most end last.
+        let room = if life >= new.ended.per(10).max(LONG_LIFE) { 4 * ROWS } else { ROWS };
+        if self.rows.len() < room || new.first == ThreadId(0) {
             return self.rows.push(new);
         }
         let mut name = new.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned() + "*";

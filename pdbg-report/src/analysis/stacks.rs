@@ -41,7 +41,7 @@ pub(super) fn is_plumbing(frame: &Frame) -> bool {
     const PRIMITIVES: [&str; 3] = ["parking_lot", "lock_api", "crossbeam"];
     let path = frame.function.trim_start_matches(['<', '&']);
     // Line tables give an inlined function no path, so that is known by its file.
-    matches!(path, "syscall" | "pthread_join")
+    matches!(path, "syscall" | "pthread_join" | "__rust_try")
         || is_std_or_pdbg(&frame.file)
         || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
         || published(&frame.file)
@@ -97,7 +97,13 @@ impl Stack {
         };
         let kind =
             if matches!(what, "join" | "scope") { ObjectKind::Join } else { ObjectKind::Hidden };
-        ObjectInfo { name, kind, file: caller.file, line: caller.line }
+        ObjectInfo {
+            name,
+            kind,
+            is_channel: what == "channel",
+            file: caller.file,
+            line: caller.line,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Instance, ThreadId};
+use pdbg_core::record::{Instance, NodeId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::history::{History, Span, Stretch, length, overlap};
@@ -22,6 +22,8 @@ const GENERATIONS: usize = 8;
 const SAMPLES: usize = 512;
 /// A thread's own work is kept by about so many probes.
 const PROBES: usize = 64;
+/// A thread is dormant if it is active for less than this share of its life.
+const DORMANT: f64 = 0.05;
 
 #[derive(Clone)]
 pub(super) struct Thread {
@@ -38,8 +40,14 @@ pub(super) struct Thread {
     pub(super) busy: f64,
     pub(super) sped_up: Lead,
     pub(super) waited: Waited,
-    /// The running time that all threads' samples stood for at its last event.
-    pub(super) load_at_last_event: f64,
+    /// The running time that its samples stand for, and that others' did at its last event.
+    pub(super) load: f64,
+    pub(super) others_load: f64,
+    /// Others have waited for it, other than to join it.
+    pub(super) held_others_up: bool,
+    pub(super) has_signalled: bool,
+    /// When it last gave a signal or ended a wait.
+    pub(super) last_met: Nanos,
     pub(super) lane: Lane,
     /// The number of its parent's phase that it belongs to.
     member_of: Option<u64>,
@@ -53,8 +61,11 @@ pub(super) struct Thread {
 pub(super) struct Waited {
     pub(super) idle: f64,
     pub(super) joining: f64,
-    /// Since when it has been in a wait that never ended.
+    /// The rest, traced or not.
+    pub(super) lost: f64,
+    /// Since when it has been in a wait that never ended, and where that is if it is idle.
     pub(super) for_good: Option<Nanos>,
+    pub(super) idle_at: Option<NodeId>,
 }
 
 /// What it takes to compare a thread's path with another's.
@@ -96,7 +107,15 @@ impl Thread {
             self.path.samples.pop_front();
         }
         self.path.samples.push_back((at, note, weight));
+        self.load += weight;
         self.note_work(note, Split::noted(weight));
+    }
+
+    /// Whether, up to `now`, it has only slept or waited for others and held nobody up, as a ticker
+    /// or a listener does. Such a thread ends when it is told to, and sets no pace.
+    pub(super) fn is_dormant(&self, now: Nanos) -> bool {
+        let active = self.work.sum().running.max(self.load) + self.waited.lost;
+        !self.held_others_up && active < DORMANT * (now - self.path.started).as_f64()
     }
 
     fn note_work(&mut self, source: Source, split: Split) {
@@ -171,7 +190,11 @@ impl Threads {
             busy: 0.0,
             sped_up: Lead::default(),
             waited: Waited::default(),
-            load_at_last_event: 0.0,
+            load: 0.0,
+            others_load: 0.0,
+            held_others_up: false,
+            has_signalled: false,
+            last_met: at,
             lane: self.lanes.take(at),
             member_of,
             children: Phase::default(),
@@ -185,11 +208,15 @@ impl Threads {
         let mut thread = self.live.remove(&id)?;
         thread.began_to_join(id, at);
         self.phases.close(std::mem::take(&mut thread.children.ended));
+        let is_dormant = thread.is_dormant(at);
         let path = std::mem::take(&mut thread.path);
+        thread.path.started = path.started;
         if let Some(parent) = path.parent.and_then(|(parent, _)| self.live.get_mut(&parent)) {
             let lead = thread.progress.lead.plus(-at.as_f64());
-            parent.children_ended =
-                Some(parent.children_ended.map_or(lead, |others| others.min(lead)));
+            if !is_dormant {
+                parent.children_ended =
+                    Some(parent.children_ended.map_or(lead, |others| others.min(lead)));
+            }
             if thread.member_of == Some(parent.children.number) {
                 parent.children.running -= 1;
                 let (started, work) = (path.started, thread.work.clone());
@@ -205,9 +232,16 @@ impl Threads {
         Some(thread)
     }
 
-    /// Whether there is one thread, and no other is on its way.
-    pub(super) fn is_one(&self) -> bool {
-        self.live.len() == 1 && self.starting.is_empty()
+    /// Whether `id` works alone `now`. Only `by_samples` can the others be known to be dormant, and
+    /// only the first thread leaves them so: any other may be what they are waiting for.
+    pub(super) fn is_alone(&self, id: ThreadId, now: Nanos, by_samples: bool) -> bool {
+        /// A thread that is younger than this may not have been sampled yet.
+        const SETTLED: Nanos = Nanos::millis(20);
+        let rests = |(other, thread): (ThreadId, &Thread)| {
+            other == id || (now - thread.path.started >= SETTLED && thread.is_dormant(now))
+        };
+        let is_first = || self.live.get(&id).is_some_and(|thread| thread.path.parent.is_none());
+        self.live.len() == 1 || (by_samples && is_first() && self.all_live().all(rests))
     }
 
     pub(super) fn live_mut(&mut self, id: ThreadId) -> Option<&mut Thread> {

@@ -3,7 +3,7 @@
 use super::layout::{FAINT, PLAIN, Page, STRONG};
 use super::{Detail, tables};
 use crate::figures::{share, time};
-use crate::{Confidence, Finding, FindingKind, NoteKind, Report};
+use crate::{Confidence, Finding, FindingKind, NoteKind, Probe, Report, Time};
 
 const FINDINGS: usize = 3;
 const PROBES: usize = 6;
@@ -117,4 +117,20 @@ fn no_findings(report: &Report, page: &mut Page) {
         "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
     };
     page.paragraph(STRONG, "", &text);
+    let stalled = |split: &Time| split.memory_ns.unwrap_or(0);
+    let worst = report.probes.iter().max_by_key(|probe| stalled(&probe.own));
+    let is_much = |probe: &&Probe| {
+        stalled(&probe.own) > report.time.running_ns() / 4
+            && probe.self_samples >= tables::ENOUGH_SAMPLES
+    };
+    if let Some(Probe { name, file, line, own, .. }) = worst.filter(is_much) {
+        let part = share(stalled(own), report.time.running_ns());
+        page.paragraph(
+            PLAIN,
+            "",
+            &format!(
+                "Memory stalls in {name} ({file}:{line}) take about {part} of the running time."
+            ),
+        );
+    }
 }

@@ -1,11 +1,11 @@
 //! `load KIND COUNT` puts one kind of load on pdbg. Each makes exactly `COUNT` probed calls or lock
 //! acquisitions, or both, and keeps nothing of its own that grows unless the load is about that.
 
+use std::env;
 use std::hint::black_box;
-use std::{env, thread};
 
-use pdbg::probe;
 use pdbg::sync::{Barrier, Mutex};
+use pdbg::{probe, thread};
 
 #[probe]
 #[inline(never)]

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::memory::{Arena, List, Listed};
 use crate::site::{Place, Site};
 
-/// Enough frames to get from the system call out of std in a debug build.
-const FRAMES: usize = 20;
+/// Enough frames to get from the system call out of std. More would tell apart the callers of a
+/// recursive function.
+const FRAMES: usize = if cfg!(debug_assertions) { 24 } else { 10 };
 /// Past this many stacks, new ones count as one unknown place.
 const MOST_STACKS: usize = 1_024;
 /// The unwinder needs this much room to be safe.
@@ -108,8 +109,9 @@ impl Stack {
                 return true;
             };
             let address = frame.ip().addr() as u64;
-            let Some(offset) =
-                u32::try_from(offset).ok().filter(|_| word_at(&used, offset) == Some(address))
+            let Some(offset) = u32::try_from(offset)
+                .ok()
+                .filter(|_| address != 0 && word_at(&used, offset) == Some(address))
             else {
                 return false;
             };

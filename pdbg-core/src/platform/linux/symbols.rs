@@ -46,7 +46,7 @@ pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
         // A call may be the last instruction of its function.
         for frame in frames
             .iter_mut()
-            .filter(|frame| (frame.address - 1).wrapping_sub(start) < symbol.size())
+            .filter(|frame| frame.address.wrapping_sub(1).wrapping_sub(start) < symbol.size())
         {
             frame.function = format!(
                 "{:#}",

@@ -10,7 +10,7 @@ use super::stacks;
 use crate::object::{Signals, Waiting};
 use crate::record::{Instance, Outcome};
 use crate::thread::{self, Block, Recorder, Wait};
-use crate::{Nanos, clock};
+use crate::{Nanos, Site, clock};
 
 /// Addresses that share a slot only cost each other a signal too many, or one too few.
 const SLOTS: usize = 4_096;
@@ -85,7 +85,8 @@ unsafe extern "C-unwind" fn syscall(
     let Slot(signals) = &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS];
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !block.is_in_wrapper() => {
-            let waiting = Waiting { site: count_here, instance, relock: None };
+            let waiting =
+                Waiting { site: counting(stacks::site_of_caller()), instance, relock: None };
             signals.wait(signals.seen(), waiting, || {
                 let result = call();
                 (
@@ -123,10 +124,9 @@ fn time_some(block: &Block, wake: impl FnOnce() -> c_long) -> c_long {
     woken
 }
 
-/// Counts an operation at the place that the thread has called from, and returns that.
-fn count_here(recorder: &mut Recorder) -> Option<&'static crate::Site> {
-    let site = stacks::site_of_caller();
-    recorder.operate(site).map(|()| site)
+/// Counts an operation at `site`, which is found first so that the recorder is not on its stack.
+fn counting(site: &'static Site) -> impl FnOnce(&mut Recorder) -> Option<&'static Site> {
+    move |recorder| recorder.operate(site).map(|()| site)
 }
 
 /// glibc waits for a thread without going through `syscall`. A cancellation may unwind through
@@ -145,9 +145,9 @@ unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_v
 #[inline(never)]
 extern "C" fn begin_join(wait: &mut Option<Wait>) -> super::overrides::Join {
     if thread::block().is_some_and(|block| !block.is_in_wrapper()) && crate::run::writes_events() {
-        *wait = thread::record(|recorder| {
-            count_here(recorder).and_then(|site| recorder.begin_wait(site))
-        });
+        let count = counting(stacks::site_of_caller());
+        *wait =
+            thread::record(|recorder| count(recorder).and_then(|site| recorder.begin_wait(site)));
     }
     super::overrides::real_pthread_join()
 }

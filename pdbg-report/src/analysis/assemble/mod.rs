@@ -95,7 +95,6 @@ pub(super) fn report(
             places: &places,
             analysis: &analysis,
             naming: &naming,
-            end: run.end,
             waking: run.waking,
         };
         report.findings = findings::find(&evidence);

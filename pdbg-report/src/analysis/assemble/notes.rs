@@ -40,13 +40,17 @@ pub(super) fn notes(report: &Report, run: &RunFacts, stalls: &Stalls) -> Vec<Not
         run.cores < run.visible_cores,
         format!("A CPU quota or affinity allows {} of the {} cores.", run.cores, run.visible_cores),
     );
-    // With its own threads on every core, the program would have had no more of them anyway.
     let had_room = time.running_ns() < report.wall_ns * cores / 4 * 3;
     warn(
-        time.preempted_ns > (time.running_ns() / 5).max(20_000_000) && had_room,
+        time.preempted_ns > (time.running_ns() / 5).max(20_000_000),
         format!(
-            "Threads lacked a core for {} of the time that they could run, though this program left cores free.",
-            share(time.preempted_ns, time.preempted_ns + time.running_ns())
+            "Threads lacked a core for {} of the time that they could run, {}.",
+            share(time.preempted_ns, time.preempted_ns + time.running_ns()),
+            if had_room {
+                "though the program left cores free"
+            } else {
+                "as they outnumber the cores"
+            }
         ),
     );
     warn(

@@ -189,6 +189,11 @@ impl Ledger {
         self.interval.close(&mut self.off_cpu, catalog, &mut self.nodes)
     }
 
+    /// The nodes that the thread has been at.
+    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.nodes.keys().copied()
+    }
+
     pub(super) fn into_accounts(self) -> FxHashMap<NodeId, Account> {
         self.nodes.into_iter().map(|(node, ledger)| (node, ledger.account)).collect()
     }

@@ -3,9 +3,6 @@
 use pdbg_core::Nanos;
 use pdbg_core::record::Usage;
 
-/// Less than this is the error of the two clocks.
-const NOISE: Nanos = Nanos::micros(10);
-
 #[derive(Clone, Default)]
 pub(super) struct OffCpu {
     /// The time of the last reading, and the CPU time then.
@@ -46,7 +43,7 @@ impl OffCpu {
             .last
             .replace((at, usage.cpu))
             .map(|(then, cpu)| at - then - waited - (usage.cpu - cpu));
-        let off = off.filter(|&off| off >= NOISE).unwrap_or_default().as_f64();
+        let off = off.filter(|&off| off >= Usage::ERROR).unwrap_or_default().as_f64();
         let stretch = &mut self.since_run_delay;
         stretch.waited += waited.as_f64();
         *(if usage.slept { &mut stretch.slept } else { &mut stretch.preempted }) += off;

@@ -69,6 +69,8 @@ pub(in crate::analysis) struct Replay {
     waited: FxHashMap<Remedy, Nanos>,
     /// The latest that any thread would have ended, as a lead at time zero.
     ends: Option<Lead>,
+    /// The latest that any did.
+    last_end: Nanos,
 }
 
 impl Replay {
@@ -103,17 +105,18 @@ impl Replay {
 
     /// A thread's work ended `at` this time, with this lead.
     pub(in crate::analysis) fn ended(&mut self, at: Nanos, lead: Lead) {
+        self.last_end = self.last_end.max(at);
         let lead = lead.plus(-at.as_f64());
         self.ends = Some(self.ends.map_or(lead, |ends| ends.min(lead)));
     }
 
-    /// The lead of a run that ended `at` this time.
-    pub(in crate::analysis) fn lead(&self, at: Nanos) -> Lead {
-        self.ends.map_or(Lead::default(), |ends| ends.plus(at.as_f64()))
+    /// How much sooner the last of the work would have ended.
+    pub(in crate::analysis) fn lead(&self) -> Lead {
+        self.ends.map_or(Lead::default(), |ends| ends.plus(self.last_end.as_f64()))
     }
 
-    /// How much sooner a run that ended `at` this time would have with `remedy`.
-    pub(in crate::analysis) fn gain(&self, remedy: Remedy, at: Nanos) -> Option<f64> {
-        self.slot(remedy).map(|slot| self.lead(at)[slot].max(0.0))
+    /// The same for one remedy, if that was replayed.
+    pub(in crate::analysis) fn gain(&self, remedy: Remedy) -> Option<f64> {
+        self.slot(remedy).map(|slot| self.lead()[slot].max(0.0))
     }
 }

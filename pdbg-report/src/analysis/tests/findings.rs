@@ -27,7 +27,12 @@ fn meet(trace: &mut Trace, barrier: Object, threads: usize) {
 }
 
 fn imbalanced() -> Trace {
-    let mut trace = Trace::new(3);
+    imbalanced_among(3)
+}
+
+/// The first three of `threads` have unequal shares.
+fn imbalanced_among(threads: usize) -> Trace {
+    let mut trace = Trace::new(threads);
     let barrier = trace.object(Barrier, "step");
     for _ in 0..10 {
         [30, 60, 90]
@@ -223,4 +228,41 @@ fn rounds_that_were_not_traced_count_towards_the_gain() {
         }
     }
     assert_eq!(found(&trace), only(LoadImbalance, "relax", 1.5));
+}
+
+#[test]
+fn a_thread_that_only_sleeps_hides_no_gain() {
+    let mut with_daemon = Trace::new(1);
+    let daemon = with_daemon.on(0).spawns();
+    let workers = with_daemon.object(Join, "workers");
+    with_daemon.on(0).within("load", |load| {
+        (0..25).for_each(|_| _ = load.pass(4 * MS, 0, 0).sampled(NodeId(1), 0, [0; 16], false))
+    });
+    for worker in [(); 2].map(|()| with_daemon.on(0).spawns()) {
+        with_daemon.on(worker).runs("common", 100 * MS).signals(workers, true).ends();
+    }
+    with_daemon.on(0).waits(workers, 200 * MS);
+    with_daemon.on(daemon).sleeps("listen", 200 * MS);
+    assert_eq!(found(&with_daemon.on_cores(2)), found(&fork_and_join(100, 0)));
+
+    let mut trace = imbalanced_among(4);
+    trace.on(3).sleeps("listen", 901 * MS);
+    assert_eq!(found(&trace), only(LoadImbalance, "relax", 1.5));
+}
+
+#[test]
+fn a_main_thread_that_hands_work_to_its_pool_only_coordinates() {
+    let mut trace = Trace::new(1);
+    let (jobs, done) = (trace.object(Condvar, "jobs"), trace.object(Condvar, "done"));
+    let workers = [(); 2].map(|()| trace.on(0).spawns());
+    for _ in 0..20 {
+        let handed = trace.on(0).pass(1_000, 0, 0).signals(jobs, true).now();
+        workers
+            .iter()
+            .for_each(|&worker| _ = trace.on(worker).waits(jobs, handed).runs("map", 10 * MS));
+        let at = trace.on(workers[0]).signals(done, false).now();
+        trace.on(0).waits(done, at);
+    }
+    let report = trace.on_cores(8).report();
+    assert_eq!((report.findings.len(), report.idle_ns), (0, 200 * MS));
 }

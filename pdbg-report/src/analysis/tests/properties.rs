@@ -110,7 +110,7 @@ proptest! {
         records.into_iter().chain(closing).for_each(|record| analysis.feed(record));
         let path = analysis.critical.as_ref().unwrap().1.terms();
         prop_assert!((path.sum().total() - run.end.as_f64()).abs() < 200.0);
-        prop_assert!(analysis.waits.replay.lead(run.end).unchanged().abs() < 1.0);
+        prop_assert!(analysis.waits.replay.lead().unchanged().abs() < 1.0);
     }
 
     #[test]

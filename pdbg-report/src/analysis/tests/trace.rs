@@ -297,7 +297,7 @@ impl Actor<'_> {
     /// Holds a lock that others wait for, while doing `body`.
     pub(super) fn holds(&mut self, lock: Object, body: impl FnOnce(&mut Self)) -> &mut Self {
         let (node, since) = (self.child(lock.0), Nanos(self.now()));
-        body(self.read(false, false));
+        body(self.read(false, false).count(node, 1, 0));
         self.read(false, false).event(Event::Release { node, instance: lock.1, since })
     }
 

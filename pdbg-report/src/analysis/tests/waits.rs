@@ -327,3 +327,13 @@ fn untraced_waits_for_work_are_idle_if_those_that_were_traced_are() {
         (50 * MS + 100_000, vec![("t::accept", 50.1)])
     );
 }
+
+#[test]
+fn a_pool_that_is_left_waiting_behind_its_queues_lock_is_idle() {
+    let mut trace = Trace::new(3);
+    let (lock, jobs) = (trace.object(Mutex, "receiver"), trace.object(ChannelEmpty, "jobs"));
+    trace.on(0).runs("main", 9 * MS);
+    trace.on(1).holds(lock, |_| ()).waits_with(jobs, 9 * MS, Outcome::Unfinished);
+    trace.on(2).waits_with(lock, 9 * MS, Outcome::Unfinished);
+    assert_eq!(trace.report().idle_ns, 18 * MS);
+}

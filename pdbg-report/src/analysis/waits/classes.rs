@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Instance, ThreadId};
+use pdbg_core::record::{Instance, Outcome, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::Ended;
@@ -96,7 +96,10 @@ impl Classes {
         class.charges.accumulate(&explanation.charges, SOURCES);
         explanation.terms().for_each(|terms| class.explanation.accumulate(terms, SOURCES));
 
-        if kind == ObjectKind::Hidden && place.role == Role::Lock && self.first_place.len() < LOCKS
+        if kind == ObjectKind::Hidden
+            && place.role == Role::Lock
+            && wait.outcome != Outcome::Unfinished
+            && self.first_place.len() < LOCKS
         {
             let own = self.remedy(place.object, place.role).0;
             let first = *self.first_place.entry(wait.instance).or_insert(own);

@@ -42,7 +42,7 @@ impl Meetings {
         });
     }
 
-    fn last(&self, partner: Partner) -> Option<Nanos> {
+    pub(super) fn last(&self, partner: Partner) -> Option<Nanos> {
         self.0.iter().find(|meeting| meeting.partner == partner).map(|meeting| meeting.last)
     }
 

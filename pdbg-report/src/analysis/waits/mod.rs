@@ -6,6 +6,7 @@
 //! wait in the waiter's own path, so that a chain of waits ends at code.
 
 mod classes;
+mod culprits;
 mod explanation;
 mod meetings;
 mod recent;
@@ -21,10 +22,10 @@ pub(super) use self::meetings::Meetings;
 use self::meetings::Partner;
 use self::recent::Recent;
 pub(super) use self::untraced::Untraced;
-use super::catalog::{Catalog, ObjectId, Role};
-use super::history::{Span, Stretch, length, overlap};
+use super::catalog::{Catalog, ObjectInfo, Role};
+use super::history::{Span, Stretch, length};
 use super::progress::{Lead, Progress, Replay};
-use super::terms::{Source, Split, Terms};
+use super::terms::{Source, Terms};
 use super::threads::{Thread, Threads};
 use crate::ObjectKind;
 
@@ -48,6 +49,8 @@ struct Signal {
     progress: Progress,
     /// The signaller's running and blocked time up to it.
     busy: f64,
+    /// If the signaller was dormant, for how long it had lived.
+    dormant_for: Option<Nanos>,
     round: remedies::Round,
 }
 
@@ -56,6 +59,7 @@ struct Hold {
     thread: ThreadId,
     node: NodeId,
     span: Span,
+    contents: Terms,
     progress: Progress,
 }
 
@@ -79,7 +83,10 @@ impl Waits {
     ) {
         let (progress, busy, round) =
             (thread.progress.share(), thread.busy, remedies::Round::default());
-        self.signals.push(instance, Signal { thread: id, at, all, progress, busy, round });
+        let dormant_for = thread.is_dormant(at).then(|| at - thread.path.started);
+        (thread.has_signalled, thread.last_met) = (true, at);
+        self.signals
+            .push(instance, Signal { thread: id, at, all, progress, busy, dormant_for, round });
     }
 
     pub(super) fn release(
@@ -90,14 +97,13 @@ impl Waits {
         instance: Instance,
         threads: &mut Threads,
     ) {
-        self.untraced.note_hold(
-            node,
-            &threads.path_in(id, &span).positive(),
-            span.end - span.start,
-        );
+        let contents = threads.path_in(id, &span);
+        self.untraced.note_hold(node, &contents.clone().positive(), span.end - span.start);
         if let Some(thread) = threads.live_mut(id) {
-            self.holds
-                .push(instance, Hold { thread: id, node, span, progress: thread.progress.share() });
+            self.holds.push(
+                instance,
+                Hold { thread: id, node, span, contents, progress: thread.progress.share() },
+            );
         }
     }
 
@@ -135,9 +141,8 @@ impl Waits {
                     .and_then(|index| Some(self.signals.get_mut(wait.instance)?[index].clone()))
                 {
                     Some(found) => {
-                        if kind == ObjectKind::Hidden
-                            && role == Role::Work
-                            && is_first_from_child(wait, &found, threads)
+                        if role == Role::Work
+                            && is_for_own_work(wait, &found, catalog.object(object), threads)
                         {
                             role = Role::Join;
                         }
@@ -150,10 +155,15 @@ impl Waits {
                 }
             }
         }
-        let idle = explanation.is_idle(role, wait.outcome);
+        let unfinished = wait.outcome == Outcome::Unfinished;
+        let idle = explanation.is_idle(role, wait.outcome)
+            || (unfinished && role == Role::Lock && is_behind_idle_holder(wait, threads, catalog));
+        for &(culprit, _) in explanation.culprits.iter().filter(|_| !idle && role != Role::Join) {
+            threads.live_mut(culprit).into_iter().for_each(|thread| thread.held_others_up = true);
+        }
         let place = Place { object, role, waiter, idle };
         let remedy = self.classes.note(place, wait, &explanation, kind);
-        let slot = (!idle && role != Role::Join)
+        let slot = (!idle && !unfinished && role != Role::Join)
             .then(|| self.claim(remedy, span.end - span.start, threads))
             .flatten();
         let lead = match signal
@@ -180,151 +190,20 @@ impl Waits {
         match (place.role, place.idle) {
             (_, true) => thread.waited.idle += length(&wait.span),
             (Role::Join, false) => thread.waited.joining += length(&wait.span),
-            _ => {}
+            _ => thread.waited.lost += length(&wait.span),
         }
+        thread.last_met = wait.span.end;
         if place.role == Role::Join {
             thread.began_to_join(wait.thread, wait.span.start);
         }
         if wait.outcome == Outcome::Unfinished {
             thread.waited.for_good = Some(wait.span.start);
+            thread.waited.idle_at = (place.idle && place.role == Role::Work).then_some(wait.node);
         }
         for (span, terms) in explanation.into_path() {
             let terms = if place.idle { terms.into_idle() } else { terms };
             thread.path.push(Stretch::even(span, terms.through(place.object)));
         }
-    }
-
-    /// The signal that ended a wait: the first during it that no other waiter has used up.
-    fn find_signal(&mut self, wait: &Ended, role: Role) -> Option<usize> {
-        let signals = self.signals.get_mut(wait.instance)?;
-        let first = signals.partition_point(|signal| signal.at < wait.span.start);
-        let end = signals.partition_point(|signal| signal.at <= wait.span.end);
-        // The last arriver may have come between this thread's arrival and its reading of the clock.
-        let earliest = if role == Role::Barrier && wait.outcome == Outcome::Woken {
-            first.saturating_sub(1)
-        } else {
-            first
-        };
-        let of_others = |from| (from..end).filter(|&index| signals[index].thread != wait.thread);
-        let unused =
-            of_others(first).find(|&index| signals[index].all || signals[index].round.is_empty());
-        // A scope is waited for until the last of its threads is done.
-        unused.filter(|_| role != Role::Join).or_else(|| of_others(earliest).next_back())
-    }
-
-    fn by_signal(
-        &mut self,
-        wait: &Ended,
-        signal: &Signal,
-        object: ObjectId,
-        role: Role,
-        threads: &mut Threads,
-        explanation: &mut Explanation,
-    ) {
-        let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
-        let met = match (threads.path(wait.thread), threads.path(signal.thread)) {
-            // Threads that meet at a lock are at no common point in their work.
-            (Some(waiter), Some(culprit)) if role != Role::Lock => {
-                let met = waiter.meetings.last_with(
-                    signal.thread,
-                    &culprit.meetings,
-                    role == Role::Barrier,
-                );
-                let together = if role == Role::Join {
-                    culprit.started
-                } else {
-                    waiter.started.min(culprit.started)
-                };
-                met.unwrap_or(together).min(since)
-            }
-            _ => since,
-        };
-        if signalled > since {
-            let mut difference = threads.path_in(signal.thread, &(met..signalled));
-            // A negative term here would turn positive, and at the next wait negative again. So a
-            // consumer of two producers would blame every wait on how those two once differed.
-            let own = threads.path_in(wait.thread, &(met..since)).without_losses();
-            explanation.like_work = own.in_common(&difference);
-            difference.add_scaled(&own, -1.0);
-            explanation.own_work =
-                length(&(met..since)) - own.get(Source::WakeUp) - own.passed_on();
-            explanation.add(signalled, difference);
-            explanation.blame(signal.thread, length(&(since..signalled)));
-            explanation.released(signalled, &signal.progress);
-        }
-        match wait.relock {
-            Some(lock) => self.by_holds(wait.span.end, lock, Source::WakeUp, threads, explanation),
-            None => explanation.add_only(wait.span.end, Source::WakeUp),
-        }
-        self.untraced.note_wait(object, &explanation.charges, signalled - wait.span.start);
-        for (thread, other) in [(wait.thread, signal.thread), (signal.thread, wait.thread)] {
-            if let Some(thread) = threads.live_mut(thread).filter(|_| role != Role::Lock) {
-                let partner = if role == Role::Barrier {
-                    Partner::Barrier(wait.instance)
-                } else {
-                    Partner::Thread(other)
-                };
-                thread.path.meetings.note(partner, signal.at);
-            }
-        }
-    }
-
-    /// A hidden lock's holds are not seen. But each of its wakes is a release, by whoever held it
-    /// since the one before.
-    fn by_earlier_wakers(
-        &mut self,
-        wait: &Ended,
-        before: Nanos,
-        threads: &Threads,
-        explanation: &mut Explanation,
-    ) {
-        let Some(signals) = self.signals.get_mut(wait.instance) else { return };
-        let first = signals.partition_point(|signal| signal.at <= wait.span.start);
-        for signal in signals.range(first..).take_while(|signal| signal.at < before) {
-            let held = explanation.end()..signal.at;
-            explanation.blame(signal.thread, length(&held));
-            explanation.add(signal.at, threads.path_in(signal.thread, &held));
-        }
-    }
-
-    /// Charges the time up to `until` to the holds of `lock`, and to `otherwise` where there was
-    /// none. Of readers that held it together, the last to leave is the one that kept the waiter out.
-    fn by_holds(
-        &mut self,
-        until: Nanos,
-        lock: Instance,
-        otherwise: Source,
-        threads: &Threads,
-        explanation: &mut Explanation,
-    ) {
-        let span = explanation.end()..until;
-        let (mut terms, mut rest, mut released) = (Terms::default(), span.clone(), None);
-        let holds = self.holds.get_mut(lock).into_iter().flat_map(|holds| holds.iter().rev());
-        for hold in holds
-            .filter(|hold| hold.span.end <= until)
-            .take_while(|hold| hold.span.end > span.start)
-        {
-            if otherwise != Source::WakeUp {
-                self.untraced
-                    .note_explained_blocking(hold.node, length(&overlap(&hold.span, &span)));
-            }
-            let part = overlap(&hold.span, &rest);
-            if !part.is_empty() {
-                terms.add_scaled(&threads.path_in(hold.thread, &part), 1.0);
-                explanation.blame(hold.thread, length(&part));
-                released.get_or_insert(hold);
-                rest.end = part.start;
-            }
-        }
-        if let Some(last) = released {
-            terms.add(
-                otherwise,
-                Split::running(length(&(span.start..last.span.end)) - terms.sum().total()),
-            );
-            explanation.add(last.span.end, terms);
-            explanation.released(last.span.end, &last.progress);
-        }
-        explanation.add_only(until, otherwise);
     }
 }
 
@@ -338,12 +217,37 @@ fn without_signal(wait: &Ended, kind: ObjectKind) -> Source {
     }
 }
 
-/// A thread that its own child wakes for the first time is most likely at the end of a scope whose
-/// frame was inlined away, or has no symbol.
-fn is_first_from_child(wait: &Ended, signal: &Signal, threads: &Threads) -> bool {
-    let paths = threads.path(wait.thread).zip(threads.path(signal.thread));
-    paths.is_some_and(|(waiter, culprit)| {
-        culprit.parent.is_some_and(|(parent, _)| parent == wait.thread)
-            && waiter.meetings.last_with(signal.thread, &culprit.meetings, false).is_none()
+/// Whether a thread is waiting for work that it has handed to its children, which is a join.
+fn is_for_own_work(
+    wait: &Ended,
+    signal: &Signal,
+    object: &ObjectInfo,
+    threads: &mut Threads,
+) -> bool {
+    let Some(culprit) = threads.path(signal.thread) else { return false };
+    if object.is_channel || culprit.parent.is_none_or(|(parent, _)| parent != wait.thread) {
+        return false;
+    }
+    // The end of a scope whose frame was inlined away, or has no symbol.
+    let is_first = object.kind == ObjectKind::Hidden
+        && culprit.meetings.last(Partner::Thread(wait.thread)).is_none();
+    // A caller of a pool wakes it, and has nothing to do until it is done.
+    let delegates = |waiter: &mut Thread| {
+        waiter.has_signalled
+            && (wait.span.start - waiter.last_met).as_f64() < length(&wait.span) / 10.0
+    };
+    is_first || threads.live_mut(wait.thread).is_some_and(delegates)
+}
+
+/// Whether a lock that was never got is likely held by a thread that is waiting for work: one that
+/// has used it, or for a hidden lock, one that waits in the same probe.
+fn is_behind_idle_holder(wait: &Ended, threads: &Threads, catalog: &Catalog) -> bool {
+    let (lock, probe) = (catalog.object_at(wait.node), catalog.node(wait.node).parent);
+    let is_hidden = lock.is_some_and(|lock| catalog.object(lock).kind == ObjectKind::Hidden);
+    let mut idle =
+        threads.all_live().filter_map(|(_, thread)| Some((thread, thread.waited.idle_at?)));
+    idle.any(|(thread, at)| {
+        (is_hidden && catalog.node(at).parent == probe)
+            || thread.ledger.nodes().any(|node| catalog.object_at(node) == lock)
     })
 }

@@ -7,8 +7,10 @@ use rustc_hash::FxHashMap;
 
 /// The most that are kept of one object.
 const EACH: usize = 1024;
-/// Once this many have been added, those of objects that had none meanwhile are forgotten.
-const GENERATION: usize = 32_768;
+/// Once this many have been added, or this many objects have had any, those of objects that had
+/// none meanwhile are forgotten.
+const GENERATION: usize = 8_192;
+const OBJECTS: usize = 1_024;
 
 #[derive(Clone)]
 pub(super) struct Recent<T> {
@@ -26,7 +28,7 @@ impl<T> Default for Recent<T> {
 impl<T> Recent<T> {
     pub(super) fn push(&mut self, instance: Instance, item: T) {
         self.added += 1;
-        if self.added == GENERATION {
+        if self.added == GENERATION || self.new.len() == OBJECTS {
             self.added = 0;
             self.old = std::mem::take(&mut self.new);
             // Many objects with a few each must not add up to more than a generation's worth.
@@ -36,10 +38,9 @@ impl<T> Recent<T> {
                 items.shrink_to_fit();
             }
         }
-        let items = self
-            .new
-            .entry(instance)
-            .or_insert_with(|| self.old.remove(&instance).unwrap_or_default());
+        let items = self.new.entry(instance).or_insert_with(|| {
+            self.old.remove(&instance).unwrap_or_else(|| VecDeque::with_capacity(1))
+        });
         if items.len() == EACH {
             items.pop_front();
         }

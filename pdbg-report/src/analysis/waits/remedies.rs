@@ -110,6 +110,9 @@ pub(super) fn after_signal(
     signal.round.count += 1;
     match (role, slot) {
         (Role::Lock, _) => return after_other(wait, role, slot, explanation, threads),
+        (Role::Join, _) if signal.dormant_for.is_some() => {
+            return arrival(wait, wait.span.start, threads);
+        }
         (Role::Barrier, _) => {
             // With a remedy, another thread may be the last to come.
             after = before.min(own);

@@ -24,7 +24,6 @@ pub(super) struct Run<'a> {
     pub(super) places: &'a BTreeMap<Place, Vec<Class>>,
     pub(super) analysis: &'a Analysis,
     pub(super) naming: &'a Naming<'a>,
-    pub(super) end: Nanos,
     /// The time in system calls that woke others.
     pub(super) waking: Nanos,
 }

@@ -70,10 +70,10 @@ fn loss<'a>(
     let threads = users.iter().map(|row| row.count).sum::<u64>() as f64;
     let spread_over = threads.min(run.cores()).max(1.0);
 
-    let replayed = analysis.waits.replay.gain(remedy, run.end);
+    let replayed = analysis.waits.replay.gain(remedy);
     let mut gain = replayed.unwrap_or(class.wait.as_f64() / threads.max(2.0));
     let mut more_work = 0.0;
-    let is_pool = remedy.1 == Role::Work && object.kind != ObjectKind::Channel;
+    let is_pool = remedy.1 == Role::Work && !object.is_channel;
     let kind = match remedy.1 {
         Role::Lock => {
             if share_a_queue(run, &users) {
@@ -100,7 +100,6 @@ fn loss<'a>(
             gain = caused * parties.among_peers / parties.waited / spread_over.max(2.0);
             FindingKind::LoadImbalance
         }
-        Role::Work if delegates(run, remedy, &parties) => return None,
         Role::Work | Role::Room if parties.waits >= STEADY => {
             // With no core for the new thread, the other stages take theirs from this one. That
             // costs between nothing and as much again, as the scheduler evens it out or does not.
@@ -178,18 +177,6 @@ fn outsiders(parties: &Parties) -> impl Iterator<Item = ThreadId> {
         || parties.culprits.iter().filter(|(thread, _)| !parties.waiters.contains_key(thread));
     let all: f64 = outside().map(|(_, time)| time).sum();
     outside().filter(move |&(_, &time)| time > all / 10.0).map(|(&thread, _)| thread)
-}
-
-/// Whether the waiters hand work to a pool and wait for it to be done, which is a join.
-fn delegates(run: &Run<'_>, remedy: Remedy, parties: &Parties) -> bool {
-    let is_pool = |other: &Parties| {
-        other.waiters.len() > 1
-            && other.waiters.keys().any(|waiter| parties.culprits.contains_key(waiter))
-    };
-    let all = run.analysis.waits.classes.parties.iter();
-    let mut pools = all
-        .filter(|&(&other, parties)| other != remedy && other.1 == Role::Work && is_pool(parties));
-    pools.any(|(_, pool)| pool.culprits.keys().any(|culprit| parties.waiters.contains_key(culprit)))
 }
 
 /// Whether one thread and its waiters work in turns, as a main thread and its pool do, rather than

@@ -149,7 +149,7 @@ fn subject(kind: ObjectKind, name: &str) -> String {
     }
 }
 
-fn located(ObjectInfo { name, kind, file, line }: &ObjectInfo) -> String {
+fn located(ObjectInfo { name, kind, file, line, .. }: &ObjectInfo) -> String {
     let has_place = name.ends_with(&format!(".rs:{line}"));
     at(&subject(*kind, name), if has_place { "" } else { file }, *line)
 }
