@@ -156,7 +156,7 @@ impl Analysis {
             }
             Event::Signal { instance, all } => waits.signal(id, at, instance, all, thread),
             Event::Release { node, instance, since } => {
-                waits.release(id, since..at, node, instance, threads)
+                waits.release(id, since..at, node, instance, threads, catalog)
             }
             Event::Spawn(child) => threads.spawn(id, child, at),
         }

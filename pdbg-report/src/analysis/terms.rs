@@ -2,7 +2,7 @@
 
 use std::ops::{AddAssign, Mul};
 
-use pdbg_core::record::SiteId;
+use pdbg_core::record::{NodeId, SiteId};
 use smallvec::{SmallVec, smallvec};
 
 use super::catalog::ObjectId;
@@ -15,8 +15,8 @@ pub(super) enum Source {
     WakeUp,
     Other,
     Unexplained,
-    /// Waiting at this object that has no events. It is explained when the run ends.
-    Untraced(ObjectId),
+    /// Waiting at this node that has no events. It is explained when the run ends.
+    Untraced(NodeId),
     /// A note: this much of the time was passed on by a wait at this object, so many waits deep.
     Through(ObjectId, Depth),
     /// A note: the sampler found this much of a probe's time at this address.

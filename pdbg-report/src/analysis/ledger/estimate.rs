@@ -47,7 +47,11 @@ impl Estimate {
             Self { timings: 1.0, usual: total.as_f64() / calls.max(1) as f64, ..Self::default() };
     }
 
-    pub(super) fn is_timed(&self) -> bool {
+    pub(super) fn usual(&self) -> Option<f64> {
+        self.is_timed().then_some(self.usual)
+    }
+
+    fn is_timed(&self) -> bool {
         self.timings > 0.0
     }
 

@@ -189,6 +189,11 @@ impl Ledger {
         self.interval.close(&mut self.off_cpu, catalog, &mut self.nodes)
     }
 
+    /// The recent mean of the calls or holds that were timed at `node`, in nanoseconds.
+    pub(super) fn usual_length(&self, node: NodeId) -> Option<f64> {
+        self.nodes.get(&node)?.estimate.usual()
+    }
+
     /// The nodes that the thread has been at.
     pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
         self.nodes.keys().copied()

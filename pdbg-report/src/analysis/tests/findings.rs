@@ -266,3 +266,17 @@ fn a_main_thread_that_hands_work_to_its_pool_only_coordinates() {
     let report = trace.on_cores(8).report();
     assert_eq!((report.findings.len(), report.idle_ns), (0, 200 * MS));
 }
+
+#[test]
+fn ticks_that_all_fall_in_the_waits_hide_no_imbalance() {
+    let mut trace = Trace::new(2);
+    let barrier = trace.object(Barrier, "step");
+    for _ in 0..50 {
+        trace.on(1).runs("common", 3 * MS);
+        trace.on(0).runs("common", 3 * MS).within("extra", |extra| {
+            extra.pass(MS / 2, 0, 0).sampled(NodeId(2), 0, [0; 16], false).pass(MS / 2, 0, 0);
+        });
+        meet(&mut trace, barrier, 2);
+    }
+    assert_eq!(found(&trace), only(LoadImbalance, "extra", 1.14));
+}

@@ -337,3 +337,20 @@ fn a_pool_that_is_left_waiting_behind_its_queues_lock_is_idle() {
     trace.on(2).waits_with(lock, 9 * MS, Outcome::Unfinished);
     assert_eq!(trace.report().idle_ns, 18 * MS);
 }
+
+#[test]
+fn brief_waits_at_the_two_ends_of_a_channel_keep_their_own_causes() {
+    let mut trace = Trace::new(2);
+    let changed = trace.object(Condvar, "changed");
+    trace.on(1).within("receive", |receive| {
+        receive.waits(changed, 100_000).waits_untraced(changed, 5 * MS).signals(changed, false);
+        receive.runs("consume", 100_000).signals(changed, false);
+    });
+    trace.on(0).runs("produce", 100_000).signals(changed, false).runs("other", 5 * MS + 1);
+    trace.on(0).within("send", |send| _ = send.waits(changed, 5 * MS + 200_000));
+    let report = trace.report();
+    assert_eq!(
+        (report.waits[0].waiter.as_str(), causes(&report.waits[0])),
+        ("t::receive", vec![("t::produce", 5.1)])
+    );
+}

@@ -6,7 +6,7 @@ use pdbg_core::record::{Instance, Outcome};
 use super::explanation::Explanation;
 use super::meetings::Partner;
 use super::{Ended, Signal, Waits};
-use crate::analysis::catalog::{ObjectId, Role};
+use crate::analysis::catalog::Role;
 use crate::analysis::history::{length, overlap};
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::threads::Threads;
@@ -34,7 +34,6 @@ impl Waits {
         &mut self,
         wait: &Ended,
         signal: &Signal,
-        object: ObjectId,
         role: Role,
         threads: &mut Threads,
         explanation: &mut Explanation,
@@ -79,7 +78,7 @@ impl Waits {
             Some(lock) => self.by_holds(wait.span.end, lock, Source::WakeUp, threads, explanation),
             None => explanation.add_only(wait.span.end, Source::WakeUp),
         }
-        self.untraced.note_wait(object, &explanation.charges, signalled - wait.span.start);
+        self.untraced.note_wait(wait.node, &explanation.charges, signalled - wait.span.start);
         for (thread, other) in [(wait.thread, signal.thread), (signal.thread, wait.thread)] {
             if let Some(thread) = threads.live_mut(thread).filter(|_| role != Role::Lock) {
                 let partner = if role == Role::Barrier {

@@ -96,9 +96,11 @@ impl Waits {
         node: NodeId,
         instance: Instance,
         threads: &mut Threads,
+        catalog: &Catalog,
     ) {
         let contents = threads.path_in(id, &span);
-        self.untraced.note_hold(node, &contents.clone().positive(), span.end - span.start);
+        let usual = threads.live_mut(id).and_then(|thread| thread.ledger.usual_length(node));
+        self.untraced.note_hold(node, contents.clone(), catalog.source(node), usual);
         if let Some(thread) = threads.live_mut(id) {
             self.holds.push(
                 instance,
@@ -130,7 +132,7 @@ impl Waits {
             _ if kind.is_lock() => self.by_holds(
                 span.end,
                 wait.instance,
-                Source::Untraced(object),
+                Source::Untraced(wait.node),
                 threads,
                 &mut explanation,
             ),
@@ -149,7 +151,7 @@ impl Waits {
                         if role == Role::Lock {
                             self.by_earlier_wakers(wait, found.at, threads, &mut explanation);
                         }
-                        self.by_signal(wait, &found, object, role, threads, &mut explanation);
+                        self.by_signal(wait, &found, role, threads, &mut explanation);
                     }
                     None => explanation.add_only(span.end, without_signal(wait, kind)),
                 }

@@ -63,7 +63,7 @@ impl Waits {
             // At a barrier it is a lead over the others, which the next traced round shares out.
             let share = match role {
                 Role::Lock => 1.0,
-                Role::Barrier => self.untraced.caused_share(object),
+                Role::Barrier => self.untraced.caused_share(node),
                 _ => 0.0,
             };
             thread.progress.lead[slot] += share * wait.as_f64();

@@ -12,6 +12,8 @@ use crate::analysis::catalog::{Catalog, ObjectId};
 use crate::analysis::ledger::Account;
 use crate::analysis::terms::{Source, Split, Terms};
 
+/// Recording a hold's contents adds at most so many nanoseconds to it.
+const RECORDING: f64 = 500.0;
 /// A sample keeps about so many sources.
 const SOURCES: usize = 128;
 /// A chain of untraced waits is followed so far.
@@ -39,15 +41,29 @@ pub(in crate::analysis) struct Untraced {
     holds: FxHashMap<NodeId, Sample>,
     /// Others' waiting that each node's holds have already been charged with.
     explained: FxHashMap<NodeId, f64>,
-    waits: FxHashMap<ObjectId, Sample>,
+    waits: FxHashMap<NodeId, Sample>,
 }
 
-/// For each object, what its untraced waiting is made of.
-pub(in crate::analysis) struct Recipes(FxHashMap<ObjectId, Terms>);
+/// For each node, what its untraced waiting is made of.
+pub(in crate::analysis) struct Recipes(FxHashMap<NodeId, Terms>);
 
 impl Untraced {
-    pub(super) fn note_hold(&mut self, node: NodeId, contents: &Terms, length: Nanos) {
-        self.holds.entry(node).or_default().note(contents, length < BRIEF_HOLD);
+    /// Notes what a hold contained. Recording that made it longer than is `usual`, and the time
+    /// that this took looks like the `holder`'s own.
+    pub(super) fn note_hold(
+        &mut self,
+        node: NodeId,
+        mut contents: Terms,
+        holder: Source,
+        usual: Option<f64>,
+    ) {
+        let length = contents.sum().total();
+        let added = usual.map_or(0.0, |usual| (length - usual).clamp(0.0, RECORDING));
+        contents.add(holder, Split::running(-added));
+        self.holds
+            .entry(node)
+            .or_default()
+            .note(&contents.positive(), length < BRIEF_HOLD.as_f64());
     }
 
     pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {
@@ -55,13 +71,13 @@ impl Untraced {
     }
 
     /// Notes the charges of a wait whose signal came `after` this long.
-    pub(super) fn note_wait(&mut self, object: ObjectId, charges: &Terms, after: Nanos) {
-        self.waits.entry(object).or_default().note(charges, after < BRIEF_SIGNAL);
+    pub(super) fn note_wait(&mut self, node: NodeId, charges: &Terms, after: Nanos) {
+        self.waits.entry(node).or_default().note(charges, after < BRIEF_SIGNAL);
     }
 
-    /// The share of an object's brief waits for a signal that is not wake-up latency.
-    pub(super) fn caused_share(&self, object: ObjectId) -> f64 {
-        let typical = self.waits.get(&object).and_then(Sample::typical);
+    /// The share of a node's brief waits for a signal that is not wake-up latency.
+    pub(super) fn caused_share(&self, node: NodeId) -> f64 {
+        let typical = self.waits.get(&node).and_then(Sample::typical);
         typical.map_or(0.0, |terms| 1.0 - terms.get(Source::WakeUp) / terms.sum().total())
     }
 
@@ -81,7 +97,7 @@ impl Untraced {
             };
             let lost = account.totals.lost_wait.min(account.untraced_wait);
             let sampled = account.untraced_wait - lost;
-            let parts = [(Source::Unexplained, lost), (Source::Untraced(object), sampled)];
+            let parts = [(Source::Unexplained, lost), (Source::Untraced(node), sampled)];
             let charges: Terms = parts
                 .into_iter()
                 .map(|(source, time)| (source, Split::running(time.as_f64())))
@@ -92,7 +108,7 @@ impl Untraced {
                 explanation: charges.clone(),
                 charges,
             };
-            let typical = self.waits.get(&object).and_then(Sample::typical);
+            let typical = self.typical_wait(node, catalog);
             let idle = sampled > lost && typical.is_some_and(|charges| is_idle(charges, role));
             places
                 .entry(Place { object, role, waiter: catalog.source(node), idle })
@@ -107,19 +123,43 @@ impl Untraced {
         recipes
     }
 
-    /// A lock's holders know for how long they kept others out. That part of the untraced waiting
-    /// goes to what their holds were seen to contain. For the rest of it, the lock was free.
+    /// The charges of the traced waits at `node`, or if there were none, of those most like them.
+    fn typical_wait(&self, node: NodeId, catalog: &Catalog) -> Option<&Terms> {
+        let place = |node| (catalog.object_at(node), catalog.node(node).role);
+        let alike = || {
+            self.waits
+                .iter()
+                .filter(|&(&other, _)| place(other) == place(node))
+                .min_by_key(|&(&other, _)| other)
+        };
+        self.waits.get(&node).or_else(|| alike().map(|(_, sample)| sample))?.typical()
+    }
+
     fn recipes(
         &self,
         places: &BTreeMap<Place, Vec<Class>>,
         accounts: &BTreeMap<NodeId, Account>,
         catalog: &Catalog,
     ) -> Recipes {
-        let typical =
-            |(&object, sample): (&ObjectId, &Sample)| Some((object, sample.typical()?.clone()));
-        let mut recipes: FxHashMap<_, _> = self.waits.iter().filter_map(typical).collect();
-        let is_lock = |object: &ObjectId| catalog.object(*object).kind.is_lock();
+        let locks = self.lock_recipes(places, accounts, catalog);
+        let recipe = |(&node, account): (&NodeId, &Account)| {
+            let object = catalog.object_at(node).filter(|_| account.wait > Nanos::ZERO)?;
+            Some((node, locks.get(&object).or_else(|| self.typical_wait(node, catalog))?.clone()))
+        };
+        Recipes(accounts.iter().filter_map(recipe).collect())
+    }
+
+    /// A lock's holders know for how long they kept others out. That part of the untraced waiting
+    /// goes to what their holds were seen to contain. For the rest of it, the lock was free.
+    fn lock_recipes(
+        &self,
+        places: &BTreeMap<Place, Vec<Class>>,
+        accounts: &BTreeMap<NodeId, Account>,
+        catalog: &Catalog,
+    ) -> FxHashMap<ObjectId, Terms> {
+        let mut recipes = FxHashMap::<ObjectId, Terms>::default();
         for (&node, account) in accounts {
+            let is_lock = |object: &ObjectId| catalog.object(*object).kind.is_lock();
             let Some(object) = catalog.object_at(node).filter(is_lock) else { continue };
             let holder = Terms::of(catalog.source(node), Split::running(1.0));
             let contents = self.holds.get(&node).and_then(Sample::typical).unwrap_or(&holder);
@@ -128,16 +168,17 @@ impl Untraced {
             recipes.entry(object).or_default().add_as(contents, blocking.max(0.0));
         }
         let mut waited = FxHashMap::<ObjectId, f64>::default();
-        for (place, classes) in places.iter().filter(|(place, _)| is_lock(&place.object)) {
-            let untraced =
-                classes.iter().map(|class| class.charges.get(Source::Untraced(place.object)));
-            *waited.entry(place.object).or_default() += untraced.sum::<f64>();
+        for (place, classes) in places {
+            let is_own = |source| matches!(source, Source::Untraced(node) if catalog.object_at(node) == Some(place.object));
+            let own =
+                classes.iter().flat_map(|class| class.charges.iter()).filter(|term| is_own(term.0));
+            *waited.entry(place.object).or_default() += own.map(|term| term.1.total()).sum::<f64>();
         }
-        for (object, waited) in waited {
-            let recipe = recipes.entry(object).or_default();
-            recipe.add(Source::WakeUp, Split::running((waited - recipe.sum().total()).max(0.0)));
+        for (object, recipe) in &mut recipes {
+            let free = waited.get(object).unwrap_or(&0.0) - recipe.sum().total();
+            recipe.add(Source::WakeUp, Split::running(free.max(0.0)));
         }
-        Recipes(recipes)
+        recipes
     }
 }
 
@@ -153,9 +194,8 @@ impl Recipes {
             match source {
                 // At the end of a chain, the other terms stand for this one too.
                 Source::Untraced(_) if depth == 0 => {}
-                Source::Untraced(object) => {
-                    let recipe =
-                        self.0.get(&object).map(|recipe| self.expand_to(depth - 1, recipe));
+                Source::Untraced(node) => {
+                    let recipe = self.0.get(&node).map(|recipe| self.expand_to(depth - 1, recipe));
                     expanded.add_as(&recipe.unwrap_or_default(), split.total());
                 }
                 _ => expanded.add(source, split),

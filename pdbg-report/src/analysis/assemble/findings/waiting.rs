@@ -56,7 +56,7 @@ fn loss<'a>(
     // A lock's traced waits are its long ones. Those for a signal are a fair sample of the rest.
     let is_typical = parties.waited > class.wait.as_f64() / 2.0
         || (remedy.1 != Role::Lock && parties.waits >= FAIR_SAMPLE);
-    if is_typical && run.cores() - parties.load / parties.waited < FREE_CORE {
+    if is_typical && run.cores() - busy_cores(run, &parties) < FREE_CORE {
         return None;
     }
     let object = analysis.catalog.object(*objects.iter().max_by_key(|(_, wait)| **wait)?.0);
@@ -154,6 +154,18 @@ fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
     ends.iter().filter(near).count() >= 2
 }
 
+/// How many cores were in use during the waits, on average.
+fn busy_cores(run: &Run<'_>, parties: &Parties) -> f64 {
+    // Samples can fall in step with the waits, and then show more load than the others could make.
+    let is_busy = |row: &&Row| {
+        row.accounts.values().map(|account| account.running).sum::<f64>() > parties.waited / 10.0
+    };
+    let others =
+        run.analysis.rows.rows.iter().filter(is_busy).map(|row| row.count).sum::<u64>() as f64;
+    let waiter_is_busy = waiters_work(run, parties) > parties.waited / 10.0;
+    (parties.load / parties.waited).min(others - f64::from(u8::from(waiter_is_busy)))
+}
+
 /// An object's share of the running time that went on waking waiters and, where no wrapper timed
 /// that as waiting, on spinning.
 fn cost_of_waiting(run: &Run<'_>, object: &ObjectInfo) -> f64 {
@@ -186,7 +198,7 @@ fn takes_turns(run: &Run<'_>, parties: &Parties) -> bool {
     let culprit_waits = time_of(run, culprit, |account| account.sync) > run.worthwhile();
     let is_one_off = parties.waits < STEADY * parties.waiters.len() as u64;
     let each_waited = parties.waited / parties.waiters.len() as f64;
-    parties.load < ALONE * parties.waited
+    busy_cores(run, parties) < ALONE
         && time_of(run, culprit, |account| account.running + account.blocked) > each_waited / 2.0
         && waiters_work(run, parties) > run.worthwhile()
         && run.is_parallel_somewhere()

@@ -27,13 +27,12 @@ impl Interval {
     pub(super) fn take_waits(&mut self, catalog: &Catalog, nodes: &mut Nodes, parts: &mut [Terms]) {
         for index in 0..self.rows.len() {
             let Row { node, payer, untraced_wait, .. } = self.rows[index];
-            let Some(object) = catalog.object_at(node).filter(|_| untraced_wait > Nanos::ZERO)
-            else {
+            if untraced_wait == Nanos::ZERO {
                 continue;
-            };
+            }
             let paid = take(&mut self.rows[payer].left, untraced_wait.as_f64());
             self.rows[index].claim = paid;
-            parts[payer].add(Source::Untraced(object), Split::running(paid));
+            parts[payer].add(Source::Untraced(node), Split::running(paid));
             // A full ring may have held the count back, and the time is then in an earlier interval.
             let mut late = untraced_wait.as_f64() - paid;
             for above in catalog.path(node).skip(1).take_while(|_| untraced_wait.as_f64() > paid) {
