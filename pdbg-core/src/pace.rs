@@ -52,6 +52,13 @@ impl Budget {
         !self.signals_paused
     }
 
+    /// The thread was off the CPU for this long of late. That earns little, or many threads that
+    /// mostly wait would together trace far more than the cores can afford.
+    pub(crate) fn was_off_cpu(&mut self, time: Nanos, now: Nanos) {
+        let debt_before = self.paid_at - (now - time);
+        self.paid_at = now + (debt_before - time.per(16)).min(BURST.times(2));
+    }
+
     fn spend(&mut self, now: Nanos) {
         self.paid_at = (self.paid_at.max(now) + AFFORDABLE).min(now + BURST.times(2));
     }
@@ -88,6 +95,10 @@ pub(crate) struct Pace {
     mean: Nanos,
     reviewed_at: Nanos,
     reviewed_call: u64,
+    /// How many reviews in a row have found its calls rare, and how many it takes. That doubles
+    /// each time it proves hot, so that a node which comes in bursts settles down.
+    rare_reviews: u8,
+    patience: u8,
 }
 
 impl Pace {
@@ -144,6 +155,7 @@ impl Pace {
             let hot = calls >= REVIEW_CALLS && elapsed < AFFORDABLE.times(calls);
             if hot || (self.timings > 0 && self.mean < budget.too_short(now)) {
                 self.last_timed = call;
+                (self.rare_reviews, self.patience) = (0, (self.patience * 2).clamp(1, 32));
                 self.draw(call, now, budget);
             } else if calls < REVIEW_CALLS {
                 return;
@@ -151,7 +163,10 @@ impl Pace {
         } else {
             // Twice the threshold, so that a node near it does not change back and forth.
             let rare = elapsed >= AFFORDABLE.times(2 * calls);
-            if rare && (budget.has_spare(now) || self.mean >= ALWAYS_AFFORDABLE) {
+            self.rare_reviews = if rare { self.rare_reviews.saturating_add(1) } else { 0 };
+            if self.rare_reviews >= self.patience
+                && (budget.has_spare(now) || self.mean >= ALWAYS_AFFORDABLE)
+            {
                 self.due = None;
                 self.last_timed = call;
             }
@@ -224,6 +239,35 @@ mod tests {
         let timed = (0..5_000_000).filter(|call| thread.call(call % 5_000, Nanos(50)) > 0).count();
         assert!(timed < 50_000, "{timed} calls were timed");
         assert!(thread.nodes.iter().all(|(_, pace)| !pace.is_traced()));
+    }
+
+    #[test]
+    fn a_thread_that_mostly_waits_traces_in_proportion_to_what_it_runs() {
+        let mut thread = Thread::new(1);
+        let mut timed = 0;
+        for _ in 0..10_000 {
+            timed += (0..20).filter(|_| thread.call(0, Nanos(500)) > 0).count();
+            thread.now += Nanos::millis(1);
+            thread.budget.was_off_cpu(Nanos::millis(1), thread.now);
+            let (calls, pace) = &mut thread.nodes[0];
+            pace.review(*calls, thread.now, &mut thread.budget);
+        }
+        assert!(timed < 50_000, "{timed} of 200,000 calls were timed");
+    }
+
+    #[test]
+    fn a_node_that_comes_in_bursts_stays_counted() {
+        let mut thread = Thread::new(1);
+        let mut timed = 0;
+        for round in 0..10_000 {
+            timed += (0..if round % 4 == 0 { 200 } else { 1 })
+                .filter(|_| thread.call(0, Nanos(500)) > 0)
+                .count();
+            thread.now += Nanos::micros(200);
+            let (calls, pace) = &mut thread.nodes[0];
+            pace.review(*calls, thread.now, &mut thread.budget);
+        }
+        assert!(timed < 2_000, "{timed} calls were timed");
     }
 
     #[test]

@@ -3,27 +3,22 @@
 use std::mem::ManuallyDrop;
 use std::num::NonZero;
 use std::panic::Location;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{Origin, Use};
+use super::queue::{Queue, Queued};
 use super::{Stamp, instance_of};
 use crate::node::{Key, NOWHERE, Node};
-use crate::record::{BRIEF_HOLD, Instance, ObjectKind, Outcome, SiteId};
+use crate::record::{Instance, ObjectKind, Outcome, SiteId};
 use crate::thread::{self, Recorder, cursor};
 use crate::{Nanos, clock, run};
 
-/// A wait shorter than this is not traced. It is twice a brief hold, to allow for waking up.
-const BRIEF_WAIT: Nanos = BRIEF_HOLD.times(2);
-const WAITER: u32 = 1;
-const SLEEPER: u32 = 1 << 16;
+/// A wait this long is traced even if no long hold was, to place it in its thread's path.
+const LONG_WAIT: Nanos = Nanos::millis(1);
 
 /// Counts a lock's acquisitions, and times its waits and holds.
 pub struct LockMeter {
     origin: Origin,
-    /// In the low half, threads that wait for the lock. In the high half, those that wait at a
-    /// condvar and will want it back.
-    queue: AtomicU32,
+    queue: Queue,
     /// When the queue of waiters last stopped being empty.
     first_came: Stamp,
 }
@@ -51,7 +46,7 @@ impl LockMeter {
     /// The meter of a lock that the caller is creating.
     #[track_caller]
     pub const fn new(label: Option<&'static str>) -> Self {
-        Self { origin: Origin::here(label), queue: AtomicU32::new(0), first_came: Stamp::new() }
+        Self { origin: Origin::here(label), queue: Queue::new(), first_came: Stamp::new() }
     }
 
     /// Settles the lock's site, after which it no longer matters what `Use` the meter is given.
@@ -77,7 +72,7 @@ impl LockMeter {
     /// The lock has just been taken, without a wait.
     #[inline(always)]
     pub fn acquired(&self, used: Use) -> Hold<'_> {
-        let (node, since) = if self.queue.load(Relaxed) == 0
+        let (node, since) = if self.queue.get().is_empty()
             && let Some(node) = cursor().get().count_quickly(self.origin.key())
         {
             (node, None)
@@ -100,13 +95,15 @@ impl LockMeter {
         let Some(site) = run::is_recording().then(|| self.origin.site(used)).flatten() else {
             return (&NOWHERE, None);
         };
-        let (key, queue) = (Key::call(site.id()), self.queue.load(Relaxed));
+        let (key, queue) = (Key::call(site.id()), self.queue.get());
         // A new lock, or one that shares its slot with another, needs no more than the look-up.
-        match cursor().get().find(key).filter(|node| queue == 0 && node.count_if_untriggered()) {
+        match cursor()
+            .get()
+            .find(key)
+            .filter(|node| queue.is_empty() && node.count_if_untriggered())
+        {
             Some(node) => (node, None),
-            None => {
-                begin_hold(|recorder| recorder.acquire(site, key, !queue.is_multiple_of(SLEEPER)))
-            }
+            None => begin_hold(|recorder| recorder.acquire(site, key, queue.waiters() > 0)),
         }
     }
 
@@ -137,23 +134,24 @@ impl LockMeter {
         kind: ObjectKind,
         content: fn() -> &'static str,
         location: &'static Location<'static>,
-    ) -> Option<thread::Wait> {
+    ) -> Option<(thread::Wait, Queued)> {
         let used = Use { kind, content, location };
         let wait = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?))?;
-        if self.queue.load(Relaxed).is_multiple_of(SLEEPER) {
+        if self.queue.get().waiters() == 0 {
             self.first_came.set(wait.since);
         }
-        // Pairs with the load in `released_slow`, which then sees the stamp.
-        self.queue.fetch_add(WAITER, Release);
-        Some(wait)
+        Some((wait, self.queue.add_waiter()))
     }
 
     #[cold]
     #[inline(never)]
-    fn end_wait(&self, wait: thread::Wait, outcome: Outcome) {
-        self.queue.fetch_sub(WAITER, Relaxed);
+    fn end_wait(&self, (wait, before): (thread::Wait, Queued), outcome: Outcome) {
+        // Brief holds have no events, so a trace of a wait behind only those would add nothing.
+        let has_culprit = self.queue.remove_waiter().had_long_hold_since(before);
         thread::record(|recorder| {
-            recorder.end_wait(wait, self.instance(), None, outcome, |took| took >= BRIEF_WAIT);
+            recorder.end_wait(wait, self.instance(), None, outcome, |took| {
+                has_culprit || took >= LONG_WAIT
+            });
             Some(())
         });
     }
@@ -167,12 +165,15 @@ impl LockMeter {
     fn released_slow(&self, node: &'static Node, since: Option<NonZero<u64>>) {
         // First, since all else would count as part of the hold.
         let held = since.map(|at| Nanos(at.get())..clock::now());
-        let queue = self.queue.load(Acquire);
+        let queue = self.queue.get();
         let first_came = |now| self.first_came.get(now);
-        let (waiters, sleepers) = (queue % SLEEPER, queue >= SLEEPER);
-        thread::record(|recorder| {
+        let (waiters, sleepers) = (queue.waiters(), queue.has_sleepers());
+        let release = |recorder: &mut Recorder| {
             recorder.release(node, self.instance(), held, waiters, first_came, sleepers)
-        });
+        };
+        if thread::record(release) == Some(true) {
+            self.queue.note_long_hold();
+        }
     }
 }
 
@@ -195,7 +196,7 @@ impl Hold<'_> {
     #[must_use]
     #[inline]
     pub fn step_aside(self, used: Use, bump: impl FnOnce()) -> Self {
-        if self.meter.queue.load(Relaxed).is_multiple_of(SLEEPER) {
+        if self.meter.queue.get().waiters() == 0 {
             bump();
             return self;
         }
@@ -210,12 +211,7 @@ impl Hold<'_> {
 
     /// Ends this hold, runs `sleep` at a condvar, and begins another once that has the lock back.
     pub(super) fn while_asleep<R>(self, sleep: impl FnOnce(Instance) -> R) -> (Self, R) {
-        self.interrupt(|meter| {
-            meter.queue.fetch_add(SLEEPER, Relaxed);
-            let result = sleep(meter.instance());
-            meter.queue.fetch_sub(SLEEPER, Relaxed);
-            result
-        })
+        self.interrupt(|meter| meter.queue.as_sleeper(|| sleep(meter.instance())))
     }
 
     /// The second hold is no acquisition, so that the count does not depend on how often a
@@ -225,7 +221,7 @@ impl Hold<'_> {
         drop(self);
         let result = meanwhile(meter);
         // A thread that has just been woken may be in the way of those that were woken with it.
-        let others_wait = meter.queue.load(Relaxed) != 0;
+        let others_wait = !meter.queue.get().is_empty();
         let (node, since) = begin_hold(|recorder| {
             let site = (!held.is(&NOWHERE)).then_some(held.site)?;
             recorder.acquire(site, Key::resumption(site.id()), others_wait)
@@ -237,7 +233,7 @@ impl Hold<'_> {
 impl Drop for Hold<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.since.is_some() | (self.meter.queue.load(Relaxed) != 0) {
+        if self.since.is_some() | !self.meter.queue.get().is_empty() {
             self.meter.released_slow(self.node, self.since);
         }
     }

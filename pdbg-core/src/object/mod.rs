@@ -5,6 +5,7 @@
 mod join;
 mod lock;
 mod origin;
+mod queue;
 mod signal;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -118,20 +118,24 @@ impl Journal {
         self.block.lost_events.add(1);
     }
 
-    /// Writes a checkpoint with a reading. The caller has made sure that two events fit.
-    pub(super) fn write_reading(&mut self, rank: Rank, now: Nanos, current: NodeIndex) {
+    /// Writes a checkpoint with a reading, and returns the time off the CPU since the last. The
+    /// caller has made sure that two events fit.
+    pub(super) fn write_reading(&mut self, rank: Rank, now: Nanos, current: NodeIndex) -> Nanos {
         let elapsed = now - std::mem::replace(&mut self.read_at, now);
         let waited = std::mem::take(&mut self.waited);
         self.attentive_for = self.attentive_for.saturating_sub(1);
+        let mut off_cpu = Nanos::ZERO;
         let usage = platform::cpu_time().map(|cpu| {
-            let off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
+            off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
             let mut usage = Usage { cpu, slept: false, preempted: false };
             if off_cpu >= Usage::ERROR {
                 let before = std::mem::replace(&mut self.switches, platform::switches());
                 usage.slept = self.switches.voluntary != before.voluntary;
                 usage.preempted = self.switches.involuntary != before.involuntary;
                 self.unsplit += off_cpu;
-                if usage.slept && off_cpu - waited >= Usage::ERROR {
+                // Its waits and a preemption would look the same.
+                let is_plain = waited == Nanos::ZERO || !usage.preempted;
+                if usage.slept && is_plain && off_cpu - waited >= Usage::ERROR {
                     self.attend();
                 }
             }
@@ -145,6 +149,7 @@ impl Journal {
             }
         }
         self.write(rank, now, Event::Checkpoint { current, usage });
+        off_cpu
     }
 
     /// Writes the readings that later ones are measured from.

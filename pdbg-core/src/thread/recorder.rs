@@ -47,6 +47,8 @@ pub(crate) struct Recorder {
     pub(super) work: Workspace,
     pub(super) budget: Budget,
     pub(super) burst: Burst,
+    #[cfg(wait_hooks)]
+    pub(super) bursts: super::waits::Profiles,
     /// When the last traced call to end began and ended.
     pub(super) last_traced: Range<Nanos>,
     /// When the thread last notified a condvar, if it may still hold that condvar's lock.
@@ -108,6 +110,8 @@ impl Recorder {
             work,
             budget: Budget::new(id.0 ^ now.0),
             burst: Burst::default(),
+            #[cfg(wait_hooks)]
+            bursts: super::waits::Profiles::default(),
             last_traced: now..now,
             notified_at: None,
             named: false,
@@ -253,7 +257,9 @@ impl Recorder {
         let counts = self.write_counts(now);
         match &mut self.journal {
             Some(journal) if journal.fits(Rank::Essential, 2) => {
-                journal.write_reading(Rank::Essential, now, self.block.cursor.get().index);
+                let off_cpu =
+                    journal.write_reading(Rank::Essential, now, self.block.cursor.get().index);
+                self.budget.was_off_cpu(off_cpu, now);
                 journal.allow_for(counts);
             }
             _ => return now,

@@ -14,7 +14,7 @@ use crate::site::Site;
 use crate::{Nanos, clock};
 
 /// While a lock is contended, one of its brief holds in this time has its contents recorded.
-const PROFILE_EVERY: Nanos = Nanos::millis(1);
+const PROFILE_EVERY: Nanos = Nanos::micros(500);
 /// It counts as contended for this many timed holds after the last that had a waiter.
 const CONTENDED_FOR: u8 = 64;
 
@@ -26,7 +26,26 @@ pub(super) struct HoldState {
     contended_for: u8,
     /// The hold in progress began with a checkpoint.
     profiled: bool,
-    profiled_at: Nanos,
+    profiles: Profiles,
+}
+
+/// Spaces out close looks at a thread. The more there have been, the less another adds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Profiles {
+    next: Nanos,
+    taken: u8,
+}
+
+impl Profiles {
+    /// Whether one is due, if they come `at_first` this far apart.
+    fn take_one(&mut self, now: Nanos, at_first: Nanos) -> bool {
+        let due = now >= self.next;
+        if due {
+            self.taken = self.taken.saturating_add(1);
+            self.next = now + at_first.times(1 + u64::from(self.taken / 8));
+        }
+        due
+    }
 }
 
 /// A wait in progress.
@@ -69,13 +88,12 @@ impl Recorder {
         let (hold, now) = (&mut state.hold, timing.since);
         hold.weight = timing.weight;
         hold.profiled = hold.contended_for > 0
-            && (state.pace.mean() >= BRIEF_HOLD || now - hold.profiled_at >= PROFILE_EVERY);
+            && (state.pace.mean() >= BRIEF_HOLD || hold.profiles.take_one(now, PROFILE_EVERY));
         hold.contended_for = hold.contended_for.saturating_sub(1);
         if !hold.profiled {
             // The shorter the hold, the more the bookkeeping above would distort it.
             return Some((node, Some(clock::now())));
         }
-        hold.profiled_at = now;
         self.write_counts(now);
         let now = clock::now();
         self.checkpoint(now);
@@ -84,6 +102,7 @@ impl Recorder {
 
     /// Notes the end of a hold, just before the lock is released. `waiters` have been there since
     /// `first_came`, and `sleepers` says whether a condvar's waiters will want the lock back.
+    /// Returns whether it kept them out for long.
     pub(crate) fn release(
         &mut self,
         node: &'static Node,
@@ -92,7 +111,7 @@ impl Recorder {
         waiters: u32,
         first_came: impl FnOnce(Nanos) -> Nanos,
         sleepers: bool,
-    ) -> Option<()> {
+    ) -> Option<bool> {
         let since = held.as_ref().map(|held| held.start);
         let notified_at = self.notified_at.filter(|_| sleepers);
         if !self.owns(node) || (since.is_none() && waiters == 0 && notified_at.is_none()) {
@@ -117,7 +136,7 @@ impl Recorder {
             let took = self.measured(node, Timing { since, weight, traced: false }, now);
             self.write_and_read(Rank::Detail, now, Event::Timed { node: node.index, took, weight });
         }
-        Some(())
+        Some(long)
     }
 
     /// Notes a signal just before it is given, if it is worth tracing, and says whether it was.
@@ -156,7 +175,7 @@ impl Recorder {
             self.journal.iter_mut().for_each(super::journal::Journal::attend);
             return self.signal(now, instance, all, first_came);
         }
-        if !in_burst && now - self.burst.began >= PROFILE_EVERY.times(20) {
+        if !in_burst && self.bursts.take_one(now, PROFILE_EVERY.times(40)) {
             self.checkpoint(now);
             self.burst = super::calls::Burst { began: now, step: waited.per(16), calls_left: 256 };
         }

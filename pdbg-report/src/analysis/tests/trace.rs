@@ -284,6 +284,11 @@ impl Actor<'_> {
         self.waits_with(object, until, Outcome::Woken)
     }
 
+    pub(super) fn times_hold(&mut self, lock: Object, took: u64) -> &mut Self {
+        let node = self.child(lock.0);
+        self.event(Event::Timed { node, took: Nanos(took), weight: 100 })
+    }
+
     pub(super) fn relocks(&mut self, lock: Object) -> &mut Self {
         self.event(Event::Relock(lock.1))
     }

@@ -354,3 +354,18 @@ fn brief_waits_at_the_two_ends_of_a_channel_keep_their_own_causes() {
         ("t::receive", vec![("t::produce", 5.1)])
     );
 }
+
+#[test]
+fn an_interrupt_in_one_sampled_hold_does_not_swamp_the_rest() {
+    let mut trace = Trace::new(2);
+    let lock = trace.object(Mutex, "journal");
+    for interrupt in [100, 40_000, 100] {
+        trace
+            .on(0)
+            .times_hold(lock, 500)
+            .holds(lock, |held| _ = held.repeats("update", 1, 500).pass(interrupt, 0, 0));
+    }
+    trace.on(0).totals(lock, Totals { blocking: Nanos(10 * MS), ..Totals::default() });
+    trace.on(1).waits_untraced(lock, 10 * MS);
+    assert_eq!(causes(&trace.report().waits[0]), [("t::update", 10.0)]);
+}

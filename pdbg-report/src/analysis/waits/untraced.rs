@@ -12,8 +12,6 @@ use crate::analysis::catalog::{Catalog, ObjectId};
 use crate::analysis::ledger::Account;
 use crate::analysis::terms::{Source, Split, Terms};
 
-/// Recording a hold's contents adds at most so many nanoseconds to it.
-const RECORDING: f64 = 500.0;
 /// A sample keeps about so many sources.
 const SOURCES: usize = 128;
 /// A chain of untraced waits is followed so far.
@@ -48,8 +46,8 @@ pub(in crate::analysis) struct Untraced {
 pub(in crate::analysis) struct Recipes(FxHashMap<NodeId, Terms>);
 
 impl Untraced {
-    /// Notes what a hold contained. Recording that made it longer than is `usual`, and the time
-    /// that this took looks like the `holder`'s own.
+    /// Notes what a hold contained. What made a brief one longer than is `usual` looks like the
+    /// `holder`'s own time, but is the recording of it or an interrupt, and would swamp the sample.
     pub(super) fn note_hold(
         &mut self,
         node: NodeId,
@@ -58,12 +56,10 @@ impl Untraced {
         usual: Option<f64>,
     ) {
         let length = contents.sum().total();
-        let added = usual.map_or(0.0, |usual| (length - usual).clamp(0.0, RECORDING));
+        let is_brief = length < BRIEF_HOLD.as_f64();
+        let added = usual.filter(|_| is_brief).map_or(0.0, |usual| (length - usual).max(0.0));
         contents.add(holder, Split::running(-added));
-        self.holds
-            .entry(node)
-            .or_default()
-            .note(&contents.positive(), length < BRIEF_HOLD.as_f64());
+        self.holds.entry(node).or_default().note(&contents.positive(), is_brief);
     }
 
     pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {

@@ -1,0 +1,68 @@
+//! What a lock's waiters and holders tell each other, in one word.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// A count that overflows spills into the next for as long as it lasts, which costs only detail.
+const WAITER: u32 = 1;
+const SLEEPER: u32 = 1 << 14;
+const LONG_HOLD: u32 = 1 << 28;
+
+pub(super) struct Queue(AtomicU32);
+
+/// The queue at one moment.
+#[derive(Clone, Copy)]
+pub(super) struct Queued(u32);
+
+impl Queue {
+    pub(super) const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self) -> Queued {
+        // Pairs with `add_waiter`, so that the stamp which that waiter set is seen.
+        Queued(self.0.load(Acquire))
+    }
+
+    pub(super) fn add_waiter(&self) -> Queued {
+        Queued(self.0.fetch_add(WAITER, Release))
+    }
+
+    pub(super) fn remove_waiter(&self) -> Queued {
+        Queued(self.0.fetch_sub(WAITER, Relaxed))
+    }
+
+    /// Runs `sleep`, in which the thread waits at a condvar and will then want the lock back.
+    pub(super) fn as_sleeper<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        self.0.fetch_add(SLEEPER, Relaxed);
+        let result = sleep();
+        self.0.fetch_sub(SLEEPER, Relaxed);
+        result
+    }
+
+    pub(super) fn note_long_hold(&self) {
+        self.0.fetch_add(LONG_HOLD, Relaxed);
+    }
+}
+
+impl Queued {
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.0.is_multiple_of(LONG_HOLD)
+    }
+
+    #[inline]
+    pub(super) fn waiters(self) -> u32 {
+        self.0 % SLEEPER
+    }
+
+    pub(super) fn has_sleepers(self) -> bool {
+        self.0 % LONG_HOLD >= SLEEPER
+    }
+
+    /// Whether a long hold has ended since `earlier`. Sixteen look like none.
+    pub(super) fn had_long_hold_since(self, earlier: Self) -> bool {
+        self.0 / LONG_HOLD != earlier.0 / LONG_HOLD
+    }
+}
