@@ -90,6 +90,8 @@ pub enum Unavailable {
     Architecture,
     /// On this kernel a sample could interrupt a system call.
     OldKernel,
+    /// The program runs under Valgrind.
+    Valgrind,
     /// The host uses the sampler's signal itself.
     SignalInUse,
     /// The program is linked statically, or pdbg is in a library that was loaded later.

@@ -21,6 +21,7 @@ pub struct MutexGuard<'a, T: ?Sized + 'a> {
     pub(super) inner: sync::MutexGuard<'a, T>,
 }
 
+results::forward_poisoning!(Mutex);
 construct_lock!(Mutex, |label, value| Self {
     meter: LockMeter::new(label),
     inner: sync::Mutex::new(value)
@@ -47,32 +48,5 @@ impl<T: ?Sized> Mutex<T> {
             hold: self.meter.acquired(used),
             inner,
         })
-    }
-
-    /// See [`std::sync::Mutex::is_poisoned`].
-    #[inline]
-    pub fn is_poisoned(&self) -> bool {
-        self.inner.is_poisoned()
-    }
-
-    /// See [`std::sync::Mutex::clear_poison`].
-    #[inline]
-    pub fn clear_poison(&self) {
-        self.inner.clear_poison();
-    }
-
-    /// See [`std::sync::Mutex::into_inner`].
-    #[inline]
-    pub fn into_inner(self) -> LockResult<T>
-    where
-        T: Sized,
-    {
-        self.inner.into_inner()
-    }
-
-    /// See [`std::sync::Mutex::get_mut`].
-    #[inline]
-    pub fn get_mut(&mut self) -> LockResult<&mut T> {
-        self.inner.get_mut()
     }
 }

@@ -27,3 +27,39 @@ pub(super) fn acquired<G>(result: TryLockResult<G>) -> Option<LockResult<G>> {
         Err(TryLockError::WouldBlock) => None,
     }
 }
+
+/// Gives a lock the methods that deal with poisoning and take no lock.
+macro_rules! forward_poisoning {
+    ($lock:ident) => {
+        impl<T: ?Sized> $lock<T> {
+            #[doc = concat!("See [`std::sync::", stringify!($lock), "::is_poisoned`].")]
+            #[inline]
+            pub fn is_poisoned(&self) -> bool {
+                self.inner.is_poisoned()
+            }
+
+            #[doc = concat!("See [`std::sync::", stringify!($lock), "::clear_poison`].")]
+            #[inline]
+            pub fn clear_poison(&self) {
+                self.inner.clear_poison();
+            }
+
+            #[doc = concat!("See [`std::sync::", stringify!($lock), "::into_inner`].")]
+            #[inline]
+            pub fn into_inner(self) -> LockResult<T>
+            where
+                T: Sized,
+            {
+                self.inner.into_inner()
+            }
+
+            #[doc = concat!("See [`std::sync::", stringify!($lock), "::get_mut`].")]
+            #[inline]
+            pub fn get_mut(&mut self) -> LockResult<&mut T> {
+                self.inner.get_mut()
+            }
+        }
+    };
+}
+
+pub(super) use forward_poisoning;

@@ -29,6 +29,7 @@ pub struct RwLockWriteGuard<'a, T: ?Sized + 'a> {
     inner: sync::RwLockWriteGuard<'a, T>,
 }
 
+results::forward_poisoning!(RwLock);
 construct_lock!(RwLock, |label, value| Self {
     meter: LockMeter::new(label),
     inner: sync::RwLock::new(value)
@@ -74,33 +75,6 @@ impl<T: ?Sized> RwLock<T> {
         let used = Use::here::<T>(ObjectKind::RwLock);
         let wrap = |inner| RwLockWriteGuard { hold: self.meter.acquired(used), inner };
         results::try_map(self.inner.try_write(), wrap)
-    }
-
-    /// See [`std::sync::RwLock::is_poisoned`].
-    #[inline]
-    pub fn is_poisoned(&self) -> bool {
-        self.inner.is_poisoned()
-    }
-
-    /// See [`std::sync::RwLock::clear_poison`].
-    #[inline]
-    pub fn clear_poison(&self) {
-        self.inner.clear_poison();
-    }
-
-    /// See [`std::sync::RwLock::into_inner`].
-    #[inline]
-    pub fn into_inner(self) -> LockResult<T>
-    where
-        T: Sized,
-    {
-        self.inner.into_inner()
-    }
-
-    /// See [`std::sync::RwLock::get_mut`].
-    #[inline]
-    pub fn get_mut(&mut self) -> LockResult<&mut T> {
-        self.inner.get_mut()
     }
 }
 

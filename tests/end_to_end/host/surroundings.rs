@@ -158,6 +158,15 @@ fn a_refused_timer() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn no_sample_is_taken_under_valgrind() {
+    // The loader passes over a library that it cannot find.
+    let run =
+        Build::Enabled.fixture("ordinary", "works").env("LD_PRELOAD", "vgpreload_absent.so").run();
+    assert!(run.report().memory.unavailable.unwrap().contains("Valgrind"));
+}
+
+#[test]
 fn a_refused_thread() {
     let no = libc::SECCOMP_RET_ERRNO | libc::EAGAIN as u32;
     let fixture = Build::Enabled.fixture("ordinary", "footprint");

@@ -26,6 +26,7 @@ pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name}
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub use symbols::frames_at;
 pub(crate) use symbols::functions_at;
+use symbols::object_of;
 
 use crate::record::{Instance, Unavailable};
 use crate::{Mode, run, thread};
@@ -84,14 +85,6 @@ pub(crate) fn take_signals() {
 /// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
 /// Returns whether pdbg is in the program itself.
 fn pin_library() -> bool {
-    let object_of = |address: *const c_void| {
-        // SAFETY: the struct is plain data, which `dladdr` fills in or leaves zeroed.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &raw mut info);
-            info
-        }
-    };
     let ours = object_of(pin_library as *const c_void);
     // SAFETY: `getauxval` has no preconditions.
     let program = object_of(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void);

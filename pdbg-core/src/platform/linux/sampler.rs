@@ -39,6 +39,8 @@ pub(super) fn start() {
         Unavailable::Architecture
     } else if kernel_version().is_none_or(|version| version < (5, 10)) {
         Unavailable::OldKernel
+    } else if is_under_valgrind() {
+        Unavailable::Valgrind
     } else if dispositions::take(SIGNAL, on_tick) {
         SAMPLING.store(true, SeqCst);
         #[cfg(libc_overrides)]
@@ -48,6 +50,12 @@ pub(super) fn start() {
         Unavailable::SignalInUse
     };
     let _ = WHY_NOT.set(why_not);
+}
+
+/// Valgrind goes on using an alternate signal stack that std has disabled and unmapped, so a sample
+/// would crash a thread that is ending.
+fn is_under_valgrind() -> bool {
+    std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
 }
 
 /// Stops sampling on every thread, for good. Safe in a signal handler: only one caller ever gets

@@ -1,5 +1,6 @@
 //! Names the code at an address, from the program's symbols and line tables.
 
+use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::Path;
@@ -10,9 +11,31 @@ use object::{NativeEndian, Object, ObjectSymbol};
 
 use crate::record::Frame;
 
+/// What the loader knows of an address: the program or library that it is in, and any name that
+/// this exports for it.
+pub(super) fn object_of(address: *const c_void) -> libc::Dl_info {
+    // SAFETY: the struct is plain data, which `dladdr` fills in or leaves zeroed.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address, &raw mut info);
+        info
+    }
+}
+
 /// The functions that the instruction before `address` is in, the innermost inlined one first.
 /// The first call reads the program's line tables, which is too slow to do while it runs.
 pub fn frames_at(address: u64) -> Vec<Frame> {
+    let code = std::ptr::without_provenance_mut(address as usize);
+    let object = object_of(code);
+    // Where a system library has its debugging information installed, that takes tens of megabytes.
+    if object.dli_fbase != object_of(frames_at as *const c_void).dli_fbase {
+        let name = [object.dli_sname, object.dli_fname].into_iter().find(|name| !name.is_null());
+        // SAFETY: the loader's names are C strings.
+        let name =
+            name.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy()).unwrap_or_default();
+        let function = name.rsplit('/').next().unwrap_or_default().to_owned();
+        return vec![Frame { address, function, ..Frame::default() }];
+    }
     let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
     // As `file!()` would give it, where the program is run from its own package.
     let shorten = |file: &Path| {
@@ -20,7 +43,7 @@ pub fn frames_at(address: u64) -> Vec<Frame> {
         relative.unwrap_or(file).to_string_lossy().into_owned()
     };
     let mut frames = Vec::new();
-    backtrace::resolve(std::ptr::without_provenance_mut(address as usize), |symbol| {
+    backtrace::resolve(code, |symbol| {
         frames.push(Frame {
             address,
             function: symbol.name().map(|name| format!("{name:#}")).unwrap_or_default(),

@@ -14,6 +14,7 @@ fn reason(why: Unavailable) -> &'static str {
         Unavailable::TimerRefused => "the system refused a timer",
         Unavailable::Architecture => "this is not x86-64",
         Unavailable::OldKernel => "the sampler needs Linux 5.10",
+        Unavailable::Valgrind => "the program runs under Valgrind",
         Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
         Unavailable::NoOverrides => {
             "the program is linked statically, or pdbg is in a shared library"
