@@ -120,7 +120,7 @@ fn no_findings(report: &Report, page: &mut Page) {
     let stalled = |split: &Time| split.memory_ns.unwrap_or(0);
     let worst = report.probes.iter().max_by_key(|probe| stalled(&probe.own));
     let is_much = |probe: &&Probe| {
-        stalled(&probe.own) > report.time.running_ns() / 4
+        stalled(&probe.own) > report.time.running_ns() / 2
             && probe.self_samples >= tables::ENOUGH_SAMPLES
     };
     if let Some(Probe { name, file, line, own, .. }) = worst.filter(is_much) {
@@ -129,7 +129,7 @@ fn no_findings(report: &Report, page: &mut Page) {
             PLAIN,
             "",
             &format!(
-                "Memory stalls in {name} ({file}:{line}) take about {part} of the running time."
+                "Memory stalls in {name} ({file}:{line}) take an estimated {part} of the running time."
             ),
         );
     }
