@@ -1,5 +1,6 @@
 //! Picks the losses that are worth an edit, and predicts what each edit would gain.
 
+mod crowding;
 mod lone;
 mod waiting;
 mod wording;

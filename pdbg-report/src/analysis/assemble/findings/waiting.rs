@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pdbg_core::record::ThreadId;
 
-use super::{Loss, Run};
+use super::{Loss, Run, crowding};
 use crate::analysis::catalog::{ObjectId, ObjectInfo, Role};
 use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
@@ -81,6 +81,7 @@ fn loss<'a>(
             }
             more_work = -cost_of_waiting(run, object);
             gain -= more_work / threads;
+            gain -= more_crowding(run, &users, run.wall() - gain);
             FindingKind::LockContention
         }
         Role::Barrier
@@ -107,6 +108,12 @@ fn loss<'a>(
                 let stage: f64 = outsiders(&parties)
                     .map(|thread| time_of(run, thread, |account| account.running))
                     .sum();
+                if outsiders(&parties).count() as f64 >= run.cores()
+                    && class.charges.sum().blocked < class.wait.as_f64() / 2.0
+                {
+                    // It has a thread on every core already.
+                    return None;
+                }
                 more_work = (run.report.time.running_ns() as f64 - stage).min(stage) / 2.0;
             }
             FindingKind::SlowStage
@@ -164,6 +171,18 @@ fn busy_cores(run: &Run<'_>, parties: &Parties) -> f64 {
         run.analysis.rows.rows.iter().filter(is_busy).map(|row| row.count).sum::<u64>() as f64;
     let waiter_is_busy = waiters_work(run, parties) > parties.waited / 10.0;
     (parties.load / parties.waited).min(others - f64::from(u8::from(waiter_is_busy)))
+}
+
+/// Threads that took turns would run at once in a `shorter` run, and the replay has cores for all.
+/// The nearer the cores are to being full, the less there is to add: a thread that is kept from one
+/// then leaves none idle.
+fn more_crowding(run: &Run<'_>, users: &[&Row], shorter: f64) -> f64 {
+    let singles = users.iter().filter(|row| row.count == 1);
+    let running: Vec<f64> =
+        singles.map(|row| time_of(run, row.first, |account| account.running)).collect();
+    let delay = |wall| crowding::delay(&running, wall, run.report.cores);
+    let room = shorter - run.report.time.running_ns() as f64 / run.cores();
+    if room > 0.0 { (delay(shorter) - delay(run.wall())).clamp(0.0, room) } else { 0.0 }
 }
 
 /// An object's share of the running time that went on waking waiters and, where no wrapper timed
