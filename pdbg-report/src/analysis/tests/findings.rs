@@ -115,7 +115,7 @@ fn a_doubled_stage_gains_until_the_next_is_the_slowest() {
     assert_eq!(found(&with_cores(pipeline(10, 2))), only(SlowStage, "parse", 2.0));
     assert_eq!(found(&with_cores(pipeline(10, 8))), only(SlowStage, "parse", 1.25));
     // On two cores, between 1.67 if the three threads share them evenly and 1.43 if they do not.
-    assert_eq!(found(&pipeline(10, 2)), only(SlowStage, "parse", 1.54));
+    assert_eq!(found(&pipeline(10, 2)), only(SlowStage, "parse", 1.58));
 }
 
 #[test]

@@ -24,6 +24,8 @@ const FREE_CORE: f64 = 0.3;
 const ALONE: f64 = 1.3;
 /// A pool's waits are an imbalance if this share follows work like the culprit's.
 const PEERS: f64 = 0.25;
+/// How far the scheduler falls short of sharing the cores evenly, from 0 to 1.
+const UNEVEN: f64 = 1.0 / 3.0;
 /// Threads that share a queue of work end within this share of the run of each other.
 const TOGETHER: f64 = 0.05;
 
@@ -98,7 +100,7 @@ fn loss<'a>(
         Role::Work if is_pool && parties.among_peers > PEERS * parties.waited => {
             // A pool's work goes to whoever is free, which a replay does not show.
             let caused = class.charges.sum().total() - class.charges.get(Source::WakeUp);
-            gain = caused * parties.among_peers / parties.waited / spread_over.max(2.0);
+            gain = caused / spread_over.max(2.0);
             FindingKind::LoadImbalance
         }
         Role::Work | Role::Room if parties.waits >= STEADY => {
@@ -114,7 +116,7 @@ fn loss<'a>(
                     // It has a thread on every core already.
                     return None;
                 }
-                more_work = (run.report.time.running_ns() as f64 - stage).min(stage) / 2.0;
+                more_work = (run.report.time.running_ns() as f64 - stage).min(stage) * UNEVEN;
             }
             FindingKind::SlowStage
         }
