@@ -132,3 +132,14 @@ fn a_panic_that_aborts_gives_a_report() {
 fn pthread_exit_is_not_taken_for_a_panic_that_aborts() {
     ends_whole(Build::AbortLto, "thread_exits");
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn hidden_waits_are_seen_under_fat_lto_and_said_to_be_unseen_when_static() {
+    let seen = ends_whole(Build::AbortLto, "waits_at_a_plain_lock");
+    assert_eq!(seen.waits[0].causes[0].probe, "endings::waits_at_a_plain_lock/nap");
+    let unseen = ends_whole(Build::Static, "waits_at_a_plain_lock");
+    let says_why =
+        |message: &str| message.starts_with("Waits outside") && message.contains("static");
+    assert!(unseen.waits.is_empty() && unseen.notes.iter().any(|note| says_why(&note.message)));
+}
