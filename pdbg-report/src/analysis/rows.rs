@@ -29,6 +29,13 @@ pub(super) struct Row {
     pub(super) accounts: FxHashMap<NodeId, Account>,
 }
 
+impl Row {
+    /// One part of its time, over all its nodes.
+    pub(super) fn time(&self, part: fn(&Account) -> f64) -> f64 {
+        self.accounts.values().map(part).sum()
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Rows {
     pub(super) rows: Vec<Row>,

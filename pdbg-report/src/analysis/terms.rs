@@ -224,6 +224,11 @@ impl Terms {
         probes.map(|(source, split)| split.total().min(other.get(source)).max(0.0)).sum()
     }
 
+    /// The sum without wake-up latency.
+    pub(super) fn caused(&self) -> f64 {
+        self.sum().total() - self.get(Source::WakeUp)
+    }
+
     /// The time of one source.
     pub(super) fn get(&self, source: Source) -> f64 {
         self.iter().filter(|term| term.0 == source).map(|term| term.1.total()).sum()
@@ -238,7 +243,7 @@ impl Terms {
             }
             _ => true,
         });
-        let passed_on = self.sum().total() - self.get(Source::WakeUp);
+        let passed_on = self.caused();
         self.add(Source::Through(object, 1), Split::noted(passed_on));
         self
     }

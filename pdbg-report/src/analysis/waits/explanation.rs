@@ -111,5 +111,5 @@ impl Explanation {
 pub(super) fn is_idle(charges: &Terms, role: Role) -> bool {
     let charged = charges.sum();
     let asleep = if matches!(role, Role::Work | Role::Join) { charged.blocked } else { 0.0 };
-    asleep + charged.idle > (charged.total() - charges.get(Source::WakeUp)) / 2.0
+    asleep + charged.idle > charges.caused() / 2.0
 }

@@ -8,7 +8,6 @@ use super::{Ended, Signal, Waits};
 use crate::analysis::catalog::{Catalog, Role};
 use crate::analysis::history::length;
 use crate::analysis::progress::{Lead, Remedy, Slot};
-use crate::analysis::terms::Source;
 use crate::analysis::threads::Threads;
 
 /// So many of a barrier's waiters are corrected as later ones are seen. The rest are at the next round.
@@ -156,8 +155,7 @@ pub(super) fn after_signal(
 fn unavoidable(explanation: &Explanation) -> f64 {
     let before_signal = explanation.culprits.iter().map(|culprit| culprit.1).sum::<f64>();
     let charges = &explanation.charges;
-    let caused = charges.sum().total() - charges.get(Source::WakeUp);
-    (before_signal - caused + charges.sum().preempted).max(0.0)
+    (before_signal - charges.caused() + charges.sum().preempted).max(0.0)
 }
 
 impl Round {

@@ -9,7 +9,6 @@ use crate::analysis::catalog::{ObjectId, ObjectInfo, Role};
 use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
-use crate::analysis::terms::Source;
 use crate::analysis::waits::{Class, Parties};
 use crate::{FindingKind, ObjectKind};
 
@@ -99,8 +98,7 @@ fn loss<'a>(
         }
         Role::Work if is_pool && parties.among_peers > PEERS * parties.waited => {
             // A pool's work goes to whoever is free, which a replay does not show.
-            let caused = class.charges.sum().total() - class.charges.get(Source::WakeUp);
-            gain = caused / spread_over.max(2.0);
+            gain = class.charges.caused() / spread_over.max(2.0);
             FindingKind::LoadImbalance
         }
         Role::Work | Role::Room if parties.waits >= STEADY => {
@@ -147,9 +145,7 @@ fn mostly(shares: &BTreeMap<ThreadId, f64>) -> Option<ThreadId> {
 /// any of them waited would go to the common work. Such threads run the same code and end together.
 fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
     let catalog = &run.analysis.catalog;
-    let waits = |row: &&&Row| {
-        row.accounts.values().map(|account| account.sync).sum::<f64>() > run.worthwhile()
-    };
+    let waits = |row: &&&Row| row.time(|account| account.sync) > run.worthwhile();
     let Some(waiter) = users.iter().find(waits) else { return false };
     let waited_at = waiter
         .accounts
@@ -166,9 +162,7 @@ fn share_a_queue(run: &Run<'_>, users: &[&Row]) -> bool {
 /// How many cores were in use during the waits, on average.
 fn busy_cores(run: &Run<'_>, parties: &Parties) -> f64 {
     // Samples can fall in step with the waits, and then show more load than the others could make.
-    let is_busy = |row: &&Row| {
-        row.accounts.values().map(|account| account.running).sum::<f64>() > parties.waited / 10.0
-    };
+    let is_busy = |row: &&Row| row.time(|account| account.running) > parties.waited / 10.0;
     let others =
         run.analysis.rows.rows.iter().filter(is_busy).map(|row| row.count).sum::<u64>() as f64;
     let waiter_is_busy = waiters_work(run, parties) > parties.waited / 10.0;
@@ -180,8 +174,7 @@ fn busy_cores(run: &Run<'_>, parties: &Parties) -> f64 {
 /// then leaves none idle.
 fn more_crowding(run: &Run<'_>, users: &[&Row], shorter: f64) -> f64 {
     let singles = users.iter().filter(|row| row.count == 1);
-    let running: Vec<f64> =
-        singles.map(|row| time_of(run, row.first, |account| account.running)).collect();
+    let running: Vec<f64> = singles.map(|row| row.time(|account| account.running)).collect();
     let delay = |wall| crowding::delay(&running, wall, run.report.cores);
     let room = shorter - run.report.time.running_ns() as f64 / run.cores();
     if room > 0.0 { (delay(shorter) - delay(run.wall())).clamp(0.0, room) } else { 0.0 }
@@ -232,5 +225,5 @@ fn waiters_work(run: &Run<'_>, parties: &Parties) -> f64 {
 
 fn time_of(run: &Run<'_>, thread: ThreadId, part: fn(&Account) -> f64) -> f64 {
     let rows = run.analysis.rows.rows.iter().filter(|row| row.first == thread);
-    rows.flat_map(|row| row.accounts.values()).map(part).sum()
+    rows.map(|row| row.time(part)).sum()
 }
