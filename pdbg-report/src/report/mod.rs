@@ -10,15 +10,15 @@ macro_rules! report_types {
     )*};
 }
 
+mod findings;
 mod profile;
 mod time;
 mod waits;
 
+pub use findings::{Confidence, Finding, FindingKind};
 pub use profile::{Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread};
 pub use time::Time;
-pub use waits::{
-    Cause, Confidence, Efficiency, Finding, FindingKind, Function, Link, Term, WaitClass,
-};
+pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 
 /// The version of the JSON that this release writes.
 pub const FORMAT: u32 = 1;

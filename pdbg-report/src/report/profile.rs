@@ -40,6 +40,11 @@ report_types! {
         pub samples: u64,
         /// How many samples `self.memory_ns` rests on.
         pub self_samples: u64,
+        /// How often it and the probes inside it allocated or reallocated, under `pdbg::Allocator`.
+        /// Exact. Recursion is counted once.
+        pub allocations: Option<u64>,
+        /// The bytes that they asked for.
+        pub allocated_bytes: Option<u64>,
         /// For async code, how long it was suspended between polls. That is not part of `total`.
         pub suspended_ns: u64,
         /// The lengths of its outermost calls, or of its polls.

@@ -1,4 +1,4 @@
-//! Why threads waited, and what to do about it.
+//! Why threads waited.
 
 use super::ObjectKind;
 
@@ -78,53 +78,5 @@ report_types! {
         pub preempted_ns: u64,
         /// Where inside it most of that time went, if samples show another function.
         pub function: Option<Function>,
-    }
-
-    /// One cause of lost time, and its remedy.
-    pub struct Finding {
-        /// What is wrong.
-        pub kind: FindingKind,
-        /// The probe that is charged with most of the loss.
-        pub probe: String,
-        /// The file to change.
-        pub file: String,
-        /// The line.
-        pub line: u32,
-        /// The object's name, or where there is none, that of the thread that the others left behind.
-        pub subject: String,
-        /// The wall time that the remedy could recover. An estimate.
-        pub lost_ns: u64,
-        /// The wall time now over that with the remedy, where it can be predicted.
-        pub speedup: Option<f64>,
-        /// How sure the diagnosis is.
-        pub confidence: Confidence,
-        /// The evidence.
-        pub message: String,
-        /// One edit to try.
-        pub remedy: String,
-    }
-
-    /// What is wrong.
-    #[derive(Copy, Eq)]
-    #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
-    pub enum FindingKind {
-        /// Some threads ran out of work while others went on.
-        LoadImbalance,
-        /// One thread worked through a phase in which no other took part.
-        SerialSection,
-        /// Threads waited for a lock.
-        LockContention,
-        /// Threads waited for what another thread makes.
-        SlowStage,
-    }
-
-    /// How sure a diagnosis is.
-    #[derive(Copy, Eq)]
-    #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
-    pub enum Confidence {
-        /// The loss and its cause were both seen.
-        Measured,
-        /// The waits were seen, but their cause or their cost is an inference.
-        Suspected,
     }
 }

@@ -3,7 +3,7 @@
 use super::layout::{FAINT, PLAIN, Page, STRONG};
 use super::{Detail, tables};
 use crate::figures::{share, time};
-use crate::{Confidence, Finding, FindingKind, NoteKind, Probe, Report, Time};
+use crate::{Confidence, Finding, NoteKind, Probe, Report, Time};
 
 const FINDINGS: usize = 3;
 const PROBES: usize = 6;
@@ -81,12 +81,7 @@ fn verdict(report: &Report, page: &mut Page) {
 }
 
 fn finding(number: usize, finding: &Finding, page: &mut Page) {
-    let title = match finding.kind {
-        FindingKind::LoadImbalance => "Load imbalance",
-        FindingKind::SerialSection => "Serial section",
-        FindingKind::LockContention => "Lock contention",
-        FindingKind::SlowStage => "Slow stage",
-    };
+    let title = finding.kind.title();
     let gain = match finding.speedup {
         Some(speedup) => format!("about {speedup:.2}x faster if fixed"),
         None => format!("about {} to gain", time(finding.lost_ns)),

@@ -167,6 +167,8 @@ impl Named {
             own: zero,
             samples: 0,
             self_samples: 0,
+            allocations: None,
+            allocated_bytes: None,
             suspended_ns: 0,
             percentiles: None,
             unreliable: self.sites.iter().any(|site| run.unreliable.contains(site)),

@@ -59,7 +59,7 @@ pub(super) fn find(run: &Run<'_>) -> Vec<Finding> {
         FindingKind::LockContention => 0,
         FindingKind::SerialSection => 1,
         FindingKind::SlowStage => 2,
-        FindingKind::LoadImbalance => 3,
+        _ => 3,
     };
     findings.sort_by_key(|finding| (depth(finding), std::cmp::Reverse(finding.lost_ns)));
     let mut kept: Vec<Finding> = Vec::new();

@@ -122,7 +122,7 @@ fn explain(loss: &Loss<'_>, part: &str, code: &str, asleep: bool) -> (String, &'
                 "move that work out of the lock, or split the lock."
             },
         ),
-        (FindingKind::SlowStage, _) => (
+        _ => (
             format!("For {part} of that, {} was in {code}.", culprit.unwrap_or("the other stage")),
             "run that stage on twice the threads, or move some of it to the threads that wait.",
         ),
