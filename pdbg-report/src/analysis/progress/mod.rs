@@ -5,7 +5,7 @@ mod phases;
 mod replay;
 mod trail;
 
-pub(super) use self::phases::{Member, Phase, Phases};
+pub(super) use self::phases::{Imbalance, Member, Phase, Phases};
 pub(super) use self::replay::{Lead, Remedy, Replay, Slot};
 pub(super) use self::trail::Trail;
 

@@ -1,121 +1,14 @@
-//! What is worth an edit, and what the edit would gain.
+//! What holds for findings of every kind. Each rule has its own tests beside it.
 
-use pdbg_core::record::{NodeId, ObjectKind::*, Outcome};
+use pdbg_core::record::{NodeId, ObjectKind::*};
 
-use super::trace::{MS, Object, Trace};
-use crate::FindingKind::{self, *};
-
-/// Each finding's kind, probe and speed-up.
-fn found(trace: &Trace) -> Vec<(FindingKind, String, f64)> {
-    let findings = trace.report().findings.into_iter();
-    findings
-        .map(|found| (found.kind, found.probe, (found.speedup.unwrap() * 100.0).round() / 100.0))
-        .collect()
-}
-
-fn only(kind: FindingKind, probe: &str, speedup: f64) -> Vec<(FindingKind, String, f64)> {
-    vec![(kind, format!("t::{probe}"), speedup)]
-}
-
-/// Brings all of `threads` through a barrier.
-fn meet(trace: &mut Trace, barrier: Object, threads: usize) {
-    let last = (0..threads).max_by_key(|&thread| trace.on(thread).now()).unwrap();
-    let at = trace.on(last).signals(barrier, true).now();
-    (0..threads)
-        .filter(|&thread| thread != last)
-        .for_each(|thread| _ = trace.on(thread).waits(barrier, at + 1));
-}
-
-fn imbalanced() -> Trace {
-    imbalanced_among(3)
-}
-
-/// The first three of `threads` have unequal shares.
-fn imbalanced_among(threads: usize) -> Trace {
-    let mut trace = Trace::new(threads);
-    let barrier = trace.object(Barrier, "step");
-    for _ in 0..10 {
-        [30, 60, 90]
-            .into_iter()
-            .enumerate()
-            .for_each(|(thread, time)| _ = trace.on(thread).runs("relax", time * MS));
-        meet(&mut trace, barrier, 3);
-    }
-    trace
-}
-
-#[test]
-fn balanced_work_would_take_the_mean_time() {
-    assert_eq!(found(&imbalanced()), only(LoadImbalance, "relax", 1.5));
-}
+use super::scenes::{fork_and_join, found, imbalanced, imbalanced_among, only};
+use super::trace::{MS, Trace};
+use crate::FindingKind::LoadImbalance;
 
 #[test]
 fn no_gain_beats_the_work_over_the_cores() {
     assert_eq!(found(&imbalanced().on_cores(2)), []);
-}
-
-#[test]
-fn an_imbalance_from_losing_the_core_is_no_finding() {
-    let mut trace = Trace::new(2);
-    let barrier = trace.object(Barrier, "step");
-    trace.on(0).spends("relax", 50 * MS, 0, 50 * MS);
-    trace.on(1).runs("relax", 50 * MS);
-    meet(&mut trace, barrier, 2);
-    assert_eq!(found(&trace), []);
-}
-
-#[test]
-fn a_lock_that_makes_a_thread_late_at_a_barrier_is_one_finding() {
-    let mut trace = Trace::new(2);
-    let (lock, barrier) = (trace.object(Mutex, "journal"), trace.object(Barrier, "step"));
-    for round in 0..10 {
-        let (first, second) = (round % 2, 1 - round % 2);
-        let released = trace
-            .on(first)
-            .runs("outside", 20 * MS)
-            .holds(lock, |held| _ = held.runs("append", 40 * MS))
-            .now();
-        trace.on(second).runs("outside", 20 * MS).waits(lock, released).runs("append", 40 * MS);
-        meet(&mut trace, barrier, 2);
-    }
-    assert_eq!(found(&trace), only(LockContention, "append", 1.67));
-}
-
-#[test]
-fn a_lock_whose_waiter_has_time_to_spare_is_no_finding() {
-    let mut trace = Trace::new(2);
-    let lock = trace.object(Mutex, "journal");
-    trace.on(0).holds(lock, |held| _ = held.runs("append", 40 * MS)).runs("rest", 60 * MS);
-    trace.on(1).waits(lock, 40 * MS).runs("other", 10 * MS);
-    assert_eq!(found(&trace), []);
-}
-
-#[test]
-fn workers_that_share_a_queue_would_share_its_work() {
-    let mut trace = Trace::new(2);
-    let lock = trace.object(Mutex, "jobs");
-    trace.on(0).within("work", |work| _ = work.holds(lock, |held| _ = held.runs("job", 100 * MS)));
-    trace.on(1).within("work", |work| _ = work.waits(lock, 100 * MS));
-    assert_eq!(found(&trace), only(LockContention, "job", 2.0));
-}
-
-fn pipeline(produce: u64, consume: u64) -> Trace {
-    let mut trace = Trace::new(2);
-    let items = trace.object(ChannelEmpty, "items");
-    for _ in 0..100 {
-        let sent = trace.on(0).runs("parse", produce * MS).signals(items, false).now();
-        trace.on(1).waits(items, sent).runs("store", consume * MS);
-    }
-    trace
-}
-
-#[test]
-fn a_doubled_stage_gains_until_the_next_is_the_slowest() {
-    let with_cores = |trace: Trace| trace.on_cores(4);
-    assert_eq!(found(&with_cores(pipeline(10, 2))), only(SlowStage, "parse", 2.0));
-    assert_eq!(found(&with_cores(pipeline(10, 8))), only(SlowStage, "parse", 1.25));
-    // On two cores, between 1.67 if the three threads share them evenly and 1.43 if they do not.
-    assert_eq!(found(&pipeline(10, 2)), only(SlowStage, "parse", 1.58));
 }
 
 #[test]
@@ -136,68 +29,11 @@ fn waits_while_every_core_is_busy_cost_nothing() {
     assert_eq!(found(&trace.on_cores(2)), []);
 }
 
-/// The main thread runs `prelude`, starts two workers, and joins them.
-fn fork_and_join(prelude: u64, extra: u64) -> Trace {
-    let mut trace = Trace::new(1);
-    let workers = [(); 2].map(|()| trace.object(Join, "workers"));
-    trace.on(0).runs("load", prelude * MS);
-    let [first, second] = [(); 2].map(|()| trace.on(0).spawns());
-    trace.on(first).runs("common", 100 * MS).signals(workers[0], true).ends();
-    let done = trace
-        .on(second)
-        .runs("common", 100 * MS)
-        .runs("extra", extra * MS)
-        .signals(workers[1], true)
-        .now();
-    trace.on(second).ends();
-    trace.on(0).waits(workers[1], done);
-    trace.on_cores(2)
-}
-
-#[test]
-fn threads_that_end_unevenly_are_compared_with_each_other() {
-    assert_eq!(found(&fork_and_join(0, 50)), only(LoadImbalance, "extra", 1.2));
-}
-
 #[test]
 fn a_main_thread_that_only_joins_is_no_loss() {
     let report = fork_and_join(1, 1).report();
     assert_eq!((report.findings.len(), report.idle_ns), (0, 101 * MS));
     assert!(report.efficiency.unwrap().parallel > 0.98);
-}
-
-#[test]
-fn work_before_the_threads_start_is_a_serial_section() {
-    assert_eq!(found(&fork_and_join(100, 0)), only(SerialSection, "load", 1.33));
-}
-
-#[test]
-fn a_sequential_program_has_no_serial_section() {
-    let mut trace = Trace::new(1);
-    trace.on(0).runs("all", 100 * MS);
-    assert_eq!(found(&trace.on_cores(8)), []);
-}
-
-#[test]
-fn work_between_two_barriers_that_only_one_does_is_a_serial_section() {
-    let mut trace = Trace::new(2);
-    let barrier = trace.object(Barrier, "step");
-    for _ in 0..10 {
-        (0..2).for_each(|thread| _ = trace.on(thread).runs("relax", 30 * MS));
-        meet(&mut trace, barrier, 2);
-        trace.on(0).runs("reduce", 20 * MS);
-        meet(&mut trace, barrier, 2);
-    }
-    assert_eq!(found(&trace), only(SerialSection, "reduce", 1.25));
-}
-
-#[test]
-fn work_after_a_pool_has_gone_idle_for_good_is_a_serial_section() {
-    let mut trace = Trace::new(2);
-    let jobs = trace.object(Condvar, "jobs");
-    trace.on(0).runs("map", 100 * MS).runs("sort", 100 * MS);
-    trace.on(1).runs("map", 100 * MS).waits_with(jobs, 200 * MS, Outcome::Unfinished);
-    assert_eq!(found(&trace), only(SerialSection, "sort", 1.33));
 }
 
 #[cfg(feature = "render")]
@@ -212,22 +48,6 @@ fn the_text_reads_as_it_should() {
     });
     insta::assert_snapshot!("summary", summary);
     insta::assert_snapshot!("full", full);
-}
-
-#[test]
-fn rounds_that_were_not_traced_count_towards_the_gain() {
-    let mut trace = Trace::new(2);
-    let barrier = trace.object(Barrier, "step");
-    for round in 0..=1_000 {
-        trace.on(0).runs("relax", 300_000);
-        trace.on(1).runs("relax", 100_000);
-        if round % 100 == 0 {
-            meet(&mut trace, barrier, 2);
-        } else {
-            trace.on(1).waits_untraced(barrier, 200_000);
-        }
-    }
-    assert_eq!(found(&trace), only(LoadImbalance, "relax", 1.5));
 }
 
 #[test]
@@ -265,18 +85,4 @@ fn a_main_thread_that_hands_work_to_its_pool_only_coordinates() {
     }
     let report = trace.on_cores(8).report();
     assert_eq!((report.findings.len(), report.idle_ns), (0, 200 * MS));
-}
-
-#[test]
-fn ticks_that_all_fall_in_the_waits_hide_no_imbalance() {
-    let mut trace = Trace::new(2);
-    let barrier = trace.object(Barrier, "step");
-    for _ in 0..50 {
-        trace.on(1).runs("common", 3 * MS);
-        trace.on(0).runs("common", 3 * MS).within("extra", |extra| {
-            extra.pass(MS / 2, 0, 0).sampled(NodeId(2), 0, [0; 16], false).pass(MS / 2, 0, 0);
-        });
-        meet(&mut trace, barrier, 2);
-    }
-    assert_eq!(found(&trace), only(LoadImbalance, "extra", 1.14));
 }

@@ -4,5 +4,6 @@ mod findings;
 mod memory;
 mod profile;
 mod properties;
-mod trace;
+pub(super) mod scenes;
+pub(super) mod trace;
 mod waits;

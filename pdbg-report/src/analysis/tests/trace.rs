@@ -11,10 +11,10 @@ use pdbg_core::record::{
 use crate::{Analysis, Report, WaitClass};
 
 /// Tests count in milliseconds.
-pub(super) const MS: u64 = 1_000_000;
+pub(crate) const MS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
-pub(super) struct Object(SiteId, Instance);
+pub(crate) struct Object(SiteId, Instance);
 
 #[derive(Clone, Default)]
 struct Clocks {
@@ -26,8 +26,8 @@ struct Clocks {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Trace {
-    pub(super) definitions: Vec<Record>,
+pub(crate) struct Trace {
+    pub(crate) definitions: Vec<Record>,
     facts: Vec<(u64, ThreadId, Fact)>,
     sites: BTreeMap<String, SiteId>,
     nodes: Vec<NodeInfo>,
@@ -36,11 +36,11 @@ pub(super) struct Trace {
 }
 
 /// One thread of a trace.
-pub(super) struct Actor<'a>(&'a mut Trace, usize);
+pub(crate) struct Actor<'a>(&'a mut Trace, usize);
 
 impl Trace {
     /// Threads named `T0` and so on, which all start at zero with a core each.
-    pub(super) fn new(threads: usize) -> Self {
+    pub(crate) fn new(threads: usize) -> Self {
         let mut trace = Self { cores: threads as u32, ..Self::default() };
         (0..threads).for_each(|_| _ = trace.start(0, None));
         trace
@@ -53,11 +53,11 @@ impl Trace {
         number
     }
 
-    pub(super) fn on_cores(self, cores: u32) -> Self {
+    pub(crate) fn on_cores(self, cores: u32) -> Self {
         Self { cores, ..self }
     }
 
-    pub(super) fn on(&mut self, thread: usize) -> Actor<'_> {
+    pub(crate) fn on(&mut self, thread: usize) -> Actor<'_> {
         Actor(self, thread)
     }
 
@@ -75,13 +75,13 @@ impl Trace {
         })
     }
 
-    pub(super) fn object(&mut self, kind: ObjectKind, label: &str) -> Object {
+    pub(crate) fn object(&mut self, kind: ObjectKind, label: &str) -> Object {
         let site = self.site(label, Some(label), Subject::Object { kind, content: None });
         Object(site, Instance(site.0))
     }
 
     /// A place where `caller` waits in std's `function`, with no wrapper.
-    pub(super) fn hidden(&mut self, function: &str, caller: &str) -> Object {
+    pub(crate) fn hidden(&mut self, function: &str, caller: &str) -> Object {
         let frames =
             [function, caller].map(|name| Frame { function: name.to_owned(), ..Frame::default() });
         let site = self.site(caller, None, Subject::Hidden(frames.to_vec()));
@@ -89,7 +89,7 @@ impl Trace {
     }
 
     /// The records in time order, and those that end the threads that are left.
-    pub(super) fn records(&self) -> (Vec<Record>, Vec<Record>, RunFacts) {
+    pub(crate) fn records(&self) -> (Vec<Record>, Vec<Record>, RunFacts) {
         let mut facts = self.facts.clone();
         // A release is written before the wait that it ends, even at one moment.
         let mut waited_at = BTreeMap::new();
@@ -119,11 +119,11 @@ impl Trace {
         (self.definitions.iter().cloned().chain(facts).collect(), closing.collect(), run)
     }
 
-    pub(super) fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> Report {
         self.report_with(&|_| Vec::new())
     }
 
-    pub(super) fn report_with(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> Report {
+    pub(crate) fn report_with(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> Report {
         let (records, closing, run) = self.records();
         let mut analysis = Analysis::default();
         records.into_iter().for_each(|record| analysis.feed(record));
@@ -140,7 +140,7 @@ impl Actor<'_> {
         &mut self.0.threads[self.1]
     }
 
-    pub(super) fn now(&mut self) -> u64 {
+    pub(crate) fn now(&mut self) -> u64 {
         self.clocks().now
     }
 
@@ -154,7 +154,7 @@ impl Actor<'_> {
         self
     }
 
-    pub(super) fn event(&mut self, event: Event<NodeId>) -> &mut Self {
+    pub(crate) fn event(&mut self, event: Event<NodeId>) -> &mut Self {
         self.fact(Fact::Event(event))
     }
 
@@ -170,7 +170,7 @@ impl Actor<'_> {
     }
 
     /// The node of the function `t::name`, called from the current probe.
-    pub(super) fn node(&mut self, name: &str) -> NodeId {
+    pub(crate) fn node(&mut self, name: &str) -> NodeId {
         let marker = format!("t::{name}::__pdbg_marker");
         let what = Subject::Probe {
             kind: ProbeKind::Function,
@@ -186,7 +186,7 @@ impl Actor<'_> {
         self.event(Event::Count { node, entries, untraced_wait: Nanos(untraced_wait) })
     }
 
-    pub(super) fn read(&mut self, slept: bool, preempted: bool) -> &mut Self {
+    pub(crate) fn read(&mut self, slept: bool, preempted: bool) -> &mut Self {
         let (current, Clocks { cpu, run_delay, .. }) = (self.current(), self.clocks().clone());
         self.event(Event::RunDelay(Nanos(run_delay)));
         self.event(Event::Checkpoint {
@@ -196,7 +196,7 @@ impl Actor<'_> {
     }
 
     /// Lets time pass, with no event.
-    pub(super) fn pass(&mut self, running: u64, blocked: u64, preempted: u64) -> &mut Self {
+    pub(crate) fn pass(&mut self, running: u64, blocked: u64, preempted: u64) -> &mut Self {
         let clocks = self.clocks();
         clocks.now += running + blocked + preempted;
         clocks.cpu += running;
@@ -205,7 +205,7 @@ impl Actor<'_> {
     }
 
     /// A traced call that does `body`.
-    pub(super) fn within(&mut self, name: &str, body: impl FnOnce(&mut Self)) -> &mut Self {
+    pub(crate) fn within(&mut self, name: &str, body: impl FnOnce(&mut Self)) -> &mut Self {
         let (node, back_to, since) = (self.node(name), self.current(), self.now());
         self.event(Event::Enter(node)).count(node, 1, 0).clocks().stack.push(node);
         body(self);
@@ -214,7 +214,7 @@ impl Actor<'_> {
         self.event(Event::Leave { node, back_to, took })
     }
 
-    pub(super) fn spends(
+    pub(crate) fn spends(
         &mut self,
         name: &str,
         running: u64,
@@ -225,23 +225,23 @@ impl Actor<'_> {
             .read(blocked > 0, preempted > 0)
     }
 
-    pub(super) fn runs(&mut self, name: &str, time: u64) -> &mut Self {
+    pub(crate) fn runs(&mut self, name: &str, time: u64) -> &mut Self {
         self.spends(name, time, 0, 0)
     }
 
-    pub(super) fn sleeps(&mut self, name: &str, time: u64) -> &mut Self {
+    pub(crate) fn sleeps(&mut self, name: &str, time: u64) -> &mut Self {
         self.spends(name, 0, time, 0)
     }
 
     /// Calls that are only counted, of which one is timed.
-    pub(super) fn repeats(&mut self, name: &str, calls: u64, each: u64) -> &mut Self {
+    pub(crate) fn repeats(&mut self, name: &str, calls: u64, each: u64) -> &mut Self {
         let node = self.node(name);
         self.pass(calls * each, 0, 0)
             .event(Event::Timed { node, took: Nanos(each), weight: calls as u32 })
             .count(node, calls, 0)
     }
 
-    pub(super) fn sampled(
+    pub(crate) fn sampled(
         &mut self,
         node: NodeId,
         address: u64,
@@ -257,21 +257,21 @@ impl Actor<'_> {
         })))
     }
 
-    pub(super) fn seen(&mut self, node: NodeId) -> &mut Self {
+    pub(crate) fn seen(&mut self, node: NodeId) -> &mut Self {
         self.fact(Fact::Seen(node))
     }
 
-    pub(super) fn totals(&mut self, object: Object, totals: Totals) -> &mut Self {
+    pub(crate) fn totals(&mut self, object: Object, totals: Totals) -> &mut Self {
         let node = self.child(object.0);
         self.fact(Fact::Totals(node, Box::new(totals)))
     }
 
-    pub(super) fn signals(&mut self, object: Object, all: bool) -> &mut Self {
+    pub(crate) fn signals(&mut self, object: Object, all: bool) -> &mut Self {
         let node = self.child(object.0);
         self.count(node, 1, 0).read(false, false).event(Event::Signal { instance: object.1, all })
     }
 
-    pub(super) fn waits_with(&mut self, object: Object, until: u64, outcome: Outcome) -> &mut Self {
+    pub(crate) fn waits_with(&mut self, object: Object, until: u64, outcome: Outcome) -> &mut Self {
         let (node, since) = (self.child(object.0), Nanos(self.now()));
         self.clocks().now = until;
         self.count(node, 1, 0)
@@ -280,47 +280,47 @@ impl Actor<'_> {
         self.totals(object, Totals { waits: 1, ..Totals::default() })
     }
 
-    pub(super) fn waits(&mut self, object: Object, until: u64) -> &mut Self {
+    pub(crate) fn waits(&mut self, object: Object, until: u64) -> &mut Self {
         self.waits_with(object, until, Outcome::Woken)
     }
 
-    pub(super) fn times_hold(&mut self, lock: Object, took: u64) -> &mut Self {
+    pub(crate) fn times_hold(&mut self, lock: Object, took: u64) -> &mut Self {
         let node = self.child(lock.0);
         self.event(Event::Timed { node, took: Nanos(took), weight: 100 })
     }
 
-    pub(super) fn relocks(&mut self, lock: Object) -> &mut Self {
+    pub(crate) fn relocks(&mut self, lock: Object) -> &mut Self {
         self.event(Event::Relock(lock.1))
     }
 
     /// Brief waits that add up to `time`.
-    pub(super) fn waits_untraced(&mut self, object: Object, time: u64) -> &mut Self {
+    pub(crate) fn waits_untraced(&mut self, object: Object, time: u64) -> &mut Self {
         let node = self.child(object.0);
         self.pass(time, 0, 0).count(node, 1, time).read(false, false)
     }
 
     /// Holds a lock that others wait for, while doing `body`.
-    pub(super) fn holds(&mut self, lock: Object, body: impl FnOnce(&mut Self)) -> &mut Self {
+    pub(crate) fn holds(&mut self, lock: Object, body: impl FnOnce(&mut Self)) -> &mut Self {
         let (node, since) = (self.child(lock.0), Nanos(self.now()));
         body(self.read(false, false).count(node, 1, 0));
         self.read(false, false).event(Event::Release { node, instance: lock.1, since })
     }
 
     /// Starts the next thread, and returns its number.
-    pub(super) fn spawns(&mut self) -> usize {
+    pub(crate) fn spawns(&mut self) -> usize {
         let (child, now) = (ThreadId(self.0.threads.len() as u64), self.now());
         self.read(false, false).event(Event::Spawn(child));
         self.0.start(now, Some((ThreadId(self.1 as u64), Nanos(now))))
     }
 
-    pub(super) fn ends(&mut self) {
+    pub(crate) fn ends(&mut self) {
         let end = end(self.1);
         self.read(false, false).fact(end).clocks().ended = true;
     }
 }
 
 /// A class's causes, in milliseconds to three places.
-pub(super) fn causes(class: &WaitClass) -> Vec<(&str, f64)> {
+pub(crate) fn causes(class: &WaitClass) -> Vec<(&str, f64)> {
     class
         .causes
         .iter()
@@ -328,6 +328,6 @@ pub(super) fn causes(class: &WaitClass) -> Vec<(&str, f64)> {
         .collect()
 }
 
-pub(super) fn millis(nanos: i64) -> f64 {
+pub(crate) fn millis(nanos: i64) -> f64 {
     (nanos as f64 / 1e3).round() / 1e3
 }

@@ -1,0 +1,178 @@
+//! Makes one finding of each cause, and puts the findings in the order of what they would gain.
+
+use pdbg_core::Nanos;
+
+use super::Size;
+use super::candidate::Candidate;
+use crate::FindingKind::{self, *};
+use crate::{Finding, no_probe};
+
+/// A cause explains a loss in the same code if it is worth this share of it.
+const EXPLAINS: f64 = 0.5;
+
+/// The kinds that each kind can show as, in the same code or at the same object. A kind comes
+/// before all of its symptoms.
+const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
+    (Oversubscription, &[LoadImbalance, SlowStage]),
+    (TransactionConflict, &[TrueSharing, MemoryBound, LoadImbalance]),
+    (
+        InappropriateSync,
+        &[
+            UnnecessarySync,
+            LockContention,
+            TrueSharing,
+            MemoryBound,
+            SerialSection,
+            SlowStage,
+            LoadImbalance,
+        ],
+    ),
+    (UnnecessarySync, &[TrueSharing, MemoryBound, SlowStage, LoadImbalance]),
+    // A thread that is held up at one object is late at the next, for the same reason.
+    (LockContention, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
+    (FalseSharing, &[MemoryBound, ExtraWork]),
+    (TrueSharing, &[MemoryBound, ExtraWork]),
+    (SerialSection, &[SlowStage, LoadImbalance]),
+    (SlowStage, &[LoadImbalance]),
+    (LoadImbalance, &[]),
+    (MemoryBound, &[]),
+    (ExtraWork, &[]),
+];
+
+pub(super) fn rank(mut candidates: Vec<Candidate>, size: Size) -> Vec<Finding> {
+    for Candidate { gain, .. } in &mut candidates {
+        gain.wall = gain.wall.min(size.wall - (size.running - gain.running) / size.cores);
+    }
+    let depth = |kind| SYMPTOMS.iter().position(|row| row.0 == kind);
+    candidates.sort_by(|a, b| {
+        depth(a.kind).cmp(&depth(b.kind)).then(b.gain.wall.total_cmp(&a.gain.wall))
+    });
+    let mut kept = Vec::new();
+    for candidate in candidates.into_iter().filter(|candidate| candidate.gain.wall > 0.0) {
+        merge(candidate, &mut kept, size);
+    }
+    kept.retain(|candidate| candidate.gain.wall >= size.worthwhile());
+    kept.sort_by(|a, b| b.gain.wall.total_cmp(&a.gain.wall));
+    kept.into_iter().map(|candidate| finding(candidate, size)).collect()
+}
+
+/// Adds `new` to the causes that are `kept`, unless one of them explains it.
+fn merge(new: Candidate, kept: &mut Vec<Candidate>, size: Size) {
+    let can_cause = |cause: &Candidate| {
+        SYMPTOMS.iter().any(|(kind, symptoms)| *kind == cause.kind && symptoms.contains(&new.kind))
+    };
+    if let Some(cause) =
+        kept.iter_mut().find(|cause| cause.subject == new.subject && can_cause(cause))
+    {
+        // Stalls on an object's own memory go when the traffic at that object does.
+        let is_stall = matches!(new.kind, TrueSharing | MemoryBound);
+        if is_stall && new.gain.wall > cause.gain.wall {
+            cause.gain = new.gain;
+        }
+        if cause.gain.wall >= size.worthwhile() {
+            return;
+        }
+    }
+    let is_cause = |cause: &Candidate| {
+        let is_repeat =
+            cause.kind == new.kind && (cause.subject == new.subject || is_about_code(new.kind));
+        is_same_code(cause, &new) && (is_repeat || can_cause(cause))
+    };
+    let explains = (EXPLAINS * new.gain.wall).max(size.worthwhile());
+    if new.gain.wall >= size.worthwhile()
+        && kept.iter().any(|cause| is_cause(cause) && cause.gain.wall >= explains)
+    {
+        return;
+    }
+    kept.push(new);
+}
+
+/// Whether a kind's remedy is an edit to its probe, whatever object the loss showed at.
+fn is_about_code(kind: FindingKind) -> bool {
+    matches!(kind, LockContention | SerialSection | SlowStage | LoadImbalance | MemoryBound)
+}
+
+fn is_same_code(a: &Candidate, b: &Candidate) -> bool {
+    a.probe == b.probe && (a.probe != no_probe::UNPROBED || a.line == b.line)
+}
+
+fn finding(candidate: Candidate, size: Size) -> Finding {
+    let Candidate { kind, probe, line, subject, gain, confidence, message, remedy } = candidate;
+    Finding {
+        kind,
+        probe,
+        file: line.file,
+        line: line.number,
+        subject,
+        lost_ns: Nanos::from_f64(gain.wall).0,
+        speedup: gain.is_predicted.then(|| size.wall / (size.wall - gain.wall).max(1.0)),
+        confidence,
+        message,
+        remedy,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::candidate::{Gain, Line};
+    use super::*;
+    use crate::Confidence;
+
+    /// Ranks candidates, with gains in percent, in a run that keeps one of four cores busy.
+    fn ranked(candidates: &[(FindingKind, &str, &str, u64)]) -> Vec<(FindingKind, u64)> {
+        const PERCENT: u64 = 10_000_000;
+        let candidate = |&(kind, probe, subject, gain): &(_, &str, &str, u64)| Candidate {
+            kind,
+            probe: probe.to_owned(),
+            line: Line::default(),
+            subject: subject.to_owned(),
+            gain: Gain { wall: (gain * PERCENT) as f64, running: 0.0, is_predicted: true },
+            confidence: Confidence::Measured,
+            message: String::new(),
+            remedy: String::new(),
+        };
+        let size = Size { wall: 1e9, running: 1e9, cores: 4.0 };
+        let findings = rank(candidates.iter().map(candidate).collect(), size);
+        findings.iter().map(|found| (found.kind, found.lost_ns / PERCENT)).collect()
+    }
+
+    #[test]
+    fn a_kind_comes_before_its_symptoms() {
+        for (index, (_, symptoms)) in SYMPTOMS.iter().enumerate() {
+            let comes_later = |kind| SYMPTOMS[index + 1..].iter().any(|row| row.0 == kind);
+            assert!(symptoms.iter().copied().all(comes_later), "{symptoms:?}");
+        }
+    }
+
+    #[test]
+    fn gains_are_bounded_sorted_and_worthwhile() {
+        let candidates =
+            [(SlowStage, "a", "x", 4), (MemoryBound, "b", "y", 10), (LoadImbalance, "c", "z", 90)];
+        assert_eq!(ranked(&candidates), [(LoadImbalance, 75), (MemoryBound, 10)]);
+    }
+
+    #[test]
+    fn stalls_on_a_lock_are_part_of_its_contention() {
+        let candidates = [(TrueSharing, "a", "journal", 30), (LockContention, "b", "journal", 3)];
+        assert_eq!(ranked(&candidates), [(LockContention, 30)]);
+    }
+
+    #[test]
+    fn sharing_explains_the_stalls_that_it_is_large_enough_for() {
+        let with = |gain| ranked(&[(MemoryBound, "a", "x", 40), (FalseSharing, "a", "y", gain)]);
+        assert_eq!(with(30), [(FalseSharing, 30)]);
+        assert_eq!(with(10), [(MemoryBound, 40), (FalseSharing, 10)]);
+    }
+
+    #[test]
+    fn two_faults_in_one_probe_are_two_findings() {
+        let candidates = [(LoadImbalance, "a", "step", 20), (FalseSharing, "a", "sums", 30)];
+        assert_eq!(ranked(&candidates), [(FalseSharing, 30), (LoadImbalance, 20)]);
+    }
+
+    #[test]
+    fn one_imbalance_at_two_barriers_is_one_finding() {
+        let candidates = [(LoadImbalance, "a", "up", 20), (LoadImbalance, "a", "down", 25)];
+        assert_eq!(ranked(&candidates), [(LoadImbalance, 25)]);
+    }
+}

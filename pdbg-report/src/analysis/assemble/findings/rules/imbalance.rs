@@ -1,0 +1,132 @@
+//! Load imbalance: threads shared a phase, and some ran out of work while others went on.
+
+use pdbg_core::Nanos;
+
+use super::super::Run;
+use super::super::blame::Blame;
+use super::super::candidate::{Candidate, Gain};
+use super::super::holdup::{Holdup, Shape};
+use crate::FindingKind::LoadImbalance;
+use crate::analysis::progress::Imbalance;
+use crate::analysis::waits::Class;
+
+const EVEN_OUT: &str = "even out the shares of that work, for instance by dealing items out in turn and not in blocks.";
+const CUT_UP: &str =
+    "cut that work into smaller pieces, and let threads take them from a shared queue.";
+
+pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
+    let at_objects = run.holdups().filter_map(|(shape, holdup)| at_object(shape, &holdup));
+    let phases = run.analysis.threads.phases.imbalances.values();
+    at_objects.chain(phases.filter_map(|imbalance| at_ends(run, imbalance))).collect()
+}
+
+fn at_object(shape: Shape, holdup: &Holdup<'_>) -> Option<Candidate> {
+    let gain = match shape {
+        Shape::UnevenRound => holdup.replayed(),
+        // A pool's work goes to whoever is free, which a replay does not show.
+        Shape::UnevenPool => Gain {
+            wall: holdup.class.charges.caused() / holdup.lanes().max(2.0),
+            ..holdup.replayed()
+        },
+        _ => return None,
+    };
+    let blame = holdup.blame().filter(|blame| !blame.lacked_a_core())?;
+    let (waiting, part, code) = (holdup.waiting(), blame.part(), blame.code());
+    let (why, remedy) = match holdup.culprit() {
+        Some(last) => (
+            format!("For {part} of that, {last} came last because it spent longer in {code}."),
+            EVEN_OUT,
+        ),
+        None => (
+            format!("The last to come varied. For {part} of that, it had spent longer in {code}."),
+            CUT_UP,
+        ),
+    };
+    Some(blame.candidate(LoadImbalance, gain, &format!("{waiting} {why}"), remedy))
+}
+
+/// Threads that were started together, and ran out of work at different times.
+fn at_ends(run: &Run<'_>, imbalance: &Imbalance) -> Option<Candidate> {
+    // Blame may read symbols, which is slow.
+    if imbalance.gain < run.worthwhile() {
+        return None;
+    }
+    let class = Class {
+        wait: Nanos::from_f64(imbalance.slack),
+        charges: imbalance.charges.clone(),
+        explanation: imbalance.difference.clone(),
+        ..Class::default()
+    };
+    let blame = Blame::new(run, &class, None).filter(|blame| !blame.lacked_a_core())?;
+    let last = imbalance.last.filter(|_| imbalance.phases == 1);
+    let last = last.and_then(|thread| run.analysis.rows.name(thread));
+    let evidence = format!(
+        "Threads that began together were done {} before {}. For {} of that, it had spent longer in {}.",
+        blame.length(),
+        last.unwrap_or("the last"),
+        blame.part(),
+        blame.code()
+    );
+    let gain = Gain { wall: imbalance.gain, running: 0.0, is_predicted: true };
+    let candidate = blame.candidate(LoadImbalance, gain, &evidence, EVEN_OUT);
+    Some(Candidate { subject: last.unwrap_or("threads").to_owned(), ..candidate })
+}
+
+#[cfg(test)]
+mod tests {
+    use pdbg_core::record::{NodeId, ObjectKind::Barrier};
+
+    use super::LoadImbalance;
+    use crate::analysis::tests::scenes::{fork_and_join, found, imbalanced, meet, only};
+    use crate::analysis::tests::trace::{MS, Trace};
+
+    #[test]
+    fn balanced_work_would_take_the_mean_time() {
+        assert_eq!(found(&imbalanced()), only(LoadImbalance, "relax", 1.5));
+    }
+
+    #[test]
+    fn an_imbalance_from_losing_the_core_is_no_finding() {
+        let mut trace = Trace::new(2);
+        let barrier = trace.object(Barrier, "step");
+        trace.on(0).spends("relax", 50 * MS, 0, 50 * MS);
+        trace.on(1).runs("relax", 50 * MS);
+        meet(&mut trace, barrier, 2);
+        assert_eq!(found(&trace), []);
+    }
+
+    #[test]
+    fn threads_that_end_unevenly_are_compared_with_each_other() {
+        assert_eq!(found(&fork_and_join(0, 50)), only(LoadImbalance, "extra", 1.2));
+    }
+
+    #[test]
+    fn rounds_that_were_not_traced_count_towards_the_gain() {
+        let mut trace = Trace::new(2);
+        let barrier = trace.object(Barrier, "step");
+        for round in 0..=1_000 {
+            trace.on(0).runs("relax", 300_000);
+            trace.on(1).runs("relax", 100_000);
+            if round % 100 == 0 {
+                meet(&mut trace, barrier, 2);
+            } else {
+                trace.on(1).waits_untraced(barrier, 200_000);
+            }
+        }
+        assert_eq!(found(&trace), only(LoadImbalance, "relax", 1.5));
+    }
+
+    #[test]
+    fn ticks_that_all_fall_in_the_waits_hide_no_imbalance() {
+        let mut trace = Trace::new(2);
+        let barrier = trace.object(Barrier, "step");
+        for _ in 0..50 {
+            trace.on(1).runs("common", 3 * MS);
+            trace.on(0).runs("common", 3 * MS).within("extra", |extra| {
+                extra.pass(MS / 2, 0, 0).sampled(NodeId(2), 0, [0; 16], false).pass(MS / 2, 0, 0);
+            });
+            meet(&mut trace, barrier, 2);
+        }
+        assert_eq!(found(&trace), only(LoadImbalance, "extra", 1.14));
+    }
+}

@@ -1,0 +1,22 @@
+//! The rules. Each file has one: its evidence, its words, its one edit, its gain and its tests.
+//!
+//! To add one, write a function that hands in every candidate that it sees, and list it in [`ALL`].
+//! It need not know of the others, nor leave out what is too small.
+
+mod contention;
+mod imbalance;
+mod serial;
+mod stage;
+
+use super::Run;
+use super::candidate::Candidate;
+
+type Rule = fn(&Run<'_>) -> Vec<Candidate>;
+
+#[rustfmt::skip]
+pub(super) const ALL: &[Rule] = &[
+    contention::find,
+    imbalance::find,
+    serial::find,
+    stage::find,
+];
