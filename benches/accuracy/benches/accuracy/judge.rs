@@ -2,7 +2,7 @@
 
 use accuracy::planted::{Culprit, Planted, Waits};
 use pdbg::Report;
-use pdbg::report::{Cause, Finding, ObjectKind, WaitClass, no_probe};
+use pdbg::report::{Cause, Finding, FindingKind, ObjectKind, WaitClass, no_probe};
 
 /// Whether `finding` is of the planted kind, on the planted code.
 pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
@@ -17,6 +17,12 @@ pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
 /// The speed-up that `report` predicts for the planted cause, wherever that ranks.
 pub fn prediction(report: &Report, planted: &Planted) -> Option<f64> {
     report.findings.iter().find(|finding| is_planted(finding, planted))?.speedup
+}
+
+/// Whether the planted kind's gain comes from a replay, and so must always be predicted.
+pub fn is_replayed(planted: &Planted) -> bool {
+    use FindingKind::{LoadImbalance, LockContention, SerialSection, SlowStage};
+    matches!(planted.kind, LoadImbalance | LockContention | SerialSection | SlowStage)
 }
 
 /// The culprit's share of the blame for the planted waits, without wake-up latency. Waits that the
@@ -55,8 +61,7 @@ fn is_culprit(cause: &Cause, culprit: Culprit) -> bool {
 /// A finding's kind and probe, for a table's cell.
 pub fn describe(finding: Option<&Finding>) -> String {
     finding.map_or("none".to_owned(), |finding| {
-        let kind = serde_json::json!(finding.kind);
-        format!("{} `{}`", kind.as_str().expect("a kind is a name"), last_segment(&finding.probe))
+        format!("{} `{}`", finding.kind.name(), last_segment(&finding.probe))
     })
 }
 

@@ -6,38 +6,52 @@ use std::process::Command;
 use harness::Finished;
 use pdbg::Report;
 
+use crate::options::{Options, Show};
+use crate::rates::Trial;
+
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
 /// The same programs, built both ways.
 pub struct Builds {
     enabled: PathBuf,
     disabled: PathBuf,
-    print_reports: bool,
 }
 
 impl Builds {
     /// Makes the enabled build. The disabled one is cargo's own, since the benchmark shares the
     /// programs' library and must not be recorded itself.
-    pub fn new(print_reports: bool) -> Self {
+    pub fn new() -> Self {
         assert!(!pdbg::snapshot().recorded, "pdbg must be off here: select only `-p accuracy`");
         let target = Path::new(SCRATCH).parent().expect("it lies in the target directory");
         let (manifest, features) = (env!("CARGO_MANIFEST_PATH"), ["--features", "pdbg/enabled"]);
         let enabled = harness::build(manifest, "program", "profiled", &features, target);
-        Self { enabled, disabled: env!("CARGO_BIN_EXE_program").into(), print_reports }
+        Self { enabled, disabled: env!("CARGO_BIN_EXE_program").into() }
     }
 
-    /// The reports of `runs` enabled runs.
-    pub fn reports(&self, arguments: &[&str], runs: usize) -> Vec<Report> {
-        let report = |run| {
-            let mut command = self.enabled(arguments);
-            let (finished, report) =
-                harness::run_recorded(command.env("PDBG_REPORT", "full"), SCRATCH);
-            if self.print_reports {
-                println!("\n`{}`, run {run}:\n\n```\n{}```", arguments.join(" "), finished.stderr);
+    /// The report of an enabled run, and its text.
+    pub fn report(&self, arguments: &[&str]) -> (Report, String) {
+        let mut command = self.enabled(arguments);
+        let (finished, report) = harness::run_recorded(command.env("PDBG_REPORT", "full"), SCRATCH);
+        (report.unwrap_or_else(|| panic!("{command:?} wrote no report")), finished.stderr)
+    }
+
+    /// Enabled runs, sorted by whether their reports pass `test`.
+    pub fn trial(
+        &self,
+        arguments: &[&str],
+        options: &Options,
+        test: impl Fn(&Report) -> bool,
+    ) -> Trial {
+        let mut trial = Trial { passed: Vec::new(), failed: Vec::new() };
+        for run in 1..=options.runs {
+            let (report, text) = self.report(arguments);
+            let passes = test(&report);
+            if options.show == Show::All || (options.show == Show::Misses && !passes) {
+                println!("\n`{}`, run {run}:\n\n```\n{text}```", arguments.join(" "));
             }
-            report.unwrap_or_else(|| panic!("{command:?} wrote no report"))
-        };
-        (1..=runs).map(report).collect()
+            if passes { &mut trial.passed } else { &mut trial.failed }.push(report);
+        }
+        trial
     }
 
     pub fn enabled(&self, arguments: &[&str]) -> Command {

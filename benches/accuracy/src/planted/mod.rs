@@ -12,10 +12,16 @@ use pdbg::report::FindingKind;
 
 /// Every planted program.
 pub fn programs() -> impl Iterator<Item = &'static Planted> {
-    [imbalance::PROGRAMS, contention::PROGRAMS, serial::PROGRAMS, stages::PROGRAMS]
-        .into_iter()
-        .flatten()
+    TABLES.iter().copied().flatten()
 }
+
+#[rustfmt::skip]
+const TABLES: &[&[Planted]] = &[
+    imbalance::PROGRAMS,
+    contention::PROGRAMS,
+    serial::PROGRAMS,
+    stages::PROGRAMS,
+];
 
 /// A program, and the truth about it.
 pub struct Planted {
@@ -73,7 +79,7 @@ pub enum Waits {
     In(&'static str),
     /// Those of a pool's workers between tasks, outside every probe.
     InPool,
-    /// None: the threads that could have helped have not started, or have ended.
+    /// None: the loss is not in waits, or the threads that could have helped were not there.
     Nobody,
 }
 
