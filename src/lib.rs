@@ -27,6 +27,8 @@
 //! to standard error when the program ends. Without the feature, all of this compiles to the plain
 //! code.
 
+#[cfg(feature = "criterion")]
+mod criterion;
 mod expansion;
 #[cfg(feature = "enabled")]
 mod recording;
@@ -41,15 +43,18 @@ pub use self::reports::{profile, snapshot};
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        Call, Cause, Confidence, Efficiency, Finding, FindingKind, Function, Link, Memory, Note,
-        NoteKind, Object, ObjectKind, ObjectUse, Overhead, Percentiles, Probe, ProbeKind, Report,
-        Term, Thread, Time, WaitClass, no_probe,
+        BadInput, BudgetError, Call, Cause, Confidence, Efficiency, Finding, FindingKind, Function,
+        Link, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse, Outcome, Overhead,
+        Percentiles, Probe, ProbeKind, Report, ScalingStep, Term, Thread, Time, WaitClass,
+        no_probe,
     };
 }
 
 /// What the macros expand to. Not a public interface.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "criterion")]
+    pub use crate::criterion::Benchmarks;
     pub use crate::expansion::build::*;
     pub use pdbg_macros::transparent_block;
 }

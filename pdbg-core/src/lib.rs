@@ -39,7 +39,7 @@ pub use self::{
         BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn,
         Use,
     },
-    platform::{Outlet, frames_at, uninterrupted, write_stderr},
+    platform::{Outlet, frames_at, judge_exit, uninterrupted, write_stderr},
     polled::Polled,
     probe::{Guard, LoopGuard, enter, enter_loop},
     record::{ObjectKind, ProbeKind},

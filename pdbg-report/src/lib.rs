@@ -4,14 +4,22 @@
 
 #![forbid(unsafe_code)]
 
+mod budget;
+mod input;
 mod report;
 
+#[cfg(feature = "budget")]
+pub use budget::Budget;
+pub use budget::{BudgetError, Outcome};
+pub use input::BadInput;
 pub use report::*;
 
 #[cfg(feature = "analysis")]
 mod analysis;
 #[cfg(any(feature = "analysis", feature = "render"))]
 mod figures;
+#[cfg(feature = "gate")]
+pub mod gate;
 #[cfg(feature = "render")]
 pub mod json;
 #[cfg(feature = "render")]

@@ -1,5 +1,8 @@
 //! Wires the recorder to the analysis, and that to the outputs, from before `main` to the end.
 
+#[cfg(feature = "criterion")]
+mod benchmark;
+mod budget;
 mod output;
 mod scopes;
 mod settings;
@@ -10,6 +13,8 @@ use std::time::Instant;
 use pdbg_core::{Callbacks, Closing, Collector};
 use pdbg_report::Report;
 
+#[cfg(feature = "criterion")]
+pub(crate) use self::benchmark::save_benchmark;
 pub(crate) use self::scopes::Profile;
 use self::scopes::Sinks;
 use self::settings::Settings;
@@ -30,6 +35,9 @@ pdbg_core::before_main!(start);
 
 fn start() {
     let settings = SETTINGS.get_or_init(|| Settings::read(std::env::var_os, output::complain));
+    if settings.budget.is_some() {
+        pdbg_core::judge_exit(budget::status);
+    }
     if let Some(mode) = settings.mode {
         pdbg_core::start(mode, Callbacks { tick, finish });
     }
@@ -70,6 +78,9 @@ fn finish() {
         // The files first, since nobody may be reading standard error.
         output::write_files(&report, settings);
         output::write_text(&report, settings);
+        if let Some(path) = &settings.budget {
+            budget::check(&report, path);
+        }
     }
 }
 

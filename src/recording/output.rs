@@ -41,7 +41,7 @@ pub(super) fn write_files(report: &Report, settings: &Settings) {
 }
 
 /// Replaces a file in one step, so that a reader never sees half of one and a failure loses nothing.
-fn write_file(
+pub(super) fn write_file(
     path: &Path,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {

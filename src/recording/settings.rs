@@ -17,6 +17,7 @@ pub(super) struct Settings {
     pub(super) text: Option<Detail>,
     pub(super) may_style: bool,
     pub(super) json: Option<PathBuf>,
+    pub(super) budget: Option<PathBuf>,
     pub(super) every: Option<Duration>,
 }
 
@@ -32,7 +33,10 @@ impl Settings {
     ) -> Self {
         let mut environment = Environment { get, complain };
         let modes = [("on", Some(Mode::Active)), ("passive", Some(Mode::Passive)), ("off", None)];
-        let Some(mode) = environment.choice("PDBG", modes) else { return Self::default() };
+        let budget = environment.path("PDBG_BUDGET");
+        let Some(mode) = environment.choice("PDBG", modes) else {
+            return Self { budget, ..Self::default() };
+        };
         let details =
             [("summary", Some(Detail::Summary)), ("full", Some(Detail::Full)), ("none", None)];
         let text = environment.choice("PDBG_REPORT", details);
@@ -43,7 +47,7 @@ impl Settings {
         } else if every.take_if(|_| mode == Mode::Passive).is_some() {
             (environment.complain)("PDBG_EVERY needs a thread, and PDBG=passive starts none.");
         }
-        for variable in ["PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS", "PDBG_BUDGET"] {
+        for variable in ["PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS"] {
             if environment.value(variable).is_some() {
                 (environment.complain)(&format!(
                     "{variable} is not supported by this version, and is ignored."
@@ -52,11 +56,11 @@ impl Settings {
         }
         let may_style = environment.value("NO_COLOR").is_none()
             && environment.value("TERM").is_none_or(|term| term != "dumb");
-        Self { mode: Some(mode), text, may_style, json, every }
+        Self { mode: Some(mode), text, may_style, json, budget, every }
     }
 
     pub(super) fn wants_report(&self) -> bool {
-        self.text.is_some() || self.json.is_some()
+        self.text.is_some() || self.json.is_some() || self.budget.is_some()
     }
 }
 

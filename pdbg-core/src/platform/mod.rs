@@ -1,5 +1,6 @@
 //! All that depends on the operating system. The two back ends have the same functions.
 
+mod exit_status;
 #[cfg(linux_backend)]
 mod linux;
 #[cfg(not(unix))]
@@ -11,6 +12,7 @@ mod unix;
 
 use std::io::Write;
 
+pub use exit_status::judge_exit;
 #[cfg(linux_backend)]
 pub use linux::*;
 #[cfg(not(unix))]

@@ -67,6 +67,22 @@ report_types! {
 }
 
 impl FindingKind {
+    /// Every kind.
+    pub const ALL: [Self; 12] = [
+        Self::LoadImbalance,
+        Self::SerialSection,
+        Self::LockContention,
+        Self::SlowStage,
+        Self::FalseSharing,
+        Self::TrueSharing,
+        Self::MemoryBound,
+        Self::UnnecessarySync,
+        Self::InappropriateSync,
+        Self::TransactionConflict,
+        Self::Oversubscription,
+        Self::ExtraWork,
+    ];
+
     /// Its name in the JSON and in budgets.
     pub fn name(self) -> &'static str {
         match self {

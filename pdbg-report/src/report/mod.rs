@@ -12,11 +12,13 @@ macro_rules! report_types {
 
 mod findings;
 mod profile;
+mod scaling;
 mod time;
 mod waits;
 
 pub use findings::{Confidence, Finding, FindingKind};
 pub use profile::{Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread};
+pub use scaling::ScalingStep;
 pub use time::Time;
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 
@@ -45,6 +47,9 @@ report_types! {
         pub recorded: bool,
         /// The program's name.
         pub program: String,
+        /// For one of criterion's benchmarks, its name. It was repeated for a fixed time, so only its
+        /// shares, and its figures per call, mean anything.
+        pub benchmark: Option<String>,
         /// The run's length.
         pub wall_ns: u64,
         /// The cores available to it.
@@ -72,6 +77,8 @@ report_types! {
         pub efficiency: Option<Efficiency>,
         /// What to change, the most recoverable wall time first.
         pub findings: Vec<Finding>,
+        /// From `cargo pdbg scale`, each thread count in rising order. The report is the last one's.
+        pub scaling: Vec<ScalingStep>,
         /// What was unusual about the run, and what could not be seen.
         pub notes: Vec<Note>,
         /// What recording cost.
@@ -114,5 +121,17 @@ report_types! {
         Warning,
         /// Something could not be measured.
         Unseen,
+    }
+}
+
+impl Report {
+    /// The threads' time, less `idle_ns`. Budgeted shares are shares of this.
+    pub fn busy_ns(&self) -> u64 {
+        self.time.total_ns().saturating_sub(self.idle_ns)
+    }
+
+    /// The waiting that was not idle.
+    pub fn lost_sync_ns(&self) -> u64 {
+        self.time.sync_ns.saturating_sub(self.idle_ns)
     }
 }

@@ -86,7 +86,7 @@ impl Page {
 }
 
 /// Spells out what would move the cursor, change the colours or reorder the line.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {

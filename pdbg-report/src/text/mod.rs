@@ -1,13 +1,21 @@
 //! The report as text, for a terminal or a log.
 
+#[cfg(feature = "gate")]
+mod comparison;
 mod full;
 mod layout;
+mod scaling;
 mod summary;
 mod tables;
 
 use std::io::{self, Write};
 
+#[cfg(feature = "gate")]
+pub use self::comparison::write_comparison;
 use self::layout::Page;
+pub use self::layout::escape;
+#[cfg(feature = "budget")]
+pub(crate) use self::tables::ENOUGH_SAMPLES;
 use crate::Report;
 
 /// How much of the report to write.
@@ -22,6 +30,7 @@ pub enum Detail {
 /// Writes `report` in at most 100 columns, with terminal styles if `styled`.
 pub fn write(report: &Report, detail: Detail, styled: bool, mut out: impl Write) -> io::Result<()> {
     let mut page = Page::new(styled);
+    scaling::write(report, &mut page);
     summary::write(report, detail, &mut page);
     if report.recorded && detail == Detail::Full {
         full::write(report, &mut page);

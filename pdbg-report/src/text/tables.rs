@@ -5,7 +5,7 @@ use crate::figures::{share, time};
 use crate::{Object, Probe, Time};
 
 /// With fewer samples than this, a share of memory stalls would be a guess.
-pub(super) const ENOUGH_SAMPLES: u64 = 20;
+pub(crate) const ENOUGH_SAMPLES: u64 = 20;
 
 /// The headings of a table whose rows end with the five shares.
 pub(super) fn with_shares<'a>(first: &[&'a str]) -> Vec<&'a str> {

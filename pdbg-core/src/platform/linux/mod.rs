@@ -84,7 +84,7 @@ pub(crate) fn take_signals() {
 
 /// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
 /// Returns whether pdbg is in the program itself.
-fn pin_library() -> bool {
+pub(super) fn pin_library() -> bool {
     let ours = object_of(pin_library as *const c_void);
     // SAFETY: `getauxval` has no preconditions.
     let program = object_of(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void);

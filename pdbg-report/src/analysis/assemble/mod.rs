@@ -58,6 +58,7 @@ pub(super) fn report(
         format: FORMAT,
         recorded: true,
         program: run.program.clone(),
+        benchmark: None,
         wall_ns: (run.end - run.start).0,
         cores: run.cores,
         time: call_tree[0].total,
@@ -78,6 +79,7 @@ pub(super) fn report(
         critical_path: Vec::new(),
         efficiency: None,
         findings: Vec::new(),
+        scaling: Vec::new(),
         notes: Vec::new(),
         overhead: overhead(run),
     };

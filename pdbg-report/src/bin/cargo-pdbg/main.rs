@@ -1,0 +1,35 @@
+//! `cargo pdbg`: runs a program under pdbg, and renders, checks, compares and merges its reports.
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod cargo;
+mod checkout;
+mod compare;
+mod criterion;
+mod failure;
+mod files;
+mod output;
+mod package;
+mod program;
+mod run;
+mod scale;
+mod signals;
+
+use std::process::ExitCode;
+
+use self::arguments::Action;
+
+fn main() -> ExitCode {
+    let result = cargo::act_as_runner().unwrap_or_else(|| match arguments::parse() {
+        Action::Run(arguments) => run::run(&arguments),
+        Action::Report(arguments) => files::report(&arguments),
+        Action::Check(arguments) => files::check(&arguments),
+        Action::Compare(arguments) => compare::compare(&arguments),
+        Action::Scale(arguments) => scale::scale(&arguments),
+        Action::Merge(arguments) => files::merge(&arguments),
+    });
+    // By now the scratch directories are gone.
+    signals::deliver();
+    result.unwrap_or_else(|failure| failure.report())
+}

@@ -1,0 +1,132 @@
+//! Finds, in cargo's metadata, the package that is meant and how it depends on pdbg.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Metadata {
+    packages: Vec<Package>,
+    workspace_default_members: Vec<String>,
+    pub target_directory: PathBuf,
+    pub workspace_root: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    id: String,
+    name: String,
+    default_run: Option<String>,
+    dependencies: Vec<Dependency>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    rename: Option<String>,
+    /// `dev` or `build`, unless it is an ordinary one.
+    kind: Option<String>,
+    path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+/// How pdbg gets into a program.
+#[derive(Debug, PartialEq)]
+pub enum Route {
+    /// The arguments choose no program, of which cargo will complain in its own words.
+    Unknown,
+    /// It does not.
+    Absent,
+    /// Its package depends on pdbg, and these features turn that on.
+    Direct(Vec<String>),
+    /// Only another member of the workspace does. These arguments select both, and turn it on.
+    Indirect(Vec<String>),
+}
+
+/// The value of one of cargo's options, however it was attached.
+pub fn value_of<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a str> {
+    let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
+    loop {
+        match words.next()?.strip_prefix(option) {
+            Some("") => return words.next(),
+            Some(rest) if rest.starts_with('=') => return Some(&rest[1..]),
+            Some(rest) if !option.starts_with("--") => return Some(rest),
+            _ => {}
+        }
+    }
+}
+
+impl Package {
+    fn linked(&self, with_dev: bool) -> impl Iterator<Item = &Dependency> {
+        let is_linked = move |kind: Option<&str>| kind.is_none_or(|kind| with_dev && kind == "dev");
+        self.dependencies.iter().filter(move |dependency| is_linked(dependency.kind.as_deref()))
+    }
+
+    /// The feature that turns pdbg on, under whatever name this package knows it.
+    fn switch(&self, with_dev: bool) -> Option<String> {
+        match self.linked(with_dev).find(|dependency| dependency.name == "pdbg") {
+            Some(pdbg) => {
+                Some(format!("--features={}/enabled", pdbg.rename.as_deref().unwrap_or("pdbg")))
+            }
+            None => (self.name == "pdbg").then(|| "--features=enabled".to_owned()),
+        }
+    }
+
+    fn targets(&self, kind: &str) -> impl Iterator<Item = &str> {
+        let of_kind =
+            self.targets.iter().filter(move |target| target.kind.iter().any(|its| its == kind));
+        of_kind.map(|target| &*target.name)
+    }
+}
+
+impl Metadata {
+    /// The route into the program that cargo's `arguments` choose.
+    pub fn route(&self, arguments: &[OsString]) -> Route {
+        let named = value_of(arguments, "--package").or(value_of(arguments, "-p"));
+        let target = ["example", "bench", "bin"]
+            .into_iter()
+            .find_map(|kind| Some((kind, value_of(arguments, &format!("--{kind}"))?)));
+        let (kind, with_dev) = target.map_or(("bin", false), |(kind, _)| (kind, kind != "bin"));
+        let selected = self.packages.iter().filter(|package| match named {
+            Some(spec) => spec.split('@').next() == Some(&package.name),
+            None => self.workspace_default_members.contains(&package.id),
+        });
+        let wanted = target
+            .map(|(_, name)| name)
+            .or(selected.clone().find_map(|package| package.default_run.as_deref()));
+        let programs =
+            selected.flat_map(|package| package.targets(kind).map(move |name| (package, name)));
+        let programs: Vec<_> =
+            programs.filter(|&(_, name)| wanted.is_none_or(|wanted| wanted == name)).collect();
+        let [(package, program)] = programs[..] else { return Route::Unknown };
+
+        let select = |package: &Package| format!("--package={}", package.id);
+        let own = named.is_none().then(|| select(package));
+        if let Some(switch) = package.switch(with_dev) {
+            return Route::Direct(vec![switch]);
+        }
+        let mut reached = vec![package];
+        for next in 0.. {
+            let Some(&member) = reached.get(next) else { break };
+            if let Some(switch) = member.switch(false) {
+                let target = target.is_none().then(|| format!("--bin={program}"));
+                return Route::Indirect(
+                    [switch, select(member)].into_iter().chain(own).chain(target).collect(),
+                );
+            }
+            for dependency in member.linked(with_dev && next == 0).filter(|it| it.path.is_some()) {
+                let is_new = !reached.iter().any(|seen| seen.name == dependency.name);
+                reached
+                    .extend(self.packages.iter().find(|it| is_new && it.name == dependency.name));
+            }
+        }
+        Route::Absent
+    }
+}

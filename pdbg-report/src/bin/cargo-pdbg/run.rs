@@ -1,0 +1,97 @@
+//! `cargo pdbg run`: builds and runs a program, and says why if no report comes of it.
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use crate::arguments::Run;
+use crate::cargo::{Build, PROFILE};
+use crate::failure::{Doing, Failure, Result};
+use crate::package::Route;
+use crate::program::Program;
+use crate::{output, signals};
+
+/// Text that every enabled program holds.
+const SIGNATURE: &[u8] = b"pdbg: recording has stopped: ";
+
+fn setting(name: &str) -> Option<String> {
+    let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+pub fn run(arguments: &Run) -> Result<ExitCode> {
+    signals::defer();
+    let build = Build::plan(&arguments.rest)?;
+    if build.route == Route::Absent {
+        return Err(Failure::new(
+            "the program does not depend on pdbg, so there would be no report. Add pdbg to [dependencies], and `use pdbg as _;` to the program.",
+        ));
+    }
+    let program = build.build("the program", true)?;
+    let mut command = program.command();
+    let asked = setting("PDBG_JSON");
+    let default = build.metadata.target_directory.join(PROFILE).join("report.json");
+    if asked.is_none() {
+        // So that nothing takes an earlier run's for this one's.
+        let _ = fs::remove_file(&default);
+        command.env("PDBG_JSON", &default);
+    }
+    let directory = PathBuf::from(program.directory.clone().unwrap_or_default());
+    let saved = |pid: u32| {
+        asked
+            .as_ref()
+            .map_or(default.clone(), |path| directory.join(path.replace("{pid}", &pid.to_string())))
+    };
+    let before = written(&saved(0));
+    let child = command.spawn().doing("run the program")?;
+    let saved = saved(child.id());
+    let status = signals::wait(child).doing("wait for the program")?;
+
+    let has_report = written(&saved).is_some_and(|now| Some(now) != before);
+    let is_silent =
+        setting("PDBG_REPORT").is_some_and(|detail| detail.eq_ignore_ascii_case("none"));
+    if has_report && asked.is_none() {
+        let here = env::current_dir().unwrap_or_default();
+        let shown =
+            if is_silent { "PDBG_REPORT=none, so the report is only in" } else { "Saved as" };
+        output::remark(&format!(
+            "{shown} {}",
+            saved.strip_prefix(here).unwrap_or(&saved).display()
+        ));
+    } else if !has_report {
+        // A pipe or device shows no sign of a report, and the program itself complains of a bad path.
+        let can_tell = fs::metadata(&saved)
+            .map_or(saved.parent().is_some_and(Path::is_dir), |file| file.is_file());
+        if let Some(why) = why_never(&program).or_else(|| can_tell.then(|| why_not_now(status))) {
+            output::remark(&format!("pdbg: no report: {why}"));
+            if status.success() && setting("PDBG_BUDGET").is_some() {
+                return Err(Failure::new("PDBG_BUDGET was not checked."));
+            }
+        }
+    }
+    Ok(signals::end_as(status))
+}
+
+fn written(file: &Path) -> Option<SystemTime> {
+    fs::metadata(file).ok().filter(fs::Metadata::is_file)?.modified().ok()
+}
+
+/// Why a program that was built with pdbg enabled cannot report, if it cannot.
+pub fn why_never(program: &Program) -> Option<String> {
+    if setting("PDBG").is_some_and(|mode| mode.eq_ignore_ascii_case("off")) {
+        return Some("PDBG=off is set.".to_owned());
+    }
+    let code = fs::read(&program.path).ok()?;
+    (!code.windows(SIGNATURE.len()).any(|bytes| bytes == SIGNATURE)).then(|| {
+        "the program never names pdbg, so it was not linked. Add `use pdbg as _;` to it, or turn on the feature under which it uses pdbg.".to_owned()
+    })
+}
+
+fn why_not_now(status: ExitStatus) -> String {
+    let cause = match signals::cause_of(status) {
+        Some(_) => format!("the program was ended by {status}, which left no time for one"),
+        None => "the program ran no exit handlers, as after `_exit` or `exec`".to_owned(),
+    };
+    format!("{cause}. PDBG_EVERY=1s saves one as it runs.")
+}

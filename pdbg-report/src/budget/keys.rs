@@ -1,0 +1,162 @@
+//! The keys of a budget, and the figure that each one limits.
+
+use crate::text::ENOUGH_SAMPLES;
+use crate::{FindingKind, Object, ObjectKind, Percentiles, Probe, Report, Time};
+
+/// How a limit is written, and its figure shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Count,
+    /// A count over another.
+    Rate,
+    Nanos,
+    Share,
+}
+
+/// A figure, or why it was not measured. Counts are exact up to 2^53.
+pub(super) type Figure = Result<f64, String>;
+
+/// A limit that can be set on a `T`.
+pub(super) struct Key<T: ?Sized> {
+    /// `max_` or `min_`, and the figure's name.
+    pub(super) name: &'static str,
+    pub(super) unit: Unit,
+    pub(super) figure: fn(&T, &Report) -> Figure,
+}
+
+impl<T: ?Sized> Key<T> {
+    const fn new(name: &'static str, unit: Unit, figure: fn(&T, &Report) -> Figure) -> Self {
+        Self { name, unit, figure }
+    }
+
+    pub(super) fn is_floor(&self) -> bool {
+        self.name.starts_with("min_")
+    }
+
+    pub(super) fn figure_name(&self) -> &'static str {
+        &self.name["max_".len()..]
+    }
+}
+
+const UNTRACED: &str = "waits were not traced, as under PDBG=passive";
+const NO_ALLOCATOR: &str = "pdbg::Allocator is not the program's #[global_allocator]";
+
+pub(super) const RUN: &[Key<()>] = &[
+    Key::new("max_wall", Unit::Nanos, |(), run| Ok(run.wall_ns as f64)),
+    Key::new("max_sync_share", Unit::Share, |(), run| busy_share(run.lost_sync_ns(), run)),
+    Key::new("max_memory_share", Unit::Share, |(), run| {
+        busy_share(stalls(&run.time, run.memory.samples, run)?, run)
+    }),
+    Key::new("min_parallel_efficiency", Unit::Share, |(), run| {
+        Ok(run.efficiency.ok_or(UNTRACED)?.parallel)
+    }),
+    Key::new("min_load_balance", Unit::Share, |(), run| {
+        Ok(run.efficiency.ok_or(UNTRACED)?.load_balance)
+    }),
+];
+
+pub(super) const PROBE: &[Key<Probe>] = &[
+    Key::new("max_calls", Unit::Count, |probe, _| Ok(probe.calls as f64)),
+    Key::new("min_calls", Unit::Count, |probe, _| Ok(probe.calls as f64)),
+    Key::new("max_iterations", Unit::Count, |probe, _| {
+        Ok(probe.iterations.ok_or("the probe is not on a loop")? as f64)
+    }),
+    Key::new("max_allocations", Unit::Count, |probe, _| {
+        Ok(probe.allocations.ok_or(NO_ALLOCATOR)? as f64)
+    }),
+    Key::new("max_allocations_per_call", Unit::Rate, |probe, _| {
+        Ok(probe.allocations.ok_or(NO_ALLOCATOR)? as f64 / probe.calls.max(1) as f64)
+    }),
+    Key::new("max_allocated_bytes", Unit::Count, |probe, _| {
+        Ok(probe.allocated_bytes.ok_or(NO_ALLOCATOR)? as f64)
+    }),
+    Key::new("max_total", Unit::Nanos, |probe, _| Ok(reliable(probe)?.total.total_ns() as f64)),
+    Key::new("max_self", Unit::Nanos, |probe, _| Ok(reliable(probe)?.own.total_ns() as f64)),
+    Key::new("max_p50", Unit::Nanos, |probe, _| Ok(lengths(probe)?.p50_ns as f64)),
+    Key::new("max_p90", Unit::Nanos, |probe, _| Ok(lengths(probe)?.p90_ns as f64)),
+    Key::new("max_p99", Unit::Nanos, |probe, _| Ok(lengths(probe)?.p99_ns as f64)),
+    Key::new("max_memory_share", Unit::Share, |probe, run| {
+        let stalled = stalls(&reliable(probe)?.total, probe.samples, run)?;
+        Ok(stalled as f64 / probe.total.total_ns().max(1) as f64)
+    }),
+];
+
+/// Objects of several kinds may have one name, and then count together.
+pub(super) const OBJECT: &[Key<[Object]>] = &[
+    Key::new("max_operations", Unit::Count, |rows, _| Ok(sum(rows, |row| row.operations))),
+    Key::new("max_acquisitions", Unit::Count, |rows, _| {
+        if !rows.iter().any(|row| row.kind.is_lock()) {
+            return Err("the object is not a lock. Use max_operations".to_owned());
+        }
+        Ok(sum(rows, |row| if row.kind.is_lock() { row.operations } else { 0 }))
+    }),
+    Key::new("max_waits", Unit::Count, |rows, _| Ok(sum(rows, |row| row.waits))),
+    Key::new("max_wait", Unit::Nanos, |rows, _| Ok(sum(rows, |row| row.wait_ns))),
+    Key::new("max_wait_share", Unit::Share, |rows, run| {
+        busy_share(sum(rows, |row| lost_at(row, run)) as u64, run)
+    }),
+    Key::new("max_hold_p99", Unit::Nanos, |rows, _| {
+        let longest = rows.iter().filter_map(|row| Some(row.holds?.p99_ns)).max();
+        Ok(longest.ok_or("no hold of the object was timed")? as f64)
+    }),
+];
+
+/// Why `report` could not have a finding of this kind, if it could not.
+pub(super) fn why_unseen(kind: FindingKind, report: &Report) -> Option<String> {
+    match kind {
+        FindingKind::ExtraWork if report.scaling.is_empty() => {
+            Some("only a report saved by `cargo pdbg scale --output` can show it".to_owned())
+        }
+        _ if report.efficiency.is_none() => Some(UNTRACED.to_owned()),
+        FindingKind::FalseSharing | FindingKind::TrueSharing | FindingKind::MemoryBound => {
+            report.memory.unavailable.clone()
+        }
+        _ => None,
+    }
+}
+
+fn sum(rows: &[Object], figure: impl Fn(&Object) -> u64) -> f64 {
+    rows.iter().map(|row| figure(row) as f64).sum()
+}
+
+/// `part` of the threads' time, less the idle time that only tracing can tell apart.
+fn busy_share(part: u64, report: &Report) -> Figure {
+    report.efficiency.ok_or(UNTRACED)?;
+    Ok(part as f64 / report.busy_ns().max(1) as f64)
+}
+
+/// The waiting at `object` that was not idle.
+fn lost_at(object: &Object, report: &Report) -> u64 {
+    let idle = |wanted: &dyn Fn(&str, ObjectKind) -> bool| -> u64 {
+        let classes = report.waits.iter().filter(|class| class.idle);
+        classes.filter(|class| wanted(&class.object, class.kind)).map(|class| class.wait_ns).sum()
+    };
+    let own_idle = idle(&|name, kind| name == object.name && kind == object.kind);
+    let lost = object.wait_ns.saturating_sub(own_idle);
+    if object.kind != ObjectKind::Join {
+        return lost.min(report.lost_sync_ns());
+    }
+    // The rest of the idle time is that of threads that only start and join others. It is not kept
+    // by object, so each join gets its share.
+    let coordinating = report.idle_ns.saturating_sub(idle(&|_, _| true));
+    let joins = report.objects.iter().filter(|object| object.kind == ObjectKind::Join);
+    let all_joins = joins.map(|join| join.wait_ns).sum::<u64>();
+    let all_lost = all_joins.saturating_sub(idle(&|_, kind| kind == ObjectKind::Join));
+    (lost as f64 * all_lost.saturating_sub(coordinating) as f64 / all_lost.max(1) as f64) as u64
+}
+
+fn stalls(time: &Time, samples: u64, report: &Report) -> Result<u64, String> {
+    match (&report.memory.unavailable, time.memory_ns) {
+        (Some(why), _) => Err(why.clone()),
+        (None, Some(stalled)) if samples >= ENOUGH_SAMPLES => Ok(stalled),
+        _ => Err(format!("it has {samples} samples, and needs {ENOUGH_SAMPLES}")),
+    }
+}
+
+fn reliable(probe: &Probe) -> Result<&Probe, &'static str> {
+    (!probe.unreliable).then_some(probe).ok_or("the probe's times are marked unreliable")
+}
+
+fn lengths(probe: &Probe) -> Result<Percentiles, &'static str> {
+    reliable(probe)?.percentiles.ok_or("no call of the probe was timed")
+}

@@ -1,0 +1,214 @@
+//! The figures of two sets of reports, and which of them changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::student::Estimate;
+use crate::{Finding, ObjectKind, Report};
+
+/// A time is listed if it changed by this share of the wall time.
+const MATERIAL: f64 = 0.01;
+/// The risk, on each side, that noise passes for a change in any one of the figures.
+const RISK: f64 = 0.025;
+
+/// What is measured of a probe or object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    /// A probe's time on the critical path. These changes add up to that of the run.
+    CriticalPath,
+    /// A probe's own time, running or blocked.
+    OwnTime,
+    /// The waiting at an object, idle waits and joins aside.
+    Waiting,
+    /// The part of that which a probe caused.
+    WaitingFor,
+    /// A probe's calls.
+    Calls,
+    /// A loop's iterations.
+    Iterations,
+    /// A probe's allocations.
+    Allocations,
+    /// An object's operations.
+    Operations,
+}
+
+impl Measure {
+    /// Whether it is a count. If not, it is nanoseconds.
+    pub fn is_count(self) -> bool {
+        self >= Self::Calls
+    }
+
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+/// One figure that differs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    /// What was measured.
+    pub measure: Measure,
+    /// Of which probe.
+    pub probe: Option<String>,
+    /// Of which object.
+    pub object: Option<String>,
+    /// Its typical value before, which is zero for a row that was not there.
+    pub base: f64,
+    /// And after.
+    pub new: f64,
+    /// Repeated runs were made, and they vary too much to be sure of this change.
+    pub within_noise: bool,
+}
+
+impl Change {
+    pub(crate) fn subject(&self) -> String {
+        self.probe.clone().or(self.object.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn size(&self) -> f64 {
+        (self.new - self.base).abs()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    measure: Measure,
+    probe: Option<String>,
+    object: Option<String>,
+}
+
+/// The figures of one side's runs.
+#[derive(Default)]
+pub(super) struct Side {
+    pub(super) runs: usize,
+    /// A value for each run, up to the last in which it was not zero.
+    figures: BTreeMap<Key, Vec<f64>>,
+    /// The names that hold a line's number, under their kind and the rest of the name, by line.
+    placed: BTreeMap<(ObjectKind, String), BTreeMap<u32, String>>,
+    counts_allocations: bool,
+    /// The latest of each kind and probe, and how many runs had one.
+    findings: BTreeMap<(&'static str, String), (Finding, usize)>,
+}
+
+impl Side {
+    /// Adds a run, with every figure divided by `repeats`.
+    pub(super) fn push(&mut self, report: &Report, repeats: f64) {
+        self.runs += 1;
+        let mut add = |measure, probe: Option<&String>, object: Option<&String>, value: u64| {
+            let key = Key { measure, probe: probe.cloned(), object: object.cloned() };
+            let values = self.figures.entry(key).or_default();
+            values.resize(self.runs, 0.0);
+            values[self.runs - 1] += value as f64 / repeats;
+        };
+        for term in &report.critical_path {
+            add(Measure::CriticalPath, Some(&term.probe), None, term.ns.unsigned_abs());
+        }
+        let root = report.call_tree.first().map(|root| (&root.probe, root.own));
+        for (name, own) in report.probes.iter().map(|probe| (&probe.name, probe.own)).chain(root) {
+            add(Measure::OwnTime, Some(name), None, own.running_ns() + own.blocked_ns);
+        }
+        for probe in &report.probes {
+            add(Measure::Calls, Some(&probe.name), None, probe.calls);
+            for (measure, count) in
+                [(Measure::Iterations, probe.iterations), (Measure::Allocations, probe.allocations)]
+            {
+                count.into_iter().for_each(|count| add(measure, Some(&probe.name), None, count));
+            }
+            self.counts_allocations |= probe.allocations.is_some();
+        }
+        for class in
+            report.waits.iter().filter(|class| !class.idle && class.kind != ObjectKind::Join)
+        {
+            add(Measure::Waiting, None, Some(&class.object), class.wait_ns);
+            for cause in &class.causes {
+                add(Measure::WaitingFor, Some(&cause.probe), Some(&class.object), cause.ns);
+            }
+        }
+        for object in &report.objects {
+            // How often a thread had to wait, or to check again, is a matter of timing.
+            if !matches!(object.kind, ObjectKind::Hidden | ObjectKind::Condvar | ObjectKind::Join) {
+                add(Measure::Operations, None, Some(&object.name), object.operations);
+            }
+            if let Some((before, after)) = object.name.rsplit_once(&format!(":{}", object.line)) {
+                let alike =
+                    self.placed.entry((object.kind, format!("{before}{after}"))).or_default();
+                alike.insert(object.line, object.name.clone());
+            }
+        }
+        let found: BTreeMap<_, _> = report
+            .findings
+            .iter()
+            .rev()
+            .map(|found| ((found.kind.name(), found.probe.clone()), found))
+            .collect();
+        for (key, finding) in found {
+            let runs = self.findings.get(&key).map_or(0, |(_, runs)| *runs);
+            self.findings.insert(key, (finding.clone(), runs + 1));
+        }
+    }
+
+    /// An edit above an unnamed object changes its name. Where a file has as many of a kind as it
+    /// had, they are taken to be the same ones, in order.
+    fn renamed_in<'a>(&'a self, new: &'a Self) -> BTreeMap<&'a String, &'a String> {
+        let groups =
+            self.placed.iter().filter_map(|(group, old)| Some((old, new.placed.get(group)?)));
+        let same_size = groups.filter(|(old, new)| old.len() == new.len());
+        same_size.flat_map(|(old, new)| old.values().zip(new.values())).collect()
+    }
+}
+
+/// The changes from `base` to `new`, whose runs are in pairs, by measure and then the largest first.
+pub(super) fn between(base: &Side, new: &Side, wall_ns: f64) -> Vec<Change> {
+    let renamed = base.renamed_in(new);
+    let rename = |name: &String| (*renamed.get(name).unwrap_or(&name)).clone();
+    let before: BTreeMap<Key, &Vec<f64>> = (base.figures.iter())
+        .map(|(key, values)| {
+            (Key { object: key.object.as_ref().map(rename), ..key.clone() }, values)
+        })
+        .collect();
+    let keys: BTreeSet<&Key> = before.keys().chain(new.figures.keys()).collect();
+    let both_count = base.counts_allocations && new.counts_allocations;
+
+    let mut candidates = Vec::new();
+    for key in keys.into_iter().filter(|key| both_count || key.measure != Measure::Allocations) {
+        let [old, now] = [before.get(key).copied(), new.figures.get(key)].map(|values| {
+            let mut values = values.cloned().unwrap_or_default();
+            values.resize(new.runs, 0.0);
+            values
+        });
+        let difference = Estimate::of(now.iter().zip(&old).map(|(now, old)| now - old));
+        let [base, new] = [old, now].map(|values| Estimate::of(values).centre);
+        let Key { measure, probe, object } = key.clone();
+        let change = Change { measure, probe, object, base, new, within_noise: false };
+        // A tiny time, or a count that never differs, has no chance to mislead.
+        if if measure.is_count() { base != new } else { base.max(new) >= MATERIAL * wall_ns } {
+            candidates.push((change, difference));
+        }
+    }
+    let risk = RISK / candidates.len() as f64;
+    let judge = |(change, difference): (Change, Estimate)| {
+        let chance = difference.chance_if(0.0);
+        Change { within_noise: new.runs > 1 && chance.min(1.0 - chance) >= risk, ..change }
+    };
+    let mut changes: Vec<Change> = candidates.into_iter().map(judge).collect();
+    changes.retain(|change| change.measure.is_count() || change.size() >= MATERIAL * wall_ns);
+    let rank = |change: &Change| match change.measure.is_count() {
+        true => (Measure::Calls, change.size() / change.base.max(change.new)),
+        false => (change.measure, change.size()),
+    };
+    changes.sort_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(b).1.total_cmp(&rank(a).1)));
+    changes
+}
+
+/// The findings that most of `new`'s runs have, and hardly any of `base`'s.
+pub(super) fn new_findings(base: &Side, new: &Side) -> Vec<Finding> {
+    let is_new = |key, runs: usize| {
+        2 * runs > new.runs && 4 * base.findings.get(key).map_or(0, |(_, runs)| *runs) < base.runs
+    };
+    let found = new.findings.iter().filter(|(key, (_, runs))| is_new(*key, *runs));
+    let mut found: Vec<Finding> = found.map(|(_, (finding, _))| finding.clone()).collect();
+    found.sort_by_key(|finding| std::cmp::Reverse(finding.lost_ns));
+    found
+}

@@ -1,0 +1,1 @@
+//! Runs `cargo-pdbg` as a user would.

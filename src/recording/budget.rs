@@ -1,0 +1,42 @@
+//! `PDBG_BUDGET`: holds the last report to a budget, and sets the exit status.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use pdbg_report::{Budget, BudgetError, Report};
+
+use super::output::complain;
+
+const EXCEEDED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+static STATUS: OnceLock<u8> = OnceLock::new();
+
+pub(super) fn check(report: &Report, path: &Path) {
+    let budget = Budget::read(path).map_err(BudgetError::BadInput);
+    let result = budget.and_then(|budget| budget.enforce(report));
+    // Before the message, since nobody may be reading standard error.
+    STATUS.get_or_init(|| match result {
+        Ok(()) => 0,
+        Err(BudgetError::Exceeded(_)) => EXCEEDED,
+        Err(_) => BAD_INPUT,
+    });
+    if let Err(error) = result {
+        complain(&format!("PDBG_BUDGET: {error}"));
+    }
+}
+
+/// A budget that was not checked has not passed.
+pub(super) fn status() -> u8 {
+    STATUS.get().copied().unwrap_or_else(|| {
+        let why =
+            if pdbg_core::is_recording() { "the report came too late" } else { "recording is off" };
+        // In parts, since a lock of the allocator's may be what held the report up.
+        pdbg_core::write_stderr(&[
+            b"pdbg: PDBG_BUDGET could not be checked: ",
+            why.as_bytes(),
+            b".\n",
+        ]);
+        BAD_INPUT
+    })
+}
