@@ -8,7 +8,8 @@
 ///
 /// The probe is named `<enclosing function>/<label>`, and the function need not be probed itself.
 /// The label is a constant `&str` that is not empty. `?`, `return` and `break` pass through, and
-/// temporaries live as long as they would without the macro.
+/// temporaries live as long as they would without the macro. Closures that are written in the
+/// expression enter the probe on whichever thread runs them.
 ///
 /// ```
 /// let words = ["stall", "wait", "wake"];
@@ -28,8 +29,7 @@ macro_rules! scope {
                 !__PDBG_LABEL.trim_ascii().is_empty(),
                 "the label of `scope!` cannot be empty: write a name"
             );
-            let __pdbg_guard = $crate::__pdbg_enter!(Block [] [__PDBG_LABEL]);
-            $value
+            $crate::__pdbg_scoped!($value)
         }
     };
     ($($other:tt)*) => {
@@ -67,9 +67,12 @@ pub mod build {
 
     #[doc(hidden)]
     #[macro_export]
-    macro_rules! __pdbg_enter {
-        ($($site:tt)*) => {
-            $crate::__private::enter()
+    macro_rules! __pdbg_scoped {
+        ($value:expr) => {
+            $crate::__private::transparent_block! {
+                $crate::__private::enter();
+                $value
+            }
         };
     }
 
@@ -84,7 +87,8 @@ pub mod build {
 
     use std::marker::PhantomData;
 
-    pub use pdbg_core::{Polled, ProbeKind, ProbePlace, Site, enter, enter_loop};
+    pub use pdbg_core::record::{ClosureKind, Forks, Manner};
+    pub use pdbg_core::{Polled, ProbeKind, ProbePlace, Site, enter, enter_closure, enter_loop};
 
     #[doc(hidden)]
     #[macro_export]
@@ -105,6 +109,22 @@ pub mod build {
 
     #[doc(hidden)]
     #[macro_export]
+    macro_rules! __pdbg_closure {
+        ($site:ident $kind:ident) => {
+            $crate::__private::enter_closure(&$site, $crate::__private::ClosureKind::$kind)
+        };
+    }
+
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __pdbg_scoped {
+        ($value:expr) => {
+            $crate::__private::scoped!($crate; $value)
+        };
+    }
+
+    #[doc(hidden)]
+    #[macro_export]
     macro_rules! __pdbg_polled {
         ($future:ident) => {
             $crate::__private::Polled::unprobed($future)
@@ -117,21 +137,37 @@ pub mod build {
     /// A `static` is shared by all instances of a generic function, and so is its row.
     #[doc(hidden)]
     #[macro_export]
-    macro_rules! __pdbg_site {
-        ($kind:ident $function_label:tt $label:tt) => {{
-            fn __pdbg_marker() -> &'static ::core::primitive::str {
-                ::core::any::type_name_of_val(&__pdbg_marker)
-            }
-            static __PDBG_SITE: $crate::__private::Site =
+    macro_rules! __pdbg_declare {
+        ($name:ident $kind:ident $function_label:tt $label:tt [$is_async:tt $forks:ident]) => {
+            static $name: $crate::__private::Site = {
+                fn __pdbg_marker() -> &'static ::core::primitive::str {
+                    ::core::any::type_name_of_val(&__pdbg_marker)
+                }
                 $crate::__private::Site::probe($crate::__private::ProbePlace {
                     kind: $crate::__private::ProbeKind::$kind,
+                    manner: $crate::__private::Manner {
+                        is_async: $is_async,
+                        forks: $crate::__private::Forks::$forks,
+                    },
                     module: ::core::module_path!(),
                     marker: __pdbg_marker,
                     function_label: $crate::__pdbg_site!($function_label),
                     label: $crate::__pdbg_site!($label),
                     file: ::core::file!(),
                     line: ::core::line!(),
-                });
+                })
+            };
+        };
+    }
+
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __pdbg_site {
+        ($kind:ident $declared:ident) => {
+            &$declared
+        };
+        ($kind:ident $($description:tt)*) => {{
+            $crate::__pdbg_declare!(__PDBG_SITE $kind $($description)*);
             &__PDBG_SITE
         }};
         ([]) => {

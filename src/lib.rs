@@ -45,7 +45,7 @@ pub mod report {
     pub use pdbg_report::{
         BadInput, BudgetError, Call, Cause, Confidence, Efficiency, Finding, FindingKind, Function,
         Link, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse, Outcome, Overhead,
-        Percentiles, Probe, ProbeKind, Report, ScalingStep, Term, Thread, Time, WaitClass,
+        Percentiles, Probe, ProbeKind, Report, ScalingStep, Term, Thread, Time, WaitClass, Worker,
         no_probe,
     };
 }
@@ -56,5 +56,5 @@ pub mod __private {
     #[cfg(feature = "criterion")]
     pub use crate::criterion::Benchmarks;
     pub use crate::expansion::build::*;
-    pub use pdbg_macros::transparent_block;
+    pub use pdbg_macros::{scoped, transparent_block};
 }

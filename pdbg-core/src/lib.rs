@@ -41,7 +41,7 @@ pub use self::{
     },
     platform::{Outlet, frames_at, judge_exit, uninterrupted, write_stderr},
     polled::Polled,
-    probe::{Guard, LoopGuard, enter, enter_loop},
+    probe::{Guard, LoopGuard, enter, enter_closure, enter_loop},
     record::{ObjectKind, ProbeKind},
     run::{Callbacks, Mode, contain, is_recording, start},
     site::{ProbePlace, Site},

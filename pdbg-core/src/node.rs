@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::memory::{Arena, Counter, Link, List, Listed, Table};
-use crate::record::SiteId;
+use crate::record::{ClosureKind, SiteId};
 use crate::site::{Place, Site};
 
 /// Past this many nodes, a thread's new calls are counted under its root, and not entered.
@@ -18,12 +18,14 @@ const AT_HAND: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeIndex(pub(crate) u32);
 
-/// What tells a node's children apart: the site, and whether the entry is a resumption.
+/// What tells a node's children apart: the site, and whether the entry is a resumption or a closure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Key(u32);
 
 impl Key {
     const RESUMED: u32 = 1 << 31;
+    /// The two bits from this one on are zero, or one more than a closure's kind.
+    const CLOSURE_SHIFT: u32 = 29;
     const NONE: Self = Self(u32::MAX);
 
     #[inline(always)]
@@ -35,13 +37,24 @@ impl Key {
         Self(site.0 | Self::RESUMED)
     }
 
+    #[inline(always)]
+    pub(crate) fn closure(site: SiteId, kind: ClosureKind) -> Self {
+        Self(site.0 | (kind as u32 + 1) << Self::CLOSURE_SHIFT)
+    }
+
+    /// Whether the entry is no call of its own.
     pub(crate) fn is_resumption(self) -> bool {
-        self.0 & Self::RESUMED != 0
+        self.0 >> Self::CLOSURE_SHIFT != 0
+    }
+
+    pub(crate) fn closure_kind(self) -> Option<ClosureKind> {
+        let kinds = [ClosureKind::Callback, ClosureKind::Job, ClosureKind::Blocking];
+        kinds.into_iter().find(|&kind| self.0 >> Self::CLOSURE_SHIFT == kind as u32 + 1)
     }
 
     /// Where to look first. A resumption keeps clear of the call that it goes on with.
     fn home(self) -> u32 {
-        if self.is_resumption() { !self.0 } else { self.0 }
+        if self.0 & Self::RESUMED != 0 { !self.0 } else { self.0 }
     }
 }
 
@@ -161,6 +174,7 @@ impl Node {
         ptr::eq(self, other)
     }
 
+    #[inline(always)]
     pub(crate) fn is_of(&self, site: &Site) -> bool {
         ptr::eq(self.site, site)
     }

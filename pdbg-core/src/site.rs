@@ -4,12 +4,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::object::ObjectPlace;
 use crate::platform;
-use crate::record::{ProbeKind, SiteId, SiteInfo, Subject};
+use crate::record::{Manner, ProbeKind, SiteId, SiteInfo, Subject};
 
 /// Where a probe is, as its macro saw it.
 pub struct ProbePlace {
     /// What the probe is on.
     pub kind: ProbeKind,
+    /// How its code runs.
+    pub manner: Manner,
     /// `module_path!()`.
     pub module: &'static str,
     /// Returns its own path, which holds that of the function around it.
@@ -79,11 +81,16 @@ impl Site {
         self.id_or_zero()
     }
 
+    pub(crate) fn is_async(&self) -> bool {
+        matches!(&self.place, Place::Probe(place) if place.manner.is_async)
+    }
+
     pub(crate) fn describe(&self) -> Option<SiteInfo> {
         match &self.place {
             Place::Probe(place) => Some(SiteInfo {
                 what: Subject::Probe {
                     kind: place.kind,
+                    manner: place.manner,
                     module: place.module.to_owned(),
                     marker: (place.marker)().to_owned(),
                     function_label: place.function_label.map(str::to_owned),

@@ -4,6 +4,8 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::{quote, quote_spanned, ToTokens};
 use syn::{LitStr, Path};
 
+use crate::closures::Closures;
+
 /// A span at the user's `place` that marks code as generated.
 ///
 /// Lints pass over such code, and its locals and the user's cannot see each other.
@@ -19,24 +21,74 @@ pub enum Kind {
     Block,
 }
 
+/// The runtime's `Forks`.
+#[derive(Clone, Copy)]
+pub enum Forks {
+    No,
+    Marked,
+    Unmarked,
+}
+
+impl Forks {
+    pub fn new(is_one_fork: bool, closures: &Closures<'_>) -> Self {
+        match is_one_fork {
+            false => Self::No,
+            true if closures.enter && !closures.has_tiny_job => Self::Marked,
+            true => Self::Unmarked,
+        }
+    }
+}
+
 /// What is known of one probe at compile time.
 pub struct Site {
     pub kind: Kind,
     pub function_label: Option<LitStr>,
-    pub label: Option<LitStr>,
+    pub label: Option<TokenStream>,
     /// A token of the user's on the line to report.
     pub place: Span,
+    /// It runs in a future's polls.
+    pub is_async: bool,
+    pub forks: Forks,
+    /// The name of its `static`, if closures enter it.
+    pub name: Option<Ident>,
+}
+
+impl Site {
+    pub fn new(
+        kind: Kind,
+        function_label: Option<LitStr>,
+        label: Option<TokenStream>,
+        place: Span,
+    ) -> Self {
+        Self { kind, function_label, label, place, is_async: false, forks: Forks::No, name: None }
+    }
+
+    fn describe(&self) -> TokenStream {
+        let forks = match self.forks {
+            Forks::No => quote!(No),
+            Forks::Marked => quote!(Marked),
+            Forks::Unmarked => quote!(Unmarked),
+        };
+        let Self { kind, function_label, label, is_async, .. } = self;
+        quote!(#kind [#function_label] [#label] [#is_async #forks])
+    }
+}
+
+impl ToTokens for Kind {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(match self {
+            Self::Function => quote!(Function),
+            Self::Loop => quote!(Loop),
+            Self::Block => quote!(Block),
+        });
+    }
 }
 
 impl ToTokens for Site {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let kind = match self.kind {
-            Kind::Function => quote!(Function),
-            Kind::Loop => quote!(Loop),
-            Kind::Block => quote!(Block),
-        };
-        let (function_label, label) = (&self.function_label, &self.label);
-        tokens.extend(quote!(#kind [#function_label] [#label]));
+        let kind = self.kind;
+        tokens
+            .extend(self.name.as_ref().map_or_else(|| self.describe(), |name| quote!(#kind #name)));
     }
 }
 
@@ -83,8 +135,27 @@ impl Facade {
         quote!(#call;)
     }
 
-    /// A statement that enters `site`, and names its guard `__pdbg_guard`.
+    /// The item that holds `site`, if it has a name.
+    pub fn declaration(&self, site: &Site) -> Option<TokenStream> {
+        let (name, description) = (site.name.as_ref()?, site.describe());
+        let call = self.call("__pdbg_declare", site.place, quote!(#name #description));
+        Some(quote_spanned!(generated(site.place)=> #call;))
+    }
+
+    /// An expression: the guard of a closure of this `kind`, in the site called `name`.
+    pub fn closure(&self, name: &Ident, kind: &TokenStream, place: Span) -> TokenStream {
+        self.call("__pdbg_closure", place, quote!(#name #kind))
+    }
+
+    /// Statements that declare `site` and enter it.
     pub fn guard(&self, site: &Site) -> TokenStream {
+        let (declaration, entry) = (self.declaration(site), self.entry(site));
+        // Clippy objects to an item after a statement, but not to one that a macro makes.
+        quote!(#entry #declaration)
+    }
+
+    /// A statement that enters `site`, and names its guard `__pdbg_guard`.
+    pub fn entry(&self, site: &Site) -> TokenStream {
         let span = generated(site.place);
         let mutable = matches!(site.kind, Kind::Loop).then(|| quote_spanned!(span=> mut));
         let enter = self.call("__pdbg_enter", site.place, site.to_token_stream());

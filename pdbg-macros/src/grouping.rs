@@ -113,6 +113,10 @@ pub fn protect_expressions(item: &mut Item) {
     Dissolve.visit_item_mut(item);
 }
 
+pub fn protect_expression(expression: &mut Expr) {
+    Dissolve.visit_expr_mut(expression);
+}
+
 struct Dissolve;
 
 impl VisitMut for Dissolve {

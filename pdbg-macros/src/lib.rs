@@ -6,11 +6,14 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod calls;
+mod closures;
 mod conditional;
 mod expand;
 mod facade;
 mod grouping;
 mod rewrite;
+mod scope;
 mod syntax;
 
 use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
@@ -45,4 +48,20 @@ pub fn transparent_block(statements: TokenStream) -> TokenStream {
     let mut block = Group::new(Delimiter::Brace, statements);
     block.set_span(Span::mixed_site());
     TokenTree::Group(block).into()
+}
+
+/// The guard and the expression of an enabled `pdbg::scope!`, which is given `$crate; $value`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn scoped(input: TokenStream) -> TokenStream {
+    let (guard, changed) = match scope::expand(input.clone().into()) {
+        Ok(parts) => parts,
+        Err(error) => return error.into_compile_error().into(),
+    };
+    let mut statements = TokenStream::from(guard);
+    match changed {
+        Some(value) => statements.extend(TokenStream::from(quote::quote!(#value))),
+        None => statements.extend(input.into_iter().last()),
+    }
+    transparent_block(statements)
 }

@@ -132,6 +132,19 @@ pub fn may_await(node: &impl ToTokens) -> bool {
     })
 }
 
+pub fn may_hold_closure(tokens: TokenStream) -> bool {
+    any_token(tokens, &|token, _| matches!(token, TokenTree::Punct(bar) if bar.as_char() == '|'))
+}
+
+/// Whether the code may call rayon with no closure of its own.
+pub fn may_fork(tokens: TokenStream) -> bool {
+    let is_sign = |word: String| word.contains("par_") || word == "rayon";
+    any_token(
+        tokens,
+        &|token, _| matches!(token, TokenTree::Ident(word) if is_sign(word.to_string())),
+    )
+}
+
 /// Whether the code may use `name`, if only inside a format string.
 pub fn mentions(node: &impl ToTokens, name: &str) -> bool {
     any_token(node.to_token_stream(), &|token, _| match token {

@@ -1,8 +1,8 @@
-//! Feeds each record to the whole run's analysis, and to that of every `profile` that it is part of.
+//! Feeds each record to the whole run's analysis, and to that of every `profile` that is open.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use pdbg_core::record::{Event, Fact, Record, RunFacts, ThreadId};
+use pdbg_core::record::{Event, Fact, Record, RunFacts};
 use pdbg_core::{Nanos, Reading};
 use pdbg_report::{Analysis, Report};
 
@@ -18,11 +18,9 @@ pub(super) struct Sinks {
     last_scope: ScopeId,
 }
 
-/// The analysis of one thread from some moment on, and of all that descend from it since.
+/// The analysis of one thread from some moment on, and of the work that it has launched since.
 struct Scope {
     analysis: Analysis,
-    /// Those that are alive, or are about to be started.
-    threads: BTreeSet<ThreadId>,
     start: Nanos,
     before: RunFacts,
 }
@@ -30,25 +28,9 @@ struct Scope {
 impl Sinks {
     pub(super) fn feed(&mut self, record: Record) {
         for scope in self.scopes.values_mut() {
-            if scope.admits(&record) {
-                scope.analysis.feed(record.clone());
-            }
+            scope.analysis.feed(record.clone());
         }
         self.whole.feed(record);
-    }
-}
-
-impl Scope {
-    /// Whether the next record is part of the scope.
-    fn admits(&mut self, record: &Record) -> bool {
-        match record {
-            Record::Thread(thread, _, Fact::End(_)) => self.threads.remove(thread),
-            Record::Thread(thread, _, Fact::Event(Event::Spawn(child))) => {
-                self.threads.contains(thread) && self.threads.insert(*child)
-            }
-            Record::Thread(thread, ..) => self.threads.contains(thread),
-            Record::Site(..) | Record::Node(_) | Record::Code(_) => true,
-        }
     }
 }
 
@@ -68,7 +50,7 @@ impl Profile {
                 }
                 _ => None,
             })?;
-            let mut analysis = pipeline.sinks.whole.for_part_below(current);
+            let mut analysis = pipeline.sinks.whole.for_part(thread, current, closing.run.end);
             // Last, so that none of this is in the profile.
             let reading = Reading::take()?;
             analysis.feed(Record::Thread(thread, reading.at, Fact::Start(None)));
@@ -76,12 +58,7 @@ impl Profile {
 
             let sinks = &mut pipeline.sinks;
             sinks.last_scope.0 += 1;
-            let scope = Scope {
-                analysis,
-                threads: [thread].into(),
-                start: reading.at,
-                before: closing.run,
-            };
+            let scope = Scope { analysis, start: reading.at, before: closing.run };
             sinks.scopes.insert(sinks.last_scope, scope);
             Some(Self(sinks.last_scope))
         };
@@ -94,7 +71,7 @@ impl Profile {
             let (closing, scope) = with_pipeline(|pipeline| {
                 (pipeline.close(), pipeline.sinks.scopes.remove(&self.0))
             })?;
-            let mut scope = scope?;
+            let scope = scope?;
             // The calling thread ends at its own reading, from before the collector was waited for.
             let as_of_reading = closing.records.into_iter().filter_map(|record| match record {
                 Record::Thread(thread, _, fact) if thread == reading.thread => {
@@ -102,9 +79,7 @@ impl Profile {
                 }
                 other => Some(other),
             });
-            let records =
-                reading.records().chain(as_of_reading).filter(|record| scope.admits(record));
-            let records = records.collect();
+            let records = reading.records().chain(as_of_reading).collect();
             let mut run = closing.run.since(scope.start, &scope.before);
             run.end = reading.at;
             Some(scope.analysis.finish(records, &run, &pdbg_core::frames_at))

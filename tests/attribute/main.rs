@@ -10,6 +10,7 @@
 #[macro_use]
 mod harness;
 
+mod closures;
 mod functions;
 mod futures;
 mod generated;

@@ -35,7 +35,7 @@ fn unlabelled_probes_are_numbered_by_kind_in_source_order() {
     assert_eq!(
         events(|| run(1)),
         "f( f/for#1( * f/named( * ) f/for#2( * * ) ) f/while#1( * f/statement#1( ) ) f/let#1( ) \
-         f/if#1( f/block#1( closure body ) ) )"
+         f/if#1( f/let#1:Callback( f/block#1( closure body ) ) ) )"
     );
 }
 

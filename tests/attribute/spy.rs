@@ -13,17 +13,31 @@ macro_rules! select {
 
 /// A function is logged by its label or as `fn`. The label `line` stands for the probe's line.
 macro_rules! name {
-    ($kind:ident $function:tt ["line"]) => { line!().to_string() };
-    (Function ["line"] []) => { line!().to_string() };
-    (Function [] []) => { "fn".to_owned() };
-    (Function [$function:literal] []) => { $function.to_owned() };
-    ($kind:ident [$($function:literal)?] [$label:literal]) => {
+    ($kind:ident $declared:ident) => { $declared() };
+    ($kind:ident $function:tt ["line"] $manner:tt) => { line!().to_string() };
+    (Function ["line"] [] $manner:tt) => { line!().to_string() };
+    (Function [] [] $manner:tt) => { "fn".to_owned() };
+    (Function [$function:literal] [] $manner:tt) => { $function.to_owned() };
+    ($kind:ident [$($function:literal)?] [$label:literal] $manner:tt) => {
         concat!($($function, "/",)? $label).to_owned()
+    };
+}
+
+macro_rules! declare {
+    ($name:ident $($site:tt)*) => {
+        static $name: fn() -> String = || crate::spy::name!($($site)*);
     };
 }
 
 macro_rules! enter {
     ($($site:tt)*) => { crate::spy::Guard::enter(crate::spy::name!($($site)*)) };
+}
+
+/// A closure is logged as `name:Kind`.
+macro_rules! closure {
+    ($site:ident $kind:ident) => {
+        crate::spy::Guard::enter($site() + ":" + stringify!($kind))
+    };
 }
 
 macro_rules! polled {
@@ -38,8 +52,8 @@ macro_rules! return_type {
 }
 
 pub(crate) use {
-    enter as __pdbg_enter, name, polled as __pdbg_polled, return_type as __pdbg_return_type,
-    select as __pdbg_select,
+    closure as __pdbg_closure, declare as __pdbg_declare, enter as __pdbg_enter, name,
+    polled as __pdbg_polled, return_type as __pdbg_return_type, select as __pdbg_select,
 };
 
 /// Logs `name(`, then `*` for each iteration, then `)`.

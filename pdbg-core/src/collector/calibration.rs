@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::record::ProbeKind;
+use crate::record::{Manner, ProbeKind};
 use crate::site::{ProbePlace, Site};
 use crate::{clock, enter, thread};
 
@@ -13,6 +13,7 @@ static COUNTED: Site = site();
 const fn site() -> Site {
     Site::probe(ProbePlace {
         kind: ProbeKind::Function,
+        manner: Manner::PLAIN,
         module: "",
         marker: || "",
         function_label: None,

@@ -31,8 +31,8 @@ impl Catalog {
             self.definitions
                 .extend(node.site.describe().map(|info| Record::Site(site, Box::new(info))));
         }
-        let resumed = node.key.is_resumption();
-        let mut info = NodeInfo { parent, site, recursive: node.recursive, resumed };
+        let (resumed, closure) = (node.key.is_resumption(), node.key.closure_kind());
+        let mut info = NodeInfo { parent, site, recursive: node.recursive, resumed, closure };
         if self.nodes.len() >= MOST_NODES && !self.nodes.contains_key(&info) {
             info = NodeInfo { parent: NodeId::ROOT, recursive: false, ..info };
         }

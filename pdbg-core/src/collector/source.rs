@@ -8,6 +8,7 @@ use crate::Nanos;
 use crate::memory::Consumer;
 use crate::node::{Node, NodeIndex};
 use crate::record::{Event, Fact, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals};
+use crate::site::Place;
 use crate::thread::{Block, Origin, Stamped, Status};
 
 /// A stamp further ahead than this is not news but the work of a clock that jumped.
@@ -27,6 +28,8 @@ pub(super) struct Source {
     latest: Nanos,
     /// The wait that it was in just before the last reading.
     was_waiting: Option<Stamped<NodeIndex>>,
+    /// When the last wait began whose beginning has been handed on.
+    announced: Nanos,
 }
 
 /// A node, and its counters as they were last handed on.
@@ -88,6 +91,7 @@ impl Source {
             thread: None,
             latest: Nanos::ZERO,
             was_waiting: None,
+            announced: Nanos::ZERO,
         })
     }
 
@@ -127,6 +131,7 @@ impl Source {
             return;
         }
         let Some(thread) = self.thread.or_else(|| self.begin(now, batch)) else { return };
+        let waiting = self.waiting();
         let is_past = |at: Nanos| at <= now || at > now + FUTURE;
         while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
             batch.catalog.code(sample.address);
@@ -140,6 +145,9 @@ impl Source {
             ));
         }
         while let Some((at, event)) = self.events.pop_if(|(at, _)| is_past(*at)) {
+            if let Event::Wait { node, since, .. } = event {
+                self.announce(thread, (since, node), batch);
+            }
             self.latest = self.latest.max(at.min(now));
             let event = match event {
                 Event::Count { node, entries, untraced_wait } => {
@@ -149,6 +157,9 @@ impl Source {
             };
             batch.facts.extend(event.map(|event| (self.latest, thread, Fact::Event(event))));
         }
+        if let Some(wait) = waiting.filter(|&(since, _)| since <= now) {
+            self.announce(thread, wait, batch);
+        }
         if status == Status::Ended && self.events.is_empty() {
             self.read_counters(thread, self.latest, batch);
             batch.facts.push((self.latest, thread, self.end()));
@@ -156,6 +167,17 @@ impl Source {
             self.events.rewind();
             self.samples.rewind();
             self.block.set_status(Status::Free);
+        }
+    }
+
+    /// Hands on the beginning of a hidden wait, once. The thread itself writes only its end.
+    fn announce(&mut self, thread: ThreadId, (since, node): Stamped<NodeIndex>, batch: &mut Batch) {
+        let is_hidden = |known: &&mut Known| matches!(known.node.site.place, Place::Hidden(_));
+        if since > self.announced
+            && let Some(id) = self.known(node, batch).filter(is_hidden).map(|known| known.id)
+        {
+            self.announced = since;
+            batch.facts.push((since, thread, Fact::Waiting(id)));
         }
     }
 

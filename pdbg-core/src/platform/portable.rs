@@ -29,6 +29,8 @@ pub(crate) fn joined_as() -> Option<Instance> {
     None
 }
 
+pub(crate) fn note_stack() {}
+
 /// The functions at an address of the program's code, of which this back end knows none.
 pub fn frames_at(_: u64) -> Vec<Frame> {
     Vec::new()

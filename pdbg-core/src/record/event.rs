@@ -76,6 +76,8 @@ pub enum Event<N> {
     },
     /// The thread is about to start this one. It follows a `Checkpoint`.
     Spawn(ThreadId),
+    /// The site of this node has the thread's stack, as it starts a thread or enters async code.
+    Stack(N),
     /// Events are missing before this one.
     Lost,
 }
@@ -134,6 +136,7 @@ impl<N> Event<N> {
                 Event::Release { node: name(node), instance, since }
             }
             Self::Spawn(thread) => Event::Spawn(thread),
+            Self::Stack(node) => Event::Stack(name(node)),
             Self::Lost => Event::Lost,
         }
     }

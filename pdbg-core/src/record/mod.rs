@@ -12,7 +12,9 @@ use std::ops::AddAssign;
 
 pub use event::{Event, Outcome, Usage};
 pub use run::{Costs, RunFacts, Unavailable};
-pub use site::{Frame, ObjectKind, ProbeKind, SiteInfo, Subject, is_std_or_pdbg};
+pub use site::{
+    ClosureKind, Forks, Frame, Manner, ObjectKind, ProbeKind, SiteInfo, Subject, is_std_or_pdbg,
+};
 
 use crate::Nanos;
 
@@ -66,6 +68,8 @@ pub enum Fact {
     Sample(Box<Sample<NodeId>>),
     /// The collector saw the thread in this node, running or not.
     Seen(NodeId),
+    /// The thread began a hidden wait at this node. Only one that is traced or long is told of.
+    Waiting(NodeId),
     /// What a node's other counters have gained since they were last read.
     Totals(NodeId, Box<Totals>),
     /// The thread ended, or the run did. It had this name.
@@ -83,6 +87,8 @@ pub struct NodeInfo {
     pub recursive: bool,
     /// Entries go on with an earlier call, such as a future's later polls, and are not calls.
     pub resumed: bool,
+    /// Entries are runs of closures of this kind, which are `resumed` too.
+    pub closure: Option<ClosureKind>,
 }
 
 /// The counters of a node that are read only when its thread or the run ends.

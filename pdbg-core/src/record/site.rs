@@ -20,6 +20,8 @@ pub enum Subject {
     Probe {
         /// Which of those.
         kind: ProbeKind,
+        /// How its code runs.
+        manner: Manner,
         /// The module that holds it.
         module: String,
         /// The compiler's path of an item that is declared inside the function.
@@ -48,6 +50,42 @@ pub enum ProbeKind {
     Loop,
     /// A block, statement or expression.
     Block,
+}
+
+/// How a probe's code runs, as far as its spelling tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Manner {
+    /// It runs in a future's polls.
+    pub is_async: bool,
+    /// Whether it is one parallel construct.
+    pub forks: Forks,
+}
+
+impl Manner {
+    /// That of most code.
+    pub const PLAIN: Self = Self { is_async: false, forks: Forks::No };
+}
+
+/// Whether all that a probe's code does is to give work to rayon, and wait for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forks {
+    /// It does more, or something else.
+    No,
+    /// It does, and that work is in closures that enter the probe.
+    Marked,
+    /// It does, and some of that work enters no probe.
+    Unmarked,
+}
+
+/// Why a closure that is written in a probe's code enters that probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ClosureKind {
+    /// It may be called from anywhere, and is then part of its caller's work.
+    Callback,
+    /// It was given to a pool or a thread. The probes that are open where it runs did not call it.
+    Job,
+    /// It was given to tokio's `block_in_place`, and so may block.
+    Blocking,
 }
 
 /// What a thread can wait at.

@@ -54,6 +54,8 @@ pub(crate) struct Recorder {
     /// When the thread last notified a condvar, if it may still hold that condvar's lock.
     pub(super) notified_at: Option<Nanos>,
     named: bool,
+    /// How many async probes it has entered by the slow path.
+    polls: u64,
 }
 
 impl Recorder {
@@ -115,6 +117,7 @@ impl Recorder {
             last_traced: now..now,
             notified_at: None,
             named: false,
+            polls: 0,
         })
     }
 
@@ -150,6 +153,20 @@ impl Recorder {
         let child = block.tenant().id;
         self.write_after_checkpoint(now, Event::Spawn(child));
         Some(block)
+    }
+
+    /// Whether to note the stack at this entry of async code: ever more rarely.
+    pub(crate) fn wants_poller(&mut self) -> bool {
+        self.polls += 1;
+        self.journal.is_some() && self.polls.is_power_of_two()
+    }
+
+    /// Writes that the thread's stack is that of `site`.
+    #[cfg(wait_hooks)]
+    pub(crate) fn note_stack(&mut self, site: &'static Site) -> Option<()> {
+        let node = self.step(&self.block.tree.root, site, Key::call(site.id()))?;
+        self.journal.as_mut()?.write(Rank::Essential, clock::now(), Event::Stack(node.index));
+        Some(())
     }
 
     /// The thread's id, unless the mode is passive and so tells no threads apart.

@@ -22,12 +22,14 @@ impl Rewriter<'_> {
         &mut self,
         signature: &mut Signature,
         block: &mut Block,
-        site: Option<&Site>,
+        site: Option<Site>,
     ) {
-        let holds_guard = self.in_future(|this| this.visit_block_mut(block));
+        let holds_guard = self.in_future(true, |this| this.visit_block_mut(block));
         if site.is_none() && !holds_guard {
             return;
         }
+        let site = site.map(|site| self.polled_site(site, block));
+        let site = site.as_ref();
         let span = generated(signature.fn_token.span);
         let parameters = parameters::of_function(signature, block, span);
         let opening = quote_spanned!(span=> async move);
@@ -35,11 +37,14 @@ impl Rewriter<'_> {
         block.stmts = vec![syntax::verbatim(body)];
     }
 
-    pub(super) fn async_block(&mut self, future: &mut ExprAsync, site: Option<&Site>) {
-        let holds_guard = self.in_future(|this| visit_mut::visit_expr_async_mut(this, future));
+    pub(super) fn async_block(&mut self, future: &mut ExprAsync, site: Option<Site>) {
+        let holds_guard =
+            self.in_future(true, |this| visit_mut::visit_expr_async_mut(this, future));
         if site.is_none() && !holds_guard {
             return;
         }
+        let site = site.map(|site| self.polled_site(site, &mut future.block));
+        let site = site.as_ref();
         // Both blocks open with the user's own tokens, and so capture by the same edition's rules.
         let (keyword, capture, block) = (future.async_token, future.capture, &future.block);
         let inner = quote!(#keyword #capture #block);
@@ -48,7 +53,9 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn closure(&mut self, closure: &mut ExprClosure) {
-        let holds_guard = self.in_future(|this| visit_mut::visit_expr_closure_mut(this, closure));
+        let is_async = closure.asyncness.is_some();
+        let holds_guard =
+            self.in_future(is_async, |this| visit_mut::visit_expr_closure_mut(this, closure));
         let (Some(keyword), true) = (closure.asyncness, holds_guard) else {
             return;
         };
@@ -60,10 +67,17 @@ impl Rewriter<'_> {
         *closure.body = Expr::Verbatim(quote_spanned!(span=> { #body }));
     }
 
+    fn polled_site(&mut self, mut site: Site, block: &mut Block) -> Site {
+        self.mark_closures(&mut site, false, |closures| closures.visit_block_mut(block));
+        Site { is_async: true, ..site }
+    }
+
     /// Visits code that runs later, and says whether it may hold a guard across an await.
-    fn in_future(&mut self, visit: impl FnOnce(&mut Self)) -> bool {
+    fn in_future(&mut self, is_async: bool, visit: impl FnOnce(&mut Self)) -> bool {
         let outer = mem::take(&mut self.body.guard_spans_await);
+        let was_async = mem::replace(&mut self.body.is_async, is_async);
         self.with_run_time(true, visit);
+        self.body.is_async = was_async;
         mem::replace(&mut self.body.guard_spans_await, outer)
     }
 
@@ -114,7 +128,9 @@ impl Rewriter<'_> {
         // The body stays out of `pin!`, where an attribute that runs next could not rewrite it.
         let future = Ident::new("__pdbg_future", span);
         let polled = self.facade.polled(&future, site);
+        let declaration = site.and_then(|site| self.facade.declaration(site));
         quote_spanned! {span=>
+            #declaration
             let #future = #inner;
             let #future = ::core::pin::pin!(#future);
             #polled.await

@@ -9,7 +9,7 @@ use syn::{Attribute, Block, Expr, ExprAsync, Item, ItemMod, Signature, Stmt};
 
 use super::{futures, lints, Body, Build, Request, Rewriter, NO_BODY};
 use crate::facade::{Kind, Site};
-use crate::syntax;
+use crate::{calls, syntax};
 
 impl Rewriter<'_> {
     pub(super) fn item(&mut self, item: &mut Item) {
@@ -99,24 +99,26 @@ impl Rewriter<'_> {
         let Some(block) = block else { return };
 
         let label = request.and_then(|request| request.label);
+        let is_async = signature.asyncness.is_some();
         let site = (probed && self.build == Build::On).then(|| Site {
-            kind: Kind::Function,
-            function_label: label.clone(),
-            label: None,
-            place: signature.fn_token.span,
+            is_async,
+            ..Site::new(Kind::Function, label.clone(), None, signature.fn_token.span)
         });
-        let body = Body { label, at_run_time: signature.constness.is_none(), ..Body::default() };
+        let at_run_time = signature.constness.is_none();
+        let body = Body { label, at_run_time, is_async, ..Body::default() };
         let outer_body = mem::replace(&mut self.body, body);
         // A function declared inside another is part of its workings, not a member of the module.
         let outer_members = mem::take(&mut self.probes_members);
         if futures::is_polled(signature, block) {
-            self.async_function(signature, block, site.as_ref());
+            self.async_function(signature, block, site);
         } else if let Some(future) = boxed_future(signature, block) {
-            self.async_block(future, site.as_ref());
+            self.async_block(future, site);
         } else {
             self.visit_block_mut(block);
-            if let Some(site) = site {
+            if let Some(mut site) = site {
                 lints::excuse(attributes, signature, block);
+                let forks = matches!(&block.stmts[..], [only] if calls::is_fork_statement(only));
+                self.mark_closures(&mut site, forks, |closures| closures.visit_block_mut(block));
                 syntax::run_first(block, self.facade.guard(&site));
             }
         }

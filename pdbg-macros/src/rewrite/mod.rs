@@ -11,7 +11,7 @@ mod statements;
 use std::collections::HashMap;
 
 use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
+use quote::{format_ident, ToTokens};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     Arm, Attribute, Block, Error, Expr, ExprConst, ExprRepeat, ForeignItemFn, GenericArgument,
@@ -19,7 +19,8 @@ use syn::{
 };
 
 use crate::arguments::Arguments;
-use crate::facade::{Facade, Kind, Site};
+use crate::closures::{Closures, Reach};
+use crate::facade::{Facade, Forks, Kind, Site};
 
 pub const MISPLACED: &str = "`#[probe]` cannot go here: put it on a function, an `impl` block or \
     an inline module, or on a loop, block or statement inside one";
@@ -44,6 +45,7 @@ pub fn item(mut item: Item, build: Build, facade: &Facade) -> Rewritten {
         errors: Vec::new(),
         probes_members: false,
         relies_on_import: false,
+        named_sites: 0,
         body: Body::default(),
     };
     rewriter.visit_item_mut(&mut item);
@@ -59,6 +61,7 @@ struct Rewriter<'a> {
     probes_members: bool,
     /// Whether a bare `#[probe]` was taken out of the current module.
     relies_on_import: bool,
+    named_sites: u32,
     body: Body,
 }
 
@@ -72,6 +75,8 @@ struct Body {
     at_run_time: bool,
     /// Whether a guard may live across an await of the innermost future.
     guard_spans_await: bool,
+    /// Whether the innermost function, closure or block that is run as a whole is async.
+    is_async: bool,
 }
 
 /// A well-formed `#[probe]`, taken off its node.
@@ -137,12 +142,24 @@ impl Rewriter<'_> {
             *number += 1;
             LitStr::new(&format!("{word}#{number}"), Span::call_site())
         });
-        (self.build == Build::On).then(|| Site {
-            kind,
-            function_label: self.body.label.clone(),
-            label: Some(label),
-            place,
-        })
+        let site = Site::new(kind, self.body.label.clone(), Some(label.into_token_stream()), place);
+        (self.build == Build::On).then_some(Site { is_async: self.body.is_async, ..site })
+    }
+
+    /// Has the closures that `visit` shows enter `site`. Call it once their own probes are in.
+    fn mark_closures(
+        &mut self,
+        site: &mut Site,
+        is_one_fork: bool,
+        visit: impl FnOnce(&mut Closures<'_>),
+    ) {
+        let reach = if let Kind::Function = site.kind { Reach::Function } else { Reach::Statement };
+        let name = format_ident!("__PDBG_SITE_{}", self.named_sites, span = Span::mixed_site());
+        let mut closures = Closures::new(self.facade, name.clone(), reach);
+        visit(&mut closures);
+        site.forks = Forks::new(is_one_fork, &closures);
+        site.name = closures.enter.then_some(name);
+        self.named_sites += u32::from(closures.enter);
     }
 
     fn with_run_time(&mut self, at_run_time: bool, visit: impl FnOnce(&mut Self)) {

@@ -8,7 +8,7 @@ use syn::{token, Attribute, Block, Expr, ExprBlock, Macro, Stmt, Token};
 
 use super::{Request, Rewriter};
 use crate::facade::{generated, Kind, Site};
-use crate::syntax;
+use crate::{calls, syntax};
 
 impl Rewriter<'_> {
     pub(super) fn block(&mut self, block: &mut Block) {
@@ -72,16 +72,20 @@ impl Rewriter<'_> {
         let conditions = syntax::conditions(attributes);
         self.body.guard_spans_await |= site.is_some() && syntax::may_await(statement);
         visit_mut::visit_stmt_mut(self, statement);
-        let Some(site) = site else { return };
+        let Some(mut site) = site else { return };
+        let forks = calls::is_fork_statement(statement);
+        self.mark_closures(&mut site, forks, |closures| closures.visit_stmt_mut(statement));
 
         let span = generated(place);
-        let guard = self.facade.guard(&site);
+        let (guard, declaration) = (self.facade.entry(&site), self.facade.declaration(&site));
+        let declaration = declaration.map(|declaration| quote!(#conditions #declaration));
         // A final macro may give the block its value or diverge, so nothing can follow it.
         *statement = syntax::verbatim(if is_last && matches!(statement, Stmt::Macro(_)) {
-            quote_spanned!(span=> #conditions { #guard #statement })
+            quote_spanned!(span=> #conditions { #guard #declaration #statement })
         } else {
             quote_spanned! {span=>
                 #conditions #guard
+                #declaration
                 #statement
                 #conditions ::core::mem::drop(__pdbg_guard);
             }
@@ -95,7 +99,7 @@ impl Rewriter<'_> {
         semicolon: &mut Option<Token![;]>,
     ) {
         // The number is taken before the walk goes deeper, which gives source order.
-        let site = request.and_then(|request| {
+        let mut site = request.and_then(|request| {
             let (kind, word) = classify(expression);
             let place = syntax::start(expression);
             self.check_runs_code(expression, &request.attribute);
@@ -103,12 +107,16 @@ impl Rewriter<'_> {
             self.inner_site(request, kind, word, place)
         });
         match expression {
-            Expr::Async(future) => return self.async_block(future, site.as_ref()),
+            Expr::Async(future) => return self.async_block(future, site),
             Expr::Closure(closure) => return self.closure(closure),
             _ => {}
         }
         self.body.guard_spans_await |= site.is_some() && syntax::may_await(expression);
         visit_mut::visit_expr_mut(self, expression);
+        if let Some(site) = &mut site {
+            let forks = calls::is_one_fork(expression);
+            self.mark_closures(site, forks, |closures| closures.visit_expr_mut(expression));
+        }
         match (site, expression) {
             (None, _) => {}
             // A block around it would part it from its safety comment, in clippy's eyes.

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use pdbg_core::record::{self, Frame, NodeId, NodeInfo, SiteId, SiteInfo, Subject};
+use pdbg_core::record::{
+    self, ClosureKind, Frame, Manner, NodeId, NodeInfo, ProbeKind, SiteId, SiteInfo, Subject,
+};
 use rustc_hash::FxHashMap;
 
 use super::names;
+use super::runtimes::signs::{self, Sign};
 use super::stacks::Stack;
 use super::terms::Source;
 use crate::ObjectKind;
@@ -24,6 +27,8 @@ pub(super) enum Role {
     /// Room in a full channel.
     Room,
     Join,
+    /// The end of the parallel construct that has left a worker without a job.
+    Starved,
 }
 
 #[derive(Clone)]
@@ -52,6 +57,18 @@ pub(super) struct Node {
     pub(super) role: Option<Role>,
     pub(super) recursive: bool,
     pub(super) resumed: bool,
+    pub(super) site: SiteId,
+    pub(super) closure: Option<ClosureKind>,
+    pub(super) manner: Manner,
+    /// At a hidden one's.
+    pub(super) sign: Option<Sign>,
+}
+
+impl Node {
+    /// Whether its time is that of a future's polls.
+    pub(super) fn is_poll(self) -> bool {
+        self.manner.is_async && self.closure.is_none()
+    }
 }
 
 const ROOT: Node = Node {
@@ -60,6 +77,10 @@ const ROOT: Node = Node {
     role: None,
     recursive: false,
     resumed: false,
+    site: SiteId(0),
+    closure: None,
+    manner: Manner::PLAIN,
+    sign: None,
 };
 
 #[derive(Clone, Default)]
@@ -69,6 +90,10 @@ pub(super) struct Catalog {
     object_of_site: FxHashMap<SiteId, (ObjectId, Role)>,
     object_of_name: FxHashMap<(ObjectKind, String), ObjectId>,
     stacks: FxHashMap<Stack, ObjectId>,
+    signs: FxHashMap<SiteId, Sign>,
+    object_signs: FxHashMap<ObjectId, Sign>,
+    /// The probes that were open when the part of the run began that is being analysed.
+    left_out: Vec<SiteId>,
     /// The root is not among them. A parent always comes before its children.
     nodes: Vec<Node>,
 }
@@ -85,6 +110,7 @@ impl Catalog {
                 return;
             }
             Subject::Hidden(frames) => {
+                self.signs.extend(signs::of(&frames).map(|sign| (id, sign)));
                 let (stack, role) = Stack::new(frames);
                 (
                     *self
@@ -115,6 +141,7 @@ impl Catalog {
                 (*self.object_of_name.entry((kind, name)).or_insert_with(|| add(info)), role)
             }
         };
+        self.object_signs.extend(self.signs.get(&id).map(|&sign| (object.0, sign)));
         self.object_of_site.insert(id, object);
     }
 
@@ -141,18 +168,41 @@ impl Catalog {
         self.object_of_name.get(&(info.kind, info.name.clone())).copied().unwrap_or(id)
     }
 
-    pub(super) fn define_node(&mut self, NodeInfo { parent, site, recursive, resumed }: NodeInfo) {
+    pub(super) fn define_node(&mut self, info: NodeInfo) {
+        let NodeInfo { parent, site, recursive, resumed, closure } = info;
         let (object, role) = self.object_of_site.get(&site).copied().unzip();
-        let target = object.map_or(Target::Probe(site), Target::Object);
-        self.nodes.push(Node { parent, target, role, recursive, resumed });
+        let mut target = object.map_or(Target::Probe(site), Target::Object);
+        if closure.is_some() && self.left_out.contains(&site) {
+            target = Target::Root;
+        }
+        let manner = match self.probes.get(&site).map(|site| &site.what) {
+            Some(Subject::Probe { manner, .. }) => *manner,
+            _ => Manner::PLAIN,
+        };
+        let sign = self.signs.get(&site).copied();
+        self.nodes.push(Node {
+            parent,
+            target,
+            role,
+            recursive,
+            resumed,
+            site,
+            closure,
+            manner,
+            sign,
+        });
     }
 
-    /// A copy in which `id` and the nodes above it stand for no probe.
+    /// A copy in which `id`, the nodes above it, and their closures stand for no probe.
     pub(super) fn rooted_at(&self, id: NodeId) -> Self {
         let mut copy = self.clone();
         for index in self.path(id).filter_map(|node| (node.0 as usize).checked_sub(1)) {
             copy.nodes[index].target = Target::Root;
+            copy.left_out.push(self.nodes[index].site);
         }
+        let is_left_out =
+            |node: &&mut Node| node.closure.is_some() && copy.left_out.contains(&node.site);
+        copy.nodes.iter_mut().filter(is_left_out).for_each(|node| node.target = Target::Root);
         copy
     }
 
@@ -184,6 +234,22 @@ impl Catalog {
             Target::Object(object) => Some(object),
             Target::Root | Target::Probe(_) => None,
         }
+    }
+
+    /// Whether the innermost probe at a node is a loop, block or statement.
+    pub(super) fn is_statement(&self, id: NodeId) -> bool {
+        let Target::Probe(site) = self.node(id).target else { return false };
+        let what = self.probes.get(&site).map(|site| &site.what);
+        matches!(what, Some(Subject::Probe { kind, .. }) if *kind != ProbeKind::Function)
+    }
+
+    /// What a runtime's threads wait for at an object of its own.
+    pub(super) fn sign_of(&self, id: ObjectId) -> Option<Sign> {
+        self.object_signs.get(&id).copied().filter(|sign| sign.is_own_wait())
+    }
+
+    pub(super) fn is_hidden(&self, id: NodeId) -> bool {
+        self.object_at(id).is_some_and(|object| self.object(object).kind == ObjectKind::Hidden)
     }
 
     pub(super) fn object(&self, id: ObjectId) -> &ObjectInfo {

@@ -29,7 +29,7 @@ pub(super) struct Lengths {
 impl Durations {
     /// Notes a length that stands for `weight` of its kind.
     pub(super) fn record(&mut self, node: Node, took: Nanos, weight: u32) {
-        if node.recursive {
+        if node.recursive || node.closure.is_some() {
             return;
         }
         let digits = if self.0.len() < PRECISE { 2 } else { 1 };

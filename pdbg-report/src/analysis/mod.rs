@@ -5,12 +5,15 @@
 mod assemble;
 mod catalog;
 mod durations;
+mod gaps;
 mod history;
+mod launched;
 mod ledger;
 mod memory;
 mod names;
 mod progress;
 mod rows;
+mod runtimes;
 mod stacks;
 mod terms;
 #[cfg(test)]
@@ -22,12 +25,15 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{Event, Fact, Frame, NodeId, Record, RunFacts, Sample, ThreadId, Usage};
 use rustc_hash::FxHashSet;
 
-use self::catalog::{Catalog, Role, Target};
+use self::catalog::{Catalog, Role};
 use self::durations::Durations;
+use self::gaps::Gaps;
+use self::launched::Part;
 use self::ledger::Account;
 use self::memory::Stalls;
 use self::progress::Trail;
 use self::rows::{Row, Rows};
+use self::runtimes::Runtimes;
 use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
 use self::waits::{Ended, Waits};
@@ -42,6 +48,10 @@ pub struct Analysis {
     durations: Durations,
     stalls: Stalls,
     waits: Waits,
+    runtimes: Runtimes,
+    gaps: Gaps,
+    /// `None` for the whole run.
+    part: Option<Part>,
     /// The running time that all samples so far stand for.
     load: f64,
     /// The path of the thread whose work ended last, and when.
@@ -55,16 +65,18 @@ impl Analysis {
             Record::Site(id, info) => self.catalog.define_site(id, *info),
             Record::Node(info) => self.catalog.define_node(info),
             Record::Code(code) => self.stalls.define(&code),
-            Record::Thread(thread, at, fact) => self.happened(thread, at, fact),
+            Record::Thread(thread, at, fact) => {
+                if self.admits(thread, &fact) {
+                    self.happened(thread, at, &fact);
+                }
+                self.runtimes.observe(thread, at, &fact, &self.catalog);
+                self.runtimes
+                    .gap
+                    .take()
+                    .into_iter()
+                    .for_each(|gap| self.gaps.note(gap, &self.threads));
+            }
         }
-    }
-
-    /// A new analysis that knows this one's definitions, for a part of the run that takes place
-    /// inside `node`. The probes that are open there are left out of its report.
-    #[must_use]
-    pub fn for_part_below(&self, node: NodeId) -> Self {
-        let (catalog, stalls) = (self.catalog.rooted_at(node), self.stalls.definitions());
-        Self { catalog, stalls, ..Self::default() }
     }
 
     /// The report. `closing` ends every thread that is still alive, and `symbols` gives the frames
@@ -110,15 +122,15 @@ impl Analysis {
         self.threads.phases.ran_alone(&tail);
     }
 
-    fn happened(&mut self, id: ThreadId, at: Nanos, fact: Fact) {
+    fn happened(&mut self, id: ThreadId, at: Nanos, fact: &Fact) {
         match (fact, self.threads.live_mut(id)) {
-            (Fact::Start(parent), _) => self.threads.start(id, at, parent),
-            (_, None) => {}
-            (Fact::Event(event), Some(_)) => self.event(id, at, event),
-            (Fact::Sample(sample), Some(_)) => self.sampled(id, at, &sample),
-            (Fact::Seen(node), Some(thread)) => thread.ledger.seen(node),
-            (Fact::Totals(node, totals), Some(thread)) => thread.ledger.add_totals(node, &totals),
-            (Fact::End(name), Some(_)) => self.end(id, at, name),
+            (Fact::Start(parent), _) => self.threads.start(id, at, *parent),
+            (_, None) | (Fact::Waiting(_), _) => {}
+            (Fact::Event(event), Some(_)) => self.event(id, at, *event),
+            (Fact::Sample(sample), Some(_)) => self.sampled(id, at, sample),
+            (Fact::Seen(node), Some(thread)) => thread.ledger.seen(*node),
+            (Fact::Totals(node, totals), Some(thread)) => thread.ledger.add_totals(*node, totals),
+            (Fact::End(name), Some(_)) => self.end(id, at, name.as_deref()),
         }
     }
 
@@ -143,6 +155,7 @@ impl Analysis {
             }
             Event::RunDelay(delay) => return thread.ledger.run_delay(delay),
             Event::Relock(lock) => return thread.relock = Some(lock),
+            Event::Stack(_) => return,
             Event::Lost => return thread.ledger.lost(),
 
             Event::Checkpoint { current, usage } => self.close(id, at, Some(current), usage),
@@ -152,7 +165,17 @@ impl Analysis {
                 let share = history::length(&span) / (at - thread.ledger.now()).as_f64().max(1.0);
                 let (relock, load) =
                     (thread.relock.take(), share * (self.load - thread.load - thread.others_load));
-                self.waited(&Ended { thread: id, node, instance, relock, span, outcome, load });
+                let wait = Ended {
+                    thread: id,
+                    node,
+                    instance,
+                    relock,
+                    span,
+                    outcome,
+                    load,
+                    starved: None,
+                };
+                self.split_wait(wait).for_each(|wait| self.waited(&wait));
             }
             Event::Signal { instance, all } => waits.signal(id, at, instance, all, thread),
             Event::Release { node, instance, since } => {
@@ -169,15 +192,20 @@ impl Analysis {
         self.close(wait.thread, wait.span.start, Some(self.catalog.node(wait.node).parent), None);
         if let Some(thread) = self.threads.live_mut(wait.thread) {
             thread.ledger.waited(wait.span.end, wait.node, &self.catalog);
+        }
+        if self.map_wait(wait) {
             self.waits.explain(wait, &mut self.threads, &self.catalog);
         }
     }
 
     /// Accounts for a thread's time up to `at`.
     fn close(&mut self, id: ThreadId, at: Nanos, current: Option<NodeId>, usage: Option<Usage>) {
-        let is_alone = self.threads.is_alone(id, at, self.load > 0.0);
+        // A server on a runtime with one thread is not part of some parallel computation.
+        let is_alone = self.threads.is_alone(id, at, self.load > 0.0) && !self.runtimes.polls(id);
         let Some(thread) = self.threads.live_mut(id) else { return };
-        let stretch = thread.ledger.close(at, current, usage, &self.catalog);
+        let mut stretch = thread.ledger.close(at, current, usage, &self.catalog);
+        self.map_work(id, &mut stretch);
+        let Some(thread) = self.threads.live_mut(id) else { return };
         let alone = is_alone.then(|| (stretch.span.clone(), stretch.terms.clone()));
         thread.worked(stretch);
         if let Some((span, terms)) = alone {
@@ -191,11 +219,7 @@ impl Analysis {
 
     fn sampled(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
         let weight = sample.weight.as_f64();
-        let probe = if let Target::Probe(site) = self.catalog.node(sample.node).target {
-            Some(site)
-        } else {
-            None
-        };
+        let probe = self.sampled_probe(id, sample.node);
         let note = Source::Sampled(probe, self.stalls.neighbourhood(sample.address));
         self.load += weight;
         if self.threads.is_alone(id, at, true) {
@@ -208,26 +232,29 @@ impl Analysis {
         }
     }
 
-    fn end(&mut self, id: ThreadId, at: Nanos, name: Option<Box<str>>) {
+    fn end(&mut self, id: ThreadId, at: Nanos, name: Option<&str>) {
         self.close(id, at, None, None);
+        self.gaps.flush(id, &self.threads);
         let Some(mut thread) = self.threads.end(id, at) else { return };
         let (is_dormant, life) = (thread.is_dormant(at), at - thread.path.started);
         self.stalls.settle(&mut thread.stalls);
         let mut accounts = thread.ledger.into_accounts();
         thread.stalls.charge(&mut accounts);
+        let placed = self.place(id, &thread.portions, &mut accounts);
+        let is_guest = self.runtimes.is_stranger(id);
         let mut sum = Account::default();
         accounts.values().for_each(|account| sum += account);
         self.threads.lanes.give_back(thread.lane, &sum, thread.waited);
 
         // Threads that end with the run come youngest first, so its end is the oldest's if it can be.
         let ended = thread.waited.for_good.unwrap_or(at);
-        if self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {
+        if !is_guest && self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {
             self.critical = Some((ended, thread.progress.trail));
         }
-        if !is_dormant {
+        if !is_dormant && !is_guest {
             self.waits.replay.ended(ended, thread.progress.lead);
         }
         let name = name.map_or_else(|| format!("thread-{}", id.0), String::from);
-        self.rows.file(Row { name, first: id, count: 1, ended, accounts }, life);
+        self.rows.file(Row { name, first: id, count: 1, ended, accounts, placed }, life);
     }
 }

@@ -7,6 +7,7 @@ use pdbg_core::record::{NodeId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::ledger::Account;
+use super::runtimes::Placed;
 use super::threads::Waited;
 
 /// So many threads get a row of their own. Later ones are grouped by name, in as many rows again.
@@ -27,9 +28,18 @@ pub(super) struct Row {
     /// When the last of them did its last work.
     pub(super) ended: Nanos,
     pub(super) accounts: FxHashMap<NodeId, Account>,
+    /// The same by who launched the work, or nothing if nobody did.
+    pub(super) placed: Placed,
 }
 
 impl Row {
+    /// Its accounts, each with the node that launched its work and its own.
+    pub(super) fn placed(&self) -> impl Iterator<Item = ((NodeId, NodeId), &Account)> {
+        let own = self.accounts.iter().filter(|_| self.placed.is_empty());
+        let own = own.map(|(&node, account)| ((NodeId::ROOT, node), account));
+        own.chain(self.placed.iter().map(|(&place, account)| (place, account)))
+    }
+
     /// One part of its time, over all its nodes.
     pub(super) fn time(&self, part: fn(&Account) -> f64) -> f64 {
         self.accounts.values().map(part).sum()
@@ -57,12 +67,16 @@ impl Rows {
             name = "*".to_owned();
         }
         let index = *self.groups.entry(name.clone()).or_insert_with(|| {
-            self.rows.push(Row { name, count: 0, accounts: FxHashMap::default(), ..new });
+            let (accounts, placed) = Default::default();
+            self.rows.push(Row { name, count: 0, accounts, placed, ..new });
             self.rows.len() - 1
         });
         let row = &mut self.rows[index];
         row.count += 1;
         row.ended = row.ended.max(new.ended);
+        for (place, account) in new.placed() {
+            *row.placed.entry(place).or_default() += account;
+        }
         for (node, account) in new.accounts {
             *row.accounts.entry(node).or_default() += &account;
         }

@@ -11,6 +11,7 @@ use super::ledger::Ledger;
 use super::memory::ThreadStalls;
 use super::progress::{Lead, Member, Phase, Phases, Progress, Slot};
 use super::rows::{Lane, Lanes};
+use super::runtimes::Portions;
 use super::terms::{Source, Split, Terms};
 use super::waits::Meetings;
 
@@ -28,6 +29,7 @@ const DORMANT: f64 = 0.05;
 #[derive(Clone)]
 pub(super) struct Thread {
     pub(super) ledger: Ledger,
+    pub(super) portions: Portions,
     pub(super) stalls: ThreadStalls,
     /// The lock that the next wait also had to take.
     pub(super) relock: Option<Instance>,
@@ -80,6 +82,12 @@ pub(super) struct Path {
 }
 
 impl Path {
+    /// The running time that its samples in `span` stand for.
+    pub(super) fn load_in(&self, span: &Span) -> f64 {
+        let since = self.samples.iter().rev().take_while(|sample| sample.0 >= span.start);
+        since.filter(|sample| sample.0 < span.end).map(|sample| sample.2).sum()
+    }
+
     pub(super) fn push(&mut self, stretch: Stretch) {
         self.history.push(stretch);
         if self.history.is_full() {
@@ -181,6 +189,7 @@ impl Threads {
         progress.trail.extend(&Terms::of(source, Split::running(length(&(since..at)))));
         let thread = Thread {
             ledger: Ledger::new(at),
+            portions: Portions::default(),
             stalls: ThreadStalls::default(),
             relock: None,
             path: Path { started: at, parent, ..Path::default() },

@@ -17,7 +17,9 @@ mod time;
 mod waits;
 
 pub use findings::{Confidence, Finding, FindingKind};
-pub use profile::{Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread};
+pub use profile::{
+    Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread, Worker,
+};
 pub use scaling::ScalingStep;
 pub use time::Time;
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};

@@ -31,7 +31,8 @@ report_types! {
         pub calls: u64,
         /// For a loop, the iterations of all its runs that have ended. Exact.
         pub iterations: Option<u64>,
-        /// Its time with that of the probes inside it. Recursion is counted once.
+        /// Its time with that of the probes inside it, and of the work that it launched. Recursion
+        /// is counted once.
         pub total: Time,
         /// Its time without theirs.
         #[cfg_attr(feature = "serde", serde(rename = "self"))]
@@ -51,6 +52,18 @@ report_types! {
         pub percentiles: Option<Percentiles>,
         /// It was left out of order or on another thread, so its times may be wrong.
         pub unreliable: bool,
+        /// If it launched work on other threads: `total` by thread, its own callers included.
+        pub workers: Vec<Worker>,
+    }
+
+    /// One thread's part in a probe that launched work.
+    pub struct Worker {
+        /// The thread's name.
+        pub thread: String,
+        /// Its time in the probe. For one of rayon's workers, sync includes its time with no job.
+        pub time: Time,
+        /// How many samples `time.memory_ns` rests on.
+        pub samples: u64,
     }
 
     /// What a probe is on.

@@ -3,12 +3,13 @@
 use super::layout::{FAINT, PLAIN, Page};
 use super::tables::{self, count, row, shares, with_shares};
 use crate::figures::{share, time};
-use crate::{Call, Cause, Link, ObjectKind, Probe, Report, Term, Thread};
+use crate::{Call, Cause, Link, ObjectKind, Probe, Report, Term, Thread, Time};
 
 pub(super) fn write(report: &Report, page: &mut Page) {
     threads(&report.threads, page);
     call_tree(&report.call_tree, page);
     tables::probes(report.probes.iter(), page);
+    workers(&report.probes, page);
     lengths(&report.probes, page);
     tables::objects(report.objects.iter(), page);
     waits(report, page);
@@ -67,6 +68,18 @@ fn call_tree(calls: &[Call], page: &mut Page) {
         }
     }
     page.table(&with_shares(&["Call tree, with [waits]", "calls", "total"]), rows);
+}
+
+fn workers(probes: &[Probe], page: &mut Page) {
+    let mut rows = Vec::new();
+    for probe in probes.iter().filter(|probe| !probe.workers.is_empty()) {
+        let figures =
+            |of: &Time, samples| [time(of.total_ns())].into_iter().chain(shares(of, samples));
+        rows.push(row(0, &probe.name, figures(&probe.total, probe.samples)));
+        let workers = probe.workers.iter();
+        rows.extend(workers.map(|one| row(2, &one.thread, figures(&one.time, one.samples))));
+    }
+    page.table(&with_shares(&["Launched work, by thread", "time"]), rows);
 }
 
 fn lengths(probes: &[Probe], page: &mut Page) {

@@ -58,6 +58,16 @@ pub(crate) fn joined_as() -> Option<Instance> {
     }
 }
 
+/// Records who has called the calling thread's code, which tells a runtime's threads from others.
+#[inline(always)]
+pub(crate) fn note_stack() {
+    #[cfg(wait_hooks)]
+    if thread::block().is_some() {
+        let site = stacks::site_of_callers();
+        thread::record(|recorder| recorder.note_stack(site));
+    }
+}
+
 /// Does what both modes need before any thread is recorded.
 pub(crate) fn prepare(mode: Mode) {
     extern "C" fn in_child() {

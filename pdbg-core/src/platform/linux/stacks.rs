@@ -13,8 +13,11 @@ use crate::site::{Place, Site};
 /// Enough frames to get from the system call out of std. More would tell apart the callers of a
 /// recursive function.
 const FRAMES: usize = if cfg!(debug_assertions) { 24 } else { 10 };
+/// Enough to get from a task's code, or from the start of a thread, to the runtime that is behind it.
+const DEEP: usize = if cfg!(debug_assertions) { 64 } else { 24 };
 /// Past this many stacks, new ones count as one unknown place.
 const MOST_STACKS: usize = 1_024;
+const MOST_DEEP_STACKS: usize = 128;
 /// The unwinder needs this much room to be safe.
 const HEADROOM: usize = 32 * 1_024;
 
@@ -22,7 +25,9 @@ struct Stack {
     site: Site,
     returns: &'static [u64],
     /// How far above the walk's start each return address lay.
-    offsets: [u32; FRAMES],
+    offsets: [u32; DEEP],
+    /// How many frames were asked for.
+    depth: usize,
     older: List<Stack>,
 }
 
@@ -49,8 +54,19 @@ pub(super) fn note_bounds() {
 }
 
 /// The site of the place that the calling thread is about to wait from.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn site_of_caller() -> &'static Site {
+    site_at_depth(FRAMES)
+}
+
+/// A site with more of the calling thread's stack.
+#[inline(always)]
+pub(super) fn site_of_callers() -> &'static Site {
+    site_at_depth(DEEP)
+}
+
+#[inline(never)]
+fn site_at_depth(depth: usize) -> &'static Site {
     let marker = 0_usize;
     let (start, (low, high)) =
         (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
@@ -59,12 +75,12 @@ pub(super) fn site_of_caller() -> &'static Site {
         return &UNKNOWN;
     }
     let mut latest = LATEST.get();
-    let is_here = |stack: &&Stack| stack.lies_in(start..high);
+    let is_here = |stack: &&Stack| stack.depth == depth && stack.lies_in(start..high);
     if let Some(first) = latest[0].filter(is_here) {
         return &first.site;
     }
     let known = latest.into_iter().flatten().find(is_here).or_else(|| STACKS.iter().find(is_here));
-    let Some(stack) = known.or_else(|| Stack::unwind(start..high)) else { return &UNKNOWN };
+    let Some(stack) = known.or_else(|| Stack::unwind(start..high, depth)) else { return &UNKNOWN };
     let position =
         latest.iter().position(|other| other.is_some_and(|other| std::ptr::eq(other, stack)));
     latest[..=position.unwrap_or(3)].rotate_right(1);
@@ -96,13 +112,15 @@ impl Stack {
 
     #[cold]
     #[inline(never)]
-    fn unwind(used: Range<usize>) -> Option<&'static Self> {
+    fn unwind(used: Range<usize>, depth: usize) -> Option<&'static Self> {
         static ARENA: Arena = Arena::new();
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
-        if COUNT.load(Relaxed) >= MOST_STACKS {
+        static COUNTS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+        let (count, most) =
+            if depth == DEEP { (&COUNTS[0], MOST_DEEP_STACKS) } else { (&COUNTS[1], MOST_STACKS) };
+        if count.load(Relaxed) >= most {
             return None;
         }
-        let (mut returns, mut offsets, mut len) = ([0; FRAMES], [0; FRAMES], 0);
+        let (mut returns, mut offsets, mut len) = ([0; DEEP], [0; DEEP], 0);
         let note = |frame: &backtrace::Frame| {
             // A call has pushed its return address just below its caller's stack pointer.
             let Some(offset) = frame.sp().addr().checked_sub(used.start + size_of::<u64>()) else {
@@ -117,7 +135,7 @@ impl Stack {
             };
             (returns[len], offsets[len]) = (address, offset);
             len += 1;
-            len < FRAMES
+            len < depth
         };
         // SAFETY: on Linux the unwinder needs no lock around it.
         unsafe { backtrace::trace_unsynchronized(note) };
@@ -130,9 +148,10 @@ impl Stack {
             site: Site::new(Place::Hidden(returns)),
             returns,
             offsets,
+            depth,
             older: List::new(),
         })?;
-        COUNT.fetch_add(1, Relaxed);
+        count.fetch_add(1, Relaxed);
         STACKS.push(stack);
         Some(stack)
     }

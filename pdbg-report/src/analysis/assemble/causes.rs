@@ -147,14 +147,16 @@ impl Naming<'_> {
             let (object, passed_on) = at_depth
                 .max_by(|a, b| a.1.total_cmp(&b.1))
                 .filter(|link| link.1 > LINKED * caused)?;
-            let object = self.catalog.object(object);
-            Some(Link {
+            let (is_a_pools, object) =
+                (self.catalog.sign_of(object).is_some(), self.catalog.object(object));
+            Some((!is_a_pools).then(|| Link {
                 object: object.name.clone(),
                 kind: object.kind,
                 ns: Nanos::from_f64(passed_on).min(class.wait).0,
-            })
+            }))
         };
-        let mut chain: Vec<Link> = (1..).map_while(link).collect();
+        // A pool's own workings say nothing to its user.
+        let mut chain: Vec<Link> = (1..).map_while(link).flatten().collect();
         // A queue at one lock is a chain of its own waits, and one link says as much.
         chain.dedup_by(|next, kept| next.object == kept.object);
         chain

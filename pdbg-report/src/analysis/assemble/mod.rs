@@ -3,8 +3,10 @@
 mod causes;
 mod findings;
 mod notes;
+mod placement;
 mod probes;
 mod tree;
+mod workers;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +15,7 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{Frame, NodeId, RunFacts};
 
 use self::causes::Naming;
+use self::placement::Placement;
 use self::probes::Probes;
 use self::tree::Tree;
 use super::Analysis;
@@ -35,13 +38,19 @@ pub(super) fn report(
 
     let mut accounts = BTreeMap::<NodeId, Account>::new();
     let mut all = Tree::new(no_memory.is_none());
+    let (placement, mut launchers) =
+        (Placement::new(&ended.rows, catalog, &names), BTreeSet::new());
     let mut rows = Vec::new();
     for row in &ended.rows {
         let mut tree = Tree::new(no_memory.is_none());
         for (&node, account) in &row.accounts {
             *accounts.entry(node).or_default() += account;
-            tree.add(node, account, catalog, &names);
-            all.add(node, account, catalog, &names);
+        }
+        for ((launch, node), account) in row.placed() {
+            let path = placement.path(launch, node);
+            launchers.extend(path.launcher.map(|probe| names.get(probe).name.as_str()));
+            tree.add(node, &path.probes, account, catalog);
+            all.add(node, &path.probes, account, catalog);
         }
         let call_tree = tree.into_calls(catalog, &names);
         let (time, samples) = (call_tree[0].total, call_tree[0].samples);
@@ -83,6 +92,7 @@ pub(super) fn report(
         notes: Vec::new(),
         overhead: overhead(run),
     };
+    workers::fill_in(&mut report, &launchers);
     let trail = analysis.critical.as_ref().filter(|_| run.events.is_none());
     let path = trail.map(|(_, trail)| recipes.expand(&trail.terms())).unwrap_or_default();
     let path = naming.shares(&path, Nanos(report.wall_ns));
@@ -102,6 +112,9 @@ pub(super) fn report(
         report.findings = findings::find(&evidence);
     }
     report.notes = notes::notes(&report, run, stalls);
+    report.notes.extend(
+        analysis.part.iter().flat_map(|part| workers::notes(part, (run.end - run.start).0)),
+    );
     report
 }
 

@@ -35,7 +35,7 @@ impl Probes {
         let mut sites = Vec::new();
         let mut labels = FxHashMap::default();
         for (id, site) in catalog.probes() {
-            let Subject::Probe { kind, module, marker, function_label } = &site.what else {
+            let Subject::Probe { kind, module, marker, function_label, .. } = &site.what else {
                 continue;
             };
             let function = names::function(module, marker);
@@ -136,7 +136,8 @@ impl Probes {
             if let Some((id, row)) = self.id(site).and_then(|id| Some((id, rows[id.0].as_mut()?))) {
                 row.self_samples += account.samples;
                 row.suspended_ns += account.totals.suspended.0;
-                outermost[id.0] += if node.recursive { 0 } else { account.entries };
+                outermost[id.0] +=
+                    if node.recursive || node.closure.is_some() { 0 } else { account.entries };
             }
         }
         let finish = |((row, named), outermost): ((Option<Probe>, &Named), u64)| {
@@ -171,6 +172,7 @@ impl Named {
             allocated_bytes: None,
             suspended_ns: 0,
             percentiles: None,
+            workers: Vec::new(),
             unreliable: self.sites.iter().any(|site| run.unreliable.contains(site)),
         }
     }

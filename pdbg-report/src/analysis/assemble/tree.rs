@@ -29,7 +29,6 @@ pub(super) struct Tree {
     /// The root is first, and a parent comes before its children.
     branches: Vec<Branch>,
     children: FxHashMap<(usize, ProbeId), usize>,
-    of_node: FxHashMap<NodeId, usize>,
     zero: Time,
 }
 
@@ -37,19 +36,19 @@ impl Tree {
     pub(super) fn new(has_memory: bool) -> Self {
         let zero = Time { memory_ns: has_memory.then_some(0), ..Time::default() };
         let branches = vec![Branch { own: zero, ..Branch::default() }];
-        Self { branches, children: FxHashMap::default(), of_node: FxHashMap::default(), zero }
+        Self { branches, children: FxHashMap::default(), zero }
     }
 
     pub(super) fn add(
         &mut self,
         id: NodeId,
+        path: &[ProbeId],
         account: &Account,
         catalog: &Catalog,
-        probes: &Probes,
     ) {
         let node = catalog.node(id);
         let calls = if node.resumed { 0 } else { account.entries };
-        let index = self.branch(id, catalog, probes);
+        let index = self.branch(path);
         let branch = &mut self.branches[index];
         if let Target::Object(object) = node.target {
             let (operations, waits, wait) = branch.uses.entry(catalog.row_of(object)).or_default();
@@ -72,31 +71,18 @@ impl Tree {
         branch.samples += account.samples;
     }
 
-    /// The branch of a node's innermost probe.
-    fn branch(&mut self, id: NodeId, catalog: &Catalog, probes: &Probes) -> usize {
-        let unknown: Vec<NodeId> =
-            catalog.path(id).take_while(|node| !self.of_node.contains_key(node)).collect();
-        let above = unknown.last().map_or(id, |&top| catalog.node(top).parent);
-        let mut index = self.of_node.get(&above).copied().unwrap_or(0);
-        for node in unknown.into_iter().rev() {
-            if let Target::Probe(site) = catalog.node(node).target
-                && let Some(probe) = probes.id(site)
-            {
-                let (parent, next) = (index, self.branches.len());
-                index = *self.children.entry((parent, probe)).or_insert(next);
-                if index == next {
-                    self.branches.push(Branch {
-                        probe: Some(probe),
-                        parent,
-                        own: self.zero,
-                        ..Branch::default()
-                    });
-                    self.branches[parent].children.push(index);
-                }
+    /// The branch at the end of a path.
+    fn branch(&mut self, path: &[ProbeId]) -> usize {
+        path.iter().fold(0, |parent, &probe| {
+            let next = self.branches.len();
+            let index = *self.children.entry((parent, probe)).or_insert(next);
+            if index == next {
+                let (probe, own) = (Some(probe), self.zero);
+                self.branches.push(Branch { probe, parent, own, ..Branch::default() });
+                self.branches[parent].children.push(index);
             }
-            self.of_node.insert(node, index);
-        }
-        index
+            index
+        })
     }
 
     pub(super) fn into_calls(self, catalog: &Catalog, probes: &Probes) -> Vec<Call> {

@@ -199,6 +199,10 @@ impl Ledger {
         self.nodes.keys().copied()
     }
 
+    pub(super) fn accounts(&self) -> impl Iterator<Item = (NodeId, &Account)> {
+        self.nodes.iter().map(|(&node, ledger)| (node, &ledger.account))
+    }
+
     pub(super) fn into_accounts(self) -> FxHashMap<NodeId, Account> {
         self.nodes.into_iter().map(|(node, ledger)| (node, ledger.account)).collect()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    Event, Fact, Frame, Instance, NodeId, NodeInfo, ObjectKind, Outcome, ProbeKind, Record,
+    Event, Fact, Frame, Instance, Manner, NodeId, NodeInfo, ObjectKind, Outcome, ProbeKind, Record,
     RunFacts, Sample, SiteId, SiteInfo, Subject, ThreadId, Totals, Usage,
 };
 
@@ -159,7 +159,13 @@ impl Actor<'_> {
     }
 
     fn child(&mut self, site: SiteId) -> NodeId {
-        let info = NodeInfo { parent: self.current(), site, recursive: false, resumed: false };
+        let info = NodeInfo {
+            parent: self.current(),
+            site,
+            recursive: false,
+            resumed: false,
+            closure: None,
+        };
         let trace = &mut *self.0;
         let index = trace.nodes.iter().position(|known| *known == info).unwrap_or_else(|| {
             trace.definitions.push(Record::Node(info));
@@ -174,6 +180,7 @@ impl Actor<'_> {
         let marker = format!("t::{name}::__pdbg_marker");
         let what = Subject::Probe {
             kind: ProbeKind::Function,
+            manner: Manner::PLAIN,
             module: "t".to_owned(),
             marker,
             function_label: None,

@@ -8,6 +8,7 @@ use super::meetings::Partner;
 use super::{Ended, Signal, Waits};
 use crate::analysis::catalog::Role;
 use crate::analysis::history::{length, overlap};
+use crate::analysis::runtimes::Starvation;
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::threads::Threads;
 
@@ -39,9 +40,11 @@ impl Waits {
         explanation: &mut Explanation,
     ) {
         let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
+        // A worker and the caller of its pool have last met at the end of a construct.
+        let is_between = matches!(wait.starved, Some(Starvation::Between));
         let met = match (threads.path(wait.thread), threads.path(signal.thread)) {
             // Threads that meet at a lock are at no common point in their work.
-            (Some(waiter), Some(culprit)) if role != Role::Lock => {
+            (Some(waiter), Some(culprit)) if role != Role::Lock && !is_between => {
                 let met = waiter.meetings.last_with(
                     signal.thread,
                     &culprit.meetings,

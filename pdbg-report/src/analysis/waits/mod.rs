@@ -11,7 +11,10 @@ mod explanation;
 mod meetings;
 mod recent;
 mod remedies;
+mod starved;
 mod untraced;
+
+use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Instance, NodeId, Outcome, ThreadId};
@@ -21,10 +24,13 @@ use self::explanation::Explanation;
 pub(super) use self::meetings::Meetings;
 use self::meetings::Partner;
 use self::recent::Recent;
+pub(super) use self::starved::Starved;
 pub(super) use self::untraced::Untraced;
 use super::catalog::{Catalog, ObjectInfo, Role};
 use super::history::{Span, Stretch, length};
 use super::progress::{Lead, Progress, Replay};
+use super::runtimes::Starvation;
+use super::runtimes::signs::Sign;
 use super::terms::{Source, Terms};
 use super::threads::{Thread, Threads};
 use crate::ObjectKind;
@@ -39,6 +45,7 @@ pub(super) struct Ended {
     pub(super) outcome: Outcome,
     /// The running time that all threads' samples during it stand for.
     pub(super) load: f64,
+    pub(super) starved: Option<Starvation>,
 }
 
 #[derive(Clone)]
@@ -70,6 +77,8 @@ pub(super) struct Waits {
     pub(super) classes: Classes,
     pub(super) untraced: Untraced,
     pub(super) replay: Replay,
+    /// By the probe that launched the construct.
+    pub(super) starved: BTreeMap<Source, Starved>,
 }
 
 impl Waits {
@@ -119,7 +128,15 @@ impl Waits {
             (catalog.object(object).kind, catalog.source(wait.node), wait.span.clone());
         let mut explanation = Explanation::new(span.start);
         let mut signal = None;
+        let sign = catalog.node(wait.node).sign.filter(|_| role == Role::Work);
+        let is_between = matches!(wait.starved, Some(Starvation::Between));
+        if wait.starved.is_some() && wait.outcome != Outcome::Unfinished {
+            role = Role::Starved;
+        } else if sign == Some(Sign::RayonCaller) && wait.outcome != Outcome::Unfinished {
+            role = Role::Join;
+        }
         match wait.outcome {
+            _ if Self::by_finisher(wait, threads, &mut explanation) => {}
             Outcome::Unfinished => explanation.add_only(span.end, Source::Unexplained),
             // The hold that outlasted it has not ended yet.
             Outcome::TimedOut if kind.is_lock() => self.by_holds(
@@ -158,14 +175,18 @@ impl Waits {
             }
         }
         let unfinished = wait.outcome == Outcome::Unfinished;
-        let idle = explanation.is_idle(role, wait.outcome)
+        let idle = explanation.is_idle(if is_between { Role::Work } else { role }, wait.outcome)
+            || sign == Some(Sign::TokioIdleBlocking)
             || (unfinished && role == Role::Lock && is_behind_idle_holder(wait, threads, catalog));
         for &(culprit, _) in explanation.culprits.iter().filter(|_| !idle && role != Role::Join) {
             threads.live_mut(culprit).into_iter().for_each(|thread| thread.held_others_up = true);
         }
+        if role == Role::Starved && !idle {
+            self.note_starved(wait, &explanation, catalog);
+        }
         let place = Place { object, role, waiter, idle };
         let remedy = self.classes.note(place, wait, &explanation, kind);
-        let slot = (!idle && !unfinished && role != Role::Join)
+        let slot = (!idle && !unfinished && !matches!(role, Role::Join | Role::Starved))
             .then(|| self.claim(remedy, span.end - span.start, threads))
             .flatten();
         let lead = match signal

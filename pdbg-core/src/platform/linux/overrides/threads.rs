@@ -42,6 +42,7 @@ unsafe extern "C" fn pthread_create(
         })
     };
     let claim = || {
+        crate::platform::note_stack();
         let orphan = || Block::claim(Origin::Spawned(None, clock::now()));
         thread::record(thread::Recorder::spawn).or_else(orphan)
     };

@@ -11,6 +11,7 @@ use crate::analysis::catalog::{ObjectId, ObjectInfo, Role};
 use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
+use crate::analysis::runtimes::signs::Sign;
 use crate::analysis::waits::{Class, Parties};
 use crate::figures::time;
 
@@ -106,6 +107,11 @@ impl<'a> Holdup<'a> {
     fn shape(&self) -> Option<Shape> {
         let Parties { waits, waited, without_part, among_peers, .. } = self.parties;
         let is_pool = !self.object.is_channel;
+        if self.run.analysis.catalog.sign_of(self.remedy.0) == Some(Sign::TokioIdle)
+            && !self.is_fed_from_outside()
+        {
+            return None;
+        }
         Some(match self.remedy.1 {
             Role::Lock => Shape::Lock,
             Role::Barrier if without_part > MOSTLY * waited && self.run.is_parallel_somewhere() => {
@@ -115,8 +121,17 @@ impl<'a> Holdup<'a> {
             Role::Work if is_pool && self.takes_turns() => Shape::LoneTurn,
             Role::Work if is_pool && among_peers > PEERS * waited => Shape::UnevenPool,
             Role::Work | Role::Room if waits >= STEADY => Shape::Stage,
-            Role::Work | Role::Room | Role::Join => return None,
+            Role::Work | Role::Room | Role::Join | Role::Starved => return None,
         })
+    }
+
+    /// Whether a pool's work comes from the program's other threads. If not, it comes from I/O or
+    /// timers, and a worker that has none is only idle.
+    fn is_fed_from_outside(&self) -> bool {
+        let is_outside =
+            |thread: &ThreadId| !self.run.analysis.runtimes.blocking.workers.contains(thread);
+        let by_outsiders = self.parties.culprits.iter().filter(|(thread, _)| is_outside(thread));
+        by_outsiders.map(|(_, time)| time).sum::<f64>() > PEERS * self.parties.waited
     }
 
     pub(super) fn blame(&self) -> Option<Blame<'_>> {

@@ -3,10 +3,12 @@
 //! To add one, write a function that hands in every candidate that it sees, and list it in [`ALL`].
 //! It need not know of the others, nor leave out what is too small.
 
+mod blocking;
 mod contention;
 mod imbalance;
 mod serial;
 mod stage;
+mod starvation;
 
 use super::Run;
 use super::candidate::Candidate;
@@ -15,8 +17,10 @@ type Rule = fn(&Run<'_>) -> Vec<Candidate>;
 
 #[rustfmt::skip]
 pub(super) const ALL: &[Rule] = &[
+    blocking::find,
     contention::find,
     imbalance::find,
     serial::find,
     stage::find,
+    starvation::find,
 ];

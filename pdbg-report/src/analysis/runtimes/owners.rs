@@ -1,0 +1,113 @@
+//! Answers the rest of the analysis: whom a thread works for, and what has left it without work.
+
+use pdbg_core::Nanos;
+use pdbg_core::record::{Instance, NodeId, ThreadId};
+use smallvec::smallvec;
+
+use super::pools::Construct;
+use super::{Member, Owner, Runtimes, Shares, Sign, is_sleep};
+use crate::analysis::catalog::Catalog;
+use crate::analysis::history::Span;
+
+/// A worker's sleep, or part of one, that rayon's constructs account for.
+#[derive(Clone)]
+pub(in crate::analysis) enum Starvation {
+    /// It is in a `join` or scope that this node launched, whose end wakes it.
+    InJoin { launch: NodeId, workers: u32 },
+    /// It has run out of this construct's jobs, and will sleep on past its end.
+    InTail { construct: Construct, workers: u32 },
+    /// It waits for the next construct. The loss, if there is one, is a [`Gap`](super::Gap).
+    Between,
+}
+
+impl Runtimes {
+    pub(in crate::analysis) fn is_worker(&self, id: ThreadId) -> bool {
+        self.members.get(&id).is_some_and(|member| member.works_in.is_some())
+    }
+
+    /// Whom a thread works for now.
+    pub(in crate::analysis) fn owner(&self, id: ThreadId) -> Owner {
+        let Some(member) = self.members.get(&id) else { return Owner::Nobody };
+        let of_pool = member.works_in.and_then(|pool| self.pools.pools.get(&pool));
+        member.sole_owner().or(of_pool.map(|pool| pool.owner(id))).unwrap_or(Owner::Nobody)
+    }
+
+    /// Whom a thread worked for in `span`, or if it `slept`, whom it could have worked for.
+    pub(in crate::analysis) fn shares(&self, id: ThreadId, span: &Span, slept: bool) -> Shares {
+        let member = self.members.get(&id);
+        let pool = member.and_then(|member| self.pools.pools.get(&member.works_in?));
+        match (member.and_then(Member::sole_owner), pool) {
+            (owner, Some(pool)) if slept || owner.is_none() => pool.shares(id, span),
+            (owner, _) => smallvec![(owner.unwrap_or(Owner::Nobody), 1.0)],
+        }
+    }
+
+    /// What a worker's wait at `node` begins as, if a construct was going on then.
+    pub(in crate::analysis) fn starvation(
+        &self,
+        id: ThreadId,
+        node: NodeId,
+        span: &Span,
+        catalog: &Catalog,
+    ) -> Option<Starvation> {
+        let pool = self.members.get(&id)?.works_in.filter(|_| is_sleep(node, catalog))?;
+        let (pool, wait) = (self.pools.pools.get(&pool)?, catalog.node(node));
+        let workers = pool.workers;
+        if wait.sign == Some(Sign::RayonJoin) {
+            let launch = match self.owner(id) {
+                Owner::Node(launch) if wait.parent == NodeId::ROOT => launch,
+                _ => wait.parent,
+            };
+            return Some(Starvation::InJoin { launch, workers });
+        }
+        let construct = pool.outlasted(span).filter(|construct| construct.finisher != id)?;
+        Some(Starvation::InTail { construct: construct.clone(), workers })
+    }
+
+    /// Whether a worker's sleep was ended by a thread that has launched and awaited work before.
+    pub(in crate::analysis) fn is_between(&self, id: ThreadId, at: Instance, span: &Span) -> bool {
+        let Some(pool) = self.members.get(&id).and_then(|member| member.works_in) else {
+            return false;
+        };
+        let has_returned =
+            |id| self.members.get(&id).is_some_and(|member| member.returned.is_some());
+        let Some((_, waker, ..)) = self.signal(at, span.start) else { return false };
+        let begun = self.pools.open(pool).filter(|open| open.since >= span.start);
+        let passed_on = self.members.get(&waker).and_then(|waker| waker.woken_for);
+        let outsider = passed_on.map(|woken| woken.0).or((!self.is_worker(waker)).then_some(waker));
+        begun.map(|open| open.thread).chain(outsider).any(has_returned)
+    }
+
+    /// From when a stranger's time may be for the part of the run that is being analysed: as a
+    /// worker of a pool that the part has called, or else as it `runs_its_closure`.
+    pub(in crate::analysis) fn serves_since(
+        &self,
+        id: ThreadId,
+        runs_its_closure: bool,
+    ) -> Option<Nanos> {
+        let member = self.members.get(&id)?;
+        let called = member.works_in.and_then(|pool| self.pools.pools.get(&pool)?.first_call);
+        called.or(runs_its_closure.then_some(Nanos::ZERO)).map(|since| since.max(member.last_event))
+    }
+
+    /// Whether a thread may work for those outside the part of the run that is being analysed.
+    pub(in crate::analysis) fn is_shared(&self, id: ThreadId) -> bool {
+        self.caller.is_some_and(|caller| caller != id)
+            && (self.is_worker(id) || self.is_stranger(id))
+    }
+
+    /// Whether a thread that is starting belongs to the part of the run that is being analysed.
+    pub(in crate::analysis) fn is_welcome(&self, id: ThreadId) -> bool {
+        self.caller == Some(id) || self.starting.get(&id).is_some_and(|member| !member.is_stranger)
+    }
+
+    pub(in crate::analysis) fn is_stranger(&self, id: ThreadId) -> bool {
+        self.members.get(&id).is_some_and(|member| member.is_stranger)
+    }
+}
+
+impl Member {
+    fn sole_owner(&self) -> Option<Owner> {
+        self.woken_for.map(|woken| woken.1).or(self.started_by.map(Owner::Node))
+    }
+}

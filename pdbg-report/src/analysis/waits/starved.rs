@@ -1,0 +1,63 @@
+//! Explains the sleep of a worker that ran out of jobs while a parallel construct went on.
+//!
+//! Nobody wakes it when the construct ends. But that end is a barrier in all but name, so the
+//! worker's path is compared with that of the last to finish.
+
+use super::explanation::Explanation;
+use super::{Class, Ended, Waits};
+use crate::analysis::catalog::Catalog;
+use crate::analysis::history::length;
+use crate::analysis::runtimes::Starvation;
+use crate::analysis::threads::Threads;
+
+/// A sum keeps about so many sources.
+const SOURCES: usize = 128;
+
+/// The sleeps that one probe's constructs have caused.
+#[derive(Clone, Default)]
+pub(in crate::analysis) struct Starved {
+    pub(in crate::analysis) class: Class,
+    /// The running time of all threads during them, in nanoseconds.
+    pub(in crate::analysis) load: f64,
+    /// The size of the largest pool.
+    pub(in crate::analysis) workers: u32,
+}
+
+impl Waits {
+    /// Explains a sleep that its construct's end did not end, and says whether it was one.
+    pub(super) fn by_finisher(
+        wait: &Ended,
+        threads: &Threads,
+        explanation: &mut Explanation,
+    ) -> bool {
+        let Some(Starvation::InTail { construct, .. }) = &wait.starved else {
+            return false;
+        };
+        let mut difference = threads.path_in(construct.finisher, &construct.span);
+        let own = threads.path_in(wait.thread, &(construct.span.start..wait.span.start));
+        difference.add_scaled(&own.without_losses(), -1.0);
+        explanation.add(wait.span.end, difference);
+        explanation.blame(construct.finisher, length(&wait.span));
+        true
+    }
+
+    pub(super) fn note_starved(
+        &mut self,
+        wait: &Ended,
+        explanation: &Explanation,
+        catalog: &Catalog,
+    ) {
+        let (launch, size) = match &wait.starved {
+            Some(Starvation::InJoin { launch, workers }) => (*launch, *workers),
+            Some(Starvation::InTail { construct, workers }) => (construct.node, *workers),
+            Some(Starvation::Between) | None => return,
+        };
+        let Starved { class, load, workers } =
+            self.starved.entry(catalog.source(launch)).or_default();
+        class.wait += wait.span.end - wait.span.start;
+        class.charges.accumulate(&explanation.charges, SOURCES);
+        explanation.terms().for_each(|terms| class.explanation.accumulate(terms, SOURCES));
+        *load += wait.load;
+        *workers = size.max(*workers);
+    }
+}
