@@ -95,11 +95,21 @@ impl Build {
 
     /// A run of `program`'s `scenario`, with its JSON going to the file that `Run` reads.
     pub fn fixture(self, program: &str, scenario: &str) -> Fixture {
+        self.prepare("--bin", program, scenario)
+    }
+
+    /// The same for a program that is one of the fixtures' examples.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub fn example(self, program: &str, scenario: &str) -> Fixture {
+        self.prepare("--example", program, scenario)
+    }
+
+    fn prepare(self, kind: &str, program: &str, scenario: &str) -> Fixture {
         let turn = take_turn();
         let directory = scratch().join("run");
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir_all(&directory).unwrap();
-        let mut command = Command::new(self.artifact("--bin", program));
+        let mut command = Command::new(self.artifact(kind, program));
         for (variable, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PDBG"))
         {

@@ -6,5 +6,7 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod host;
 mod profile;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod runtimes;
 mod values;
 mod wrappers;

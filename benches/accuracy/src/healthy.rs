@@ -3,13 +3,14 @@
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::thread;
+use std::time::Duration;
 
 use pdbg::probe;
 use pdbg::sync::{Barrier, Mutex, RwLock, mpsc};
 use rayon::prelude::*;
 
 use crate::Program;
-use crate::work::{compute, on_threads, side_by_side, sleep, start_rayon};
+use crate::work::{compute, on_threads, on_tokio, side_by_side, sleep, start_rayon};
 
 /// Every healthy program.
 pub const PROGRAMS: &[Program] = &[
@@ -19,6 +20,9 @@ pub const PROGRAMS: &[Program] = &[
     Program { name: "healthy-only-joins", run: only_joins },
     Program { name: "healthy-sequential", run: sequential },
     Program { name: "healthy-rayon", run: well_fed_rayon },
+    Program { name: "healthy-rayon-recursion", run: recursive_joins },
+    Program { name: "healthy-tokio-server", run: tokio_server },
+    Program { name: "healthy-tokio-offload", run: tokio_offload },
     Program { name: "healthy-many-threads", run: many_threads },
     Program { name: "healthy-pipeline", run: balanced_pipeline },
     Program { name: "healthy-brief-locks", run: brief_locks },
@@ -103,6 +107,50 @@ fn sequential() {
 fn well_fed_rayon() {
     start_rayon();
     (0..5_000_u64).into_par_iter().for_each(|item| _ = render(50 + item % 300));
+}
+
+/// A worker often waits in a `join`, and steals meanwhile.
+fn recursive_joins() {
+    #[probe]
+    fn divide(size: u64) {
+        if size < 4 {
+            render(60);
+        } else {
+            #[probe]
+            rayon::join(|| divide(size / 3), || divide(size - size / 3));
+        }
+    }
+    start_rayon();
+    divide(40_000);
+}
+
+/// Requests come now and then, so the workers are mostly parked, one of them in the kernel's poll.
+fn tokio_server() {
+    #[probe]
+    async fn connection(number: u64) {
+        for _ in 0..40 {
+            tokio::time::sleep(Duration::from_millis(5 + number)).await;
+            decode(200 + 150 * number);
+        }
+    }
+    on_tokio(6, connection);
+}
+
+/// Tasks do block, but in the two ways that tokio provides.
+fn tokio_offload() {
+    #[probe]
+    fn query() {
+        sleep(10_000);
+    }
+    #[probe]
+    async fn request(_: u64) {
+        for _ in 0..20 {
+            tokio::task::spawn_blocking(query).await.unwrap();
+            tokio::task::block_in_place(query);
+            decode(100);
+        }
+    }
+    on_tokio(8, request);
 }
 
 /// Threads wait long at the barrier, but only while the others keep every core busy.

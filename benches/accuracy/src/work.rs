@@ -50,3 +50,11 @@ pub fn side_by_side(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
 pub fn start_rayon() {
     rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
 }
+
+/// Runs `count` tasks on two of tokio's workers, giving each its index.
+pub fn on_tokio<F: Future<Output = ()> + Send + 'static>(count: u64, task: impl Fn(u64) -> F) {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(2).enable_time().build().unwrap();
+    let tasks: Vec<_> = (0..count).map(|index| runtime.spawn(task(index))).collect();
+    tasks.into_iter().for_each(|task| runtime.block_on(task).unwrap());
+}

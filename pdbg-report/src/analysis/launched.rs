@@ -2,7 +2,7 @@
 //! the report on a part of the run.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Fact, NodeId, Outcome, SiteId, ThreadId};
+use pdbg_core::record::{ClosureKind, Event, Fact, NodeId, Outcome, SiteId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Analysis;
@@ -28,7 +28,7 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// Whether the outermost closure around `node`, if there is one, is from the part's own code.
+    /// Whether the closure that `node` is in, if there is one, is from the part's own code.
     fn wrote(&self, node: NodeId, catalog: &Catalog) -> Option<bool> {
         closure_around(node, catalog).map(|site| self.sites.contains(&site))
     }
@@ -46,7 +46,10 @@ impl Part {
     /// Whether what a shared thread did at `node` for `owner` belongs to the part.
     fn holds(&self, owner: Owner, node: NodeId, is_stranger: bool, catalog: &Catalog) -> bool {
         match owner {
-            Owner::Node(_) => true,
+            // A job that another thread has spawned may run at any time.
+            Owner::Node(_) => closure_around(node, catalog).is_none_or(|site| {
+                self.sites.contains(&site) || !self.others_sites.contains(&site)
+            }),
             Owner::Stranger => false,
             Owner::Several => self.wrote(node, catalog) == Some(true),
             Owner::Nobody => self.wrote(node, catalog).unwrap_or(!is_stranger),
@@ -205,10 +208,11 @@ impl Analysis {
     }
 }
 
-/// The site of the outermost closure that `node` is in.
+/// The site that the work at `node` came from: that of its innermost job, or its outermost closure.
 fn closure_around(node: NodeId, catalog: &Catalog) -> Option<SiteId> {
-    let closures = catalog.path(node).map(|node| catalog.node(node));
-    closures.filter(|node| node.closure.is_some()).last().map(|node| node.site)
+    let closures = || catalog.path(node).map(|node| catalog.node(node));
+    let job = closures().find(|node| node.closure == Some(ClosureKind::Job));
+    job.or_else(|| closures().filter(|node| node.closure.is_some()).last()).map(|node| node.site)
 }
 
 /// The same terms, with the time outside every probe given to those that launched it.

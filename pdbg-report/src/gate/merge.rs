@@ -10,7 +10,7 @@ use std::mem;
 use super::saved::LONGEST_NS;
 use crate::{
     Call, Cause, Efficiency, FORMAT, Finding, Link, Memory, Object, ObjectKind, ObjectUse,
-    Overhead, Percentiles, Probe, Report, Term, Thread, Time, WaitClass,
+    Overhead, Percentiles, Probe, Report, Term, Thread, Time, WaitClass, Worker,
 };
 
 const FROM_ONE: &str = "In one of the merged runs: ";
@@ -192,11 +192,19 @@ impl Merge for Probe {
             suspended_ns,
             percentiles,
             unreliable,
+            workers,
         } = other;
+        absorb_rows(&mut self.workers, workers, |worker| worker.thread.clone());
         absorb!(self: calls, iterations, total, own, samples, self_samples, suspended_ns, percentiles);
         absorb_exact(&mut self.allocations, allocations);
         absorb_exact(&mut self.allocated_bytes, allocated_bytes);
         self.unreliable |= unreliable;
+    }
+}
+
+impl Merge for Worker {
+    fn absorb(&mut self, Self { thread: _, time, samples }: Self) {
+        absorb!(self: time, samples);
     }
 }
 

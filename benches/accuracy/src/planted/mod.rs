@@ -5,6 +5,7 @@
 
 mod contention;
 mod imbalance;
+mod runtimes;
 mod serial;
 mod stages;
 
@@ -21,6 +22,7 @@ const TABLES: &[&[Planted]] = &[
     contention::PROGRAMS,
     serial::PROGRAMS,
     stages::PROGRAMS,
+    runtimes::PROGRAMS,
 ];
 
 /// A program, and the truth about it.

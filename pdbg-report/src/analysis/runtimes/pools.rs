@@ -186,10 +186,9 @@ impl Pools {
         for (&id, pool) in &mut self.pools {
             // Of one thread's launches, the innermost counts.
             let by = |evidence| {
-                let open = || {
-                    self.open
-                        .iter()
-                        .filter(move |open| open.evidence == evidence && open.is_for(id))
+                let all = &self.open;
+                let open = move || {
+                    all.iter().filter(move |open| open.evidence == evidence && open.is_for(id))
                 };
                 let is_innermost = move |&(index, launch): &(usize, &Launch)| {
                     evidence == Evidence::Counted

@@ -4,6 +4,7 @@ mod findings;
 mod memory;
 mod profile;
 mod properties;
+mod runtimes;
 pub(super) mod scenes;
 pub(super) mod trace;
 mod waits;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    Event, Fact, Frame, Instance, Manner, NodeId, NodeInfo, ObjectKind, Outcome, ProbeKind, Record,
-    RunFacts, Sample, SiteId, SiteInfo, Subject, ThreadId, Totals, Usage,
+    ClosureKind, Event, Fact, Frame, Instance, Manner, NodeId, NodeInfo, ObjectKind, Outcome,
+    ProbeKind, Record, RunFacts, Sample, SiteId, SiteInfo, Subject, ThreadId, Totals, Usage,
 };
 
 use crate::{Analysis, Report, WaitClass};
@@ -15,6 +15,13 @@ pub(crate) const MS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Object(SiteId, Instance);
+
+impl Object {
+    /// Another of those that were made, or are waited for, at the same place.
+    pub(crate) fn instance(self, number: u32) -> Self {
+        Self(self.0, Instance(number))
+    }
+}
 
 #[derive(Clone, Default)]
 struct Clocks {
@@ -85,6 +92,14 @@ impl Trace {
         let frames =
             [function, caller].map(|name| Frame { function: name.to_owned(), ..Frame::default() });
         let site = self.site(caller, None, Subject::Hidden(frames.to_vec()));
+        Object(site, Instance(site.0))
+    }
+
+    /// A stack that has these functions, innermost first.
+    pub(crate) fn stack(&mut self, functions: &[&str]) -> Object {
+        let frame = |name: &&str| Frame { function: (*name).to_owned(), ..Frame::default() };
+        let frames = Subject::Hidden(functions.iter().map(frame).collect());
+        let site = self.site(&functions.concat(), None, frames);
         Object(site, Instance(site.0))
     }
 
@@ -159,12 +174,16 @@ impl Actor<'_> {
     }
 
     fn child(&mut self, site: SiteId) -> NodeId {
+        self.child_as(site, None)
+    }
+
+    fn child_as(&mut self, site: SiteId, closure: Option<ClosureKind>) -> NodeId {
         let info = NodeInfo {
             parent: self.current(),
             site,
             recursive: false,
-            resumed: false,
-            closure: None,
+            resumed: closure.is_some(),
+            closure,
         };
         let trace = &mut *self.0;
         let index = trace.nodes.iter().position(|known| *known == info).unwrap_or_else(|| {
@@ -189,6 +208,31 @@ impl Actor<'_> {
         self.child(site)
     }
 
+    /// The node of the statement `t::f/label`, or of a closure in it, below the current probe.
+    pub(crate) fn statement(
+        &mut self,
+        label: &str,
+        manner: Manner,
+        closure: Option<ClosureKind>,
+    ) -> NodeId {
+        let (module, marker) = ("t".to_owned(), "t::f::__pdbg_marker".to_owned());
+        let what =
+            Subject::Probe { kind: ProbeKind::Block, manner, module, marker, function_label: None };
+        let site = self.0.site(label, Some(label), what);
+        self.child_as(site, closure)
+    }
+
+    /// Shows its stack, as it does before it starts a thread.
+    pub(crate) fn shows(&mut self, stack: Object) -> &mut Self {
+        let node = self.child(stack.0);
+        self.event(Event::Stack(node))
+    }
+
+    pub(crate) fn begins_wait(&mut self, object: Object) -> &mut Self {
+        let node = self.child(object.0);
+        self.fact(Fact::Waiting(node))
+    }
+
     fn count(&mut self, node: NodeId, entries: u64, untraced_wait: u64) -> &mut Self {
         self.event(Event::Count { node, entries, untraced_wait: Nanos(untraced_wait) })
     }
@@ -211,14 +255,23 @@ impl Actor<'_> {
         self
     }
 
+    pub(crate) fn enters(&mut self, node: NodeId) -> &mut Self {
+        self.event(Event::Enter(node)).count(node, 1, 0).clocks().stack.push(node);
+        self
+    }
+
+    /// Ends the innermost call, which has gone on `since` then.
+    pub(crate) fn leaves(&mut self, since: u64) -> &mut Self {
+        let node = self.clocks().stack.pop().unwrap();
+        let (back_to, took) = (self.current(), Nanos(self.now() - since));
+        self.event(Event::Leave { node, back_to, took })
+    }
+
     /// A traced call that does `body`.
     pub(crate) fn within(&mut self, name: &str, body: impl FnOnce(&mut Self)) -> &mut Self {
-        let (node, back_to, since) = (self.node(name), self.current(), self.now());
-        self.event(Event::Enter(node)).count(node, 1, 0).clocks().stack.push(node);
-        body(self);
-        self.clocks().stack.pop();
-        let took = Nanos(self.now() - since);
-        self.event(Event::Leave { node, back_to, took })
+        let (node, since) = (self.node(name), self.now());
+        body(self.enters(node));
+        self.leaves(since)
     }
 
     pub(crate) fn spends(
