@@ -27,26 +27,31 @@
 //! to standard error when the program ends. Without the feature, all of this compiles to the plain
 //! code.
 
+mod allocator;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod expansion;
 #[cfg(feature = "enabled")]
 mod recording;
 mod reports;
+mod watch;
 
 pub use pdbg_macros::probe;
 pub use pdbg_sync::{parking_lot, sync, thread};
 
+pub use self::allocator::Allocator;
 pub use self::report::Report;
 pub use self::reports::{profile, snapshot};
+pub use self::watch::{Watch, watch};
 
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        BadInput, BudgetError, Call, Cause, Confidence, Efficiency, Finding, FindingKind, Function,
-        Link, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse, Outcome, Overhead,
-        Percentiles, Probe, ProbeKind, Report, ScalingStep, Term, Thread, Time, WaitClass, Worker,
-        no_probe,
+        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Data, DataCode,
+        DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange, Interval,
+        Invalidation, Link, Location, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse,
+        Outcome, Overhead, Pattern, Percentiles, Probe, ProbeKind, Report, ScalingStep, Sharing,
+        SourceLine, Term, Thread, Time, WaitClass, Worker, no_probe,
     };
 }
 

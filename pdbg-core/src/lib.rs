@@ -12,6 +12,8 @@ mod clock;
 #[cfg(feature = "recorder")]
 mod collector;
 #[cfg(feature = "recorder")]
+mod data;
+#[cfg(feature = "recorder")]
 mod memory;
 #[cfg(feature = "recorder")]
 mod node;
@@ -35,6 +37,10 @@ mod thread;
 #[cfg(feature = "recorder")]
 pub use self::{
     collector::{Closing, Collector, Reading},
+    data::{
+        Watching,
+        allocations::{allocated, freeing},
+    },
     object::{
         BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn,
         Use,

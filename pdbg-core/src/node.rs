@@ -87,10 +87,12 @@ pub(crate) struct Node {
     pub(crate) blocking: Counter,
     pub(crate) suspended: Counter,
     pub(crate) estimated: Counter,
+    pub(crate) allocations: Counter,
+    pub(crate) allocated_bytes: Counter,
     older: List<Node>,
 }
 
-static NO_SITE: Site = Site::new(Place::Nowhere);
+pub(crate) static NO_SITE: Site = Site::new(Place::Nowhere);
 static NO_CHILD: Link<Node> = Link::new(&NOWHERE);
 /// Fills every empty slot, and is the current node of a thread that is not recorded.
 pub(crate) static NOWHERE: Node = Node::root();
@@ -126,6 +128,8 @@ impl Node {
             blocking: Counter::new(),
             suspended: Counter::new(),
             estimated: Counter::new(),
+            allocations: Counter::new(),
+            allocated_bytes: Counter::new(),
             older: List::new(),
         }
     }

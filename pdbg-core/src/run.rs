@@ -6,12 +6,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::time::{Duration, Instant};
 
+use crate::data::allocations;
 use crate::record::Unavailable;
 use crate::thread::{self, Block, Origin, Status};
 use crate::{clock, platform};
 
 /// The collector looks at the threads about this often, and sooner when a ring is half full.
 const TICK: Duration = Duration::from_millis(10);
+
+/// It asks the kernel this often whether any of the host's threads is left.
+const LOOK_FOR_HOST: Duration = Duration::from_millis(100);
 
 /// How much to record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,8 +108,14 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
 fn collect() {
     thread::ignore();
     let callbacks = RUN.wait().callbacks;
-    let mut jitter = 0;
-    while STAGE.load(Acquire) == RUNNING && is_recording() && !host_has_ended() {
+    let (mut jitter, mut looked) = (0, Instant::now());
+    while STAGE.load(Acquire) == RUNNING && is_recording() {
+        if looked.elapsed() >= LOOK_FOR_HOST {
+            if host_has_ended() {
+                break;
+            }
+            looked = Instant::now();
+        }
         // Ticks at a fixed rate could fall in step with the host's own.
         jitter = (jitter + 1_237) % 2_000;
         platform::wait_while(&DOORBELL, 0, TICK - Duration::from_micros(jitter));
@@ -163,6 +173,7 @@ fn conclude(callbacks: Callbacks) {
 
 /// Runs some of pdbg's own work, while recording. If it panics, recording stops.
 pub fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
+    let work = || allocations::as_own_work(work);
     let result = is_recording().then(|| panic::catch_unwind(AssertUnwindSafe(work)))?;
     result.inspect_err(|_| fail("the analysis failed")).ok()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
+use crate::data::{Shape, WatchPlace};
 use crate::object::ObjectPlace;
 use crate::platform;
 use crate::record::{Manner, ProbeKind, SiteId, SiteInfo, Subject};
@@ -32,6 +33,10 @@ pub(crate) enum Place {
     /// Waits that no wrapper saw, by the return addresses on their stack.
     #[cfg_attr(not(wait_hooks), expect(dead_code))]
     Hidden(&'static [u64]),
+    /// Large allocations, in the same way.
+    #[cfg_attr(not(wait_hooks), expect(dead_code))]
+    Allocation(&'static [u64]),
+    Watch(WatchPlace),
     /// The root of a tree.
     Nowhere,
 }
@@ -48,6 +53,8 @@ pub struct Site {
     pub(crate) unreliable: AtomicBool,
     /// A probed future was suspended inside this site, so its guard may be dropped anywhere.
     pub(crate) suspendable: AtomicBool,
+    /// Of its locks.
+    pub(crate) shape: Shape,
     pub(crate) place: Place,
 }
 
@@ -62,6 +69,7 @@ impl Site {
             id: AtomicU32::new(0),
             unreliable: AtomicBool::new(false),
             suspendable: AtomicBool::new(false),
+            shape: Shape::new(),
             place,
         }
     }
@@ -86,6 +94,7 @@ impl Site {
     }
 
     pub(crate) fn describe(&self) -> Option<SiteInfo> {
+        let stack = |what| Some(SiteInfo { what, label: None, file: String::new(), line: 0 });
         match &self.place {
             Place::Probe(place) => Some(SiteInfo {
                 what: Subject::Probe {
@@ -100,14 +109,10 @@ impl Site {
                 line: place.line,
             }),
             Place::Object(place) => Some(place.describe()),
-            Place::Hidden(returns) => {
-                let frames = platform::functions_at(returns);
-                Some(SiteInfo {
-                    what: Subject::Hidden(frames),
-                    label: None,
-                    file: String::new(),
-                    line: 0,
-                })
+            Place::Watch(place) => Some(place.describe()),
+            Place::Hidden(returns) => stack(Subject::Hidden(platform::functions_at(returns))),
+            Place::Allocation(returns) => {
+                stack(Subject::Allocation(platform::functions_at(returns)))
             }
             Place::Nowhere => None,
         }

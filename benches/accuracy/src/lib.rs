@@ -5,6 +5,7 @@
 
 pub mod contending;
 pub mod healthy;
+pub mod kernels;
 pub mod planted;
 mod work;
 

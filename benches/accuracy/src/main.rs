@@ -9,7 +9,7 @@ use accuracy::planted::{self, Variant};
 use accuracy::{Program, contending, healthy};
 
 fn unplanted() -> impl Iterator<Item = &'static Program> {
-    healthy::PROGRAMS.iter().chain(contending::PROGRAMS)
+    healthy::PROGRAMS.iter().chain(planted::LOOKALIKES).chain(contending::PROGRAMS)
 }
 
 fn run(arguments: &[String]) -> Option<()> {

@@ -1,6 +1,7 @@
-//! Measures what a probe costs on this machine, by running some.
+//! Measures what probes and accesses cost on this machine, by running some.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::record::{Manner, ProbeKind};
 use crate::site::{ProbePlace, Site};
@@ -34,10 +35,24 @@ pub(super) fn measure() -> (f64, f64) {
     costs.unwrap_or_default()
 }
 
+/// The nanoseconds that an atomic addition takes, and a plain one to memory, with no other thread.
+pub(super) fn accesses() -> (f64, f64) {
+    let number = AtomicU64::new(0);
+    let number = black_box(&number);
+    let least = |costs: [f64; 4]| costs.into_iter().fold(f64::MAX, f64::min);
+    let atomic = [(); 4].map(|()| time(1_024, || _ = number.fetch_add(1, Relaxed)));
+    let plain = [(); 4].map(|()| time(1_024, || number.store(number.load(Relaxed) + 1, Relaxed)));
+    (least(atomic), least(plain))
+}
+
 fn cost(site: &'static Site, warm_up: u32, calls: u32) -> f64 {
-    let run = |calls| (0..calls).for_each(|_| drop(enter(black_box(site))));
-    run(warm_up);
+    let call = || drop(enter(black_box(site)));
+    time(warm_up, call);
+    time(calls, call)
+}
+
+fn time(times: u32, work: impl Fn()) -> f64 {
     let start = clock::now();
-    run(calls);
-    (clock::now() - start - clock::read_cost()).as_f64() / f64::from(calls)
+    (0..times).for_each(|_| work());
+    (clock::now() - start - clock::read_cost()).as_f64() / f64::from(times)
 }

@@ -2,35 +2,46 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::calibration;
 use crate::node::Node;
 use crate::platform;
-use crate::record::{Code, NodeId, NodeInfo, Record, SiteId};
-use crate::site::Site;
+use crate::record::{Code, NodeId, NodeInfo, Process, Record, Region, SiteId};
+use crate::site::{Place, Site};
 
 /// Past this many chains of probes over all threads, a new one is filed directly under the root.
 const MOST_NODES: usize = 262_144;
-/// Past this many sampled addresses, new ones are not decoded.
-const MOST_ADDRESSES: usize = 65_536;
-/// Enough code before an address for a decoder to fall in step, and after it to see a loop's end.
-const CODE_BEFORE: u64 = 192;
-const CODE_AFTER: u64 = 192;
+/// Past this many blocks of sampled code, new ones are not decoded.
+const MOST_BLOCKS: usize = 16_384;
+/// Enough code on each side of a block for a decoder to fall in step, and to see a loop whole.
+const MARGIN: u64 = 320;
 
 #[derive(Default)]
 pub(super) struct Catalog {
     sites: FxHashMap<SiteId, &'static Site>,
     nodes: FxHashMap<NodeInfo, NodeId>,
-    addresses: FxHashSet<u64>,
+    blocks: FxHashSet<u64>,
     definitions: Vec<Record>,
 }
 
 impl Catalog {
+    fn site(&mut self, site: &'static Site) -> SiteId {
+        if self.sites.insert(site.id(), site).is_none() {
+            let info = site.describe().map(Box::new);
+            self.definitions.extend(info.map(|info| Record::Site(site.id(), info)));
+        }
+        site.id()
+    }
+
+    pub(super) fn region(&mut self, region: Region, site: &'static Site) {
+        if !matches!(site.place, Place::Nowhere) {
+            self.site(site);
+        }
+        self.definitions.push(Record::Region(region));
+    }
+
     /// The id of `node`, whose parent has the id `parent`.
     pub(super) fn node(&mut self, node: &Node, parent: NodeId) -> NodeId {
-        let site = node.site.id();
-        if self.sites.insert(site, node.site).is_none() {
-            self.definitions
-                .extend(node.site.describe().map(|info| Record::Site(site, Box::new(info))));
-        }
+        let site = self.site(node.site);
         let (resumed, closure) = (node.key.is_resumption(), node.key.closure_kind());
         let mut info = NodeInfo { parent, site, recursive: node.recursive, resumed, closure };
         if self.nodes.len() >= MOST_NODES && !self.nodes.contains_key(&info) {
@@ -45,8 +56,14 @@ impl Catalog {
 
     /// Defines the code around a sampled address, if it is new.
     pub(super) fn code(&mut self, address: u64) {
-        if self.addresses.len() < MOST_ADDRESSES && self.addresses.insert(address) {
-            let around = address.saturating_sub(CODE_BEFORE)..address.saturating_add(CODE_AFTER);
+        if self.blocks.is_empty() {
+            let (atomic_ns, rewrite_ns) = calibration::accesses();
+            let process = Process { atomic_ns, rewrite_ns, statics: platform::statics() };
+            self.definitions.push(Record::Process(Box::new(process)));
+        }
+        if self.blocks.len() < MOST_BLOCKS && self.blocks.insert(address / Code::BLOCK) {
+            let block = address - address % Code::BLOCK;
+            let around = block.saturating_sub(MARGIN)..block.saturating_add(Code::BLOCK + MARGIN);
             let (start, bytes) = platform::read_code(address, around);
             self.definitions.push(Record::Code(Box::new(Code { address, start, bytes })));
         }

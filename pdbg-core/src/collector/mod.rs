@@ -11,7 +11,12 @@ use self::catalog::Catalog;
 pub use self::reading::Reading;
 use self::source::Source;
 use crate::record::{Costs, Fact, Record, RunFacts, ThreadId};
-use crate::{Nanos, clock, platform, run, thread};
+use crate::{Nanos, clock, data, platform, run, thread};
+
+/// Records are handed on once there are so many, or after so long. The analysis starts with cold
+/// caches each time, which costs more than a few records do.
+const FULL_BATCH: usize = 512;
+const PATIENCE: Nanos = Nanos::millis(200);
 
 /// The reader of every thread's block. Only one can read at a time.
 #[derive(Default)]
@@ -19,6 +24,7 @@ pub struct Collector {
     /// One for each block, oldest first.
     sources: Vec<Source>,
     batch: Batch,
+    handed_on: Nanos,
     clock_jumped: bool,
     /// The collector's own CPU time, as of its last tick.
     cpu: Nanos,
@@ -30,6 +36,8 @@ pub struct Collector {
 struct Batch {
     catalog: Catalog,
     facts: Vec<(Nanos, ThreadId, Fact)>,
+    /// What earlier rounds found, in order.
+    sealed: Vec<Record>,
 }
 
 /// What it takes to end the records now, while the threads may go on.
@@ -41,14 +49,18 @@ pub struct Closing {
 }
 
 impl Collector {
-    /// Hands `sink` all that has happened since the last call. Call it on the collector's thread.
+    /// Empties the rings, and now and then hands `sink` what has gathered. Call it on the collector's thread.
     pub fn drain(&mut self, sink: impl FnMut(Record)) {
         platform::check_signals();
         let now = self.read();
         for source in &mut self.sources {
             source.peek(now, &mut self.batch);
         }
-        self.batch.hand_on(sink);
+        self.batch.seal();
+        if self.batch.sealed.len() >= FULL_BATCH || now - self.handed_on >= PATIENCE {
+            self.handed_on = now;
+            self.batch.hand_on(sink);
+        }
         self.cpu = platform::own_thread_cpu_time().unwrap_or(self.cpu);
     }
 
@@ -84,6 +96,8 @@ impl Collector {
             for source in &mut self.sources {
                 source.read(now, &mut self.batch);
             }
+            // After the samples, so that every region that they may have met is known.
+            data::take_changed(|region, site| self.batch.catalog.region(region, site));
         }
         now
     }
@@ -109,6 +123,7 @@ impl Collector {
             thread_starts: run::passive().or_else(platform::why_no_thread_starts),
             hidden_waits: run::passive().or_else(platform::why_no_hidden_waits),
             events: run::passive(),
+            counts_allocations: data::allocations::are_counted(),
             clock_jumped: self.clock_jumped,
             unreliable: unreliable.map(crate::Site::id).collect(),
             calls_without_node: sum(|block| block.tree.overflow.get()),
@@ -127,10 +142,17 @@ impl Collector {
 }
 
 impl Batch {
-    fn hand_on(&mut self, mut sink: impl FnMut(Record)) {
-        self.catalog.take_definitions().for_each(&mut sink);
+    fn seal(&mut self) {
+        self.sealed.extend(self.catalog.take_definitions());
         // Stable, so that a thread's facts of one moment keep their order.
         self.facts.sort_by_key(|&(at, ..)| at);
-        self.facts.drain(..).for_each(|(at, thread, fact)| sink(Record::Thread(thread, at, fact)));
+        self.sealed.extend(
+            self.facts.drain(..).map(|(at, thread, fact)| Record::Thread(thread, at, fact)),
+        );
+    }
+
+    fn hand_on(&mut self, sink: impl FnMut(Record)) {
+        self.seal();
+        self.sealed.drain(..).for_each(sink);
     }
 }

@@ -66,6 +66,8 @@ impl Known {
             blocking: node.blocking.time(),
             lost_wait: node.lost_wait.time(),
             suspended: node.suspended.time(),
+            allocations: node.allocations.get(),
+            allocated_bytes: node.allocated_bytes.get(),
             estimated: node.estimated.time(),
         };
         let before = std::mem::replace(&mut self.totals, now);
@@ -75,6 +77,8 @@ impl Known {
             blocking: now.blocking - before.blocking,
             lost_wait: now.lost_wait - before.lost_wait,
             suspended: now.suspended - before.suspended,
+            allocations: now.allocations.wrapping_sub(before.allocations),
+            allocated_bytes: now.allocated_bytes.wrapping_sub(before.allocated_bytes),
             estimated: now.estimated - before.estimated,
         };
         (now != before).then(|| Fact::Totals(self.id, Box::new(gain)))
@@ -135,9 +139,9 @@ impl Source {
         let is_past = |at: Nanos| at <= now || at > now + FUTURE;
         while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
             batch.catalog.code(sample.address);
-            let Sample { weight, address, registers, restarted, .. } = sample;
-            let sample =
-                Sample { node: self.id(sample.node, batch), weight, address, registers, restarted };
+            let Sample { weight, address, registers, allocated_in, restarted, .. } = sample;
+            let node = self.id(sample.node, batch);
+            let sample = Sample { node, weight, address, registers, allocated_in, restarted };
             batch.facts.push((
                 at.max(self.latest).min(now),
                 thread,

@@ -69,3 +69,11 @@ impl StaticStr {
         Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(start, self.len as usize)) })
     }
 }
+
+/// The word that a wide reference has beside its address. For a slice, that is its length.
+pub(crate) fn slice_len<T: ?Sized>(data: &T) -> Option<usize> {
+    let is_wide = size_of::<&T>() == size_of::<[usize; 2]>();
+    // SAFETY: a wide reference is two words with no padding, and they are only read as numbers.
+    let words: [usize; 2] = is_wide.then(|| unsafe { std::mem::transmute_copy(&data) })?;
+    Some(words[usize::from(words[0] == std::ptr::from_ref(data).addr())])
+}

@@ -26,6 +26,32 @@ impl<T> Link<T> {
     }
 }
 
+/// A [`Link`] that leads nowhere at first.
+pub(crate) struct OptionLink<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
+
+impl<T> OptionLink<T> {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self) -> Option<&'static T> {
+        // SAFETY: only null and `&'static T` are ever stored.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, to: &'static T) {
+        self.0.store(ptr::from_ref(to).cast_mut(), Release);
+    }
+
+    /// Sets it, unless another thread has.
+    pub(crate) fn set_first(&self, to: &'static T) {
+        let to = ptr::from_ref(to).cast_mut();
+        let _ = self.0.compare_exchange(ptr::null_mut(), to, Release, Relaxed);
+    }
+}
+
 /// Links found by key in one step. Their number is a power of two, and only grows.
 pub(crate) struct Table<T: 'static> {
     slots: AtomicPtr<Link<T>>,

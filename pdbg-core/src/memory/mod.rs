@@ -8,8 +8,12 @@ mod cells;
 mod links;
 mod primitives;
 mod ring;
+mod version;
+mod zeroed;
 
 pub(crate) use arena::{Arena, ArenaVec};
-pub(crate) use cells::{Counter, StaticStr};
-pub(crate) use links::{Link, List, Listed, Table};
+pub(crate) use cells::{Counter, StaticStr, slice_len};
+pub(crate) use links::{Link, List, Listed, OptionLink, Table};
 pub(crate) use ring::{Consumer, Producer, Ring};
+pub(crate) use version::Version;
+pub(crate) use zeroed::{Zeroable, zeroable, zeroed};

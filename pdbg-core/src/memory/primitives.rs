@@ -1,9 +1,9 @@
-//! What `links` and `ring` are made of. The checks in `tests/loom` compile those two files against
-//! loom's versions of these.
+//! What `links`, `ring` and `version` are made of. The checks in `tests/loom` compile those files
+//! against loom's versions of these.
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-pub(super) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+pub(super) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, fence};
 
 use super::Arena;
 

@@ -7,6 +7,7 @@ use std::panic::Location;
 use super::origin::{Origin, Use};
 use super::queue::{Queue, Queued};
 use super::{Stamp, instance_of};
+use crate::data::{self, Extent};
 use crate::node::{Key, NOWHERE, Node};
 use crate::record::{Instance, ObjectKind, Outcome, SiteId};
 use crate::thread::{self, Recorder, cursor};
@@ -78,7 +79,7 @@ impl LockMeter {
             (node, None)
         } else {
             // In parts, which go in registers. Whole, it would be stored on the fast path too.
-            self.acquired_slow(used.kind, used.content, used.location)
+            self.acquired_slow(used.kind, used.content, used.location, used.whole)
         };
         Hold { meter: self, node, since }
     }
@@ -90,8 +91,9 @@ impl LockMeter {
         kind: ObjectKind,
         content: fn() -> &'static str,
         location: &'static Location<'static>,
+        whole: Extent,
     ) -> (&'static Node, Option<NonZero<u64>>) {
-        let used = Use { kind, content, location };
+        let used = Use { kind, content, location, whole };
         let Some(site) = run::is_recording().then(|| self.origin.site(used)).flatten() else {
             return (&NOWHERE, None);
         };
@@ -117,7 +119,7 @@ impl LockMeter {
     /// The same for a `block` that may give up, and also says whether it did.
     #[inline(always)]
     pub fn wait_at_most<R>(&self, used: Use, block: impl FnOnce() -> (R, bool)) -> R {
-        let wait = self.begin_wait(used.kind, used.content, used.location);
+        let wait = self.begin_wait(used.kind, used.content, used.location, used.whole);
         let (result, timed_out) = block();
         // No panic gets out of the recorder, and with no drop to prepare for, a guard stays in registers.
         let result = ManuallyDrop::new(result);
@@ -134,8 +136,9 @@ impl LockMeter {
         kind: ObjectKind,
         content: fn() -> &'static str,
         location: &'static Location<'static>,
+        whole: Extent,
     ) -> Option<(thread::Wait, Queued)> {
-        let used = Use { kind, content, location };
+        let used = Use { kind, content, location, whole };
         let wait = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?))?;
         if self.queue.get().waiters() == 0 {
             self.first_came.set(wait.since);
@@ -165,6 +168,9 @@ impl LockMeter {
     fn released_slow(&self, node: &'static Node, since: Option<NonZero<u64>>) {
         // First, since all else would count as part of the hold.
         let held = since.map(|at| Nanos(at.get())..clock::now());
+        if let Some(held) = &held {
+            data::sighted(node.site, self.origin.address(), held.end);
+        }
         let queue = self.queue.get();
         let first_came = |now| self.first_came.get(now);
         let (waiters, sleepers) = (queue.waiters(), queue.has_sleepers());

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::FxBuildHasher;
 
+use crate::data::Extent;
 use crate::memory::{Arena, List, Listed, StaticStr};
 use crate::node::Key;
 use crate::record::{ObjectKind, SiteId, SiteInfo, Subject, is_std_or_pdbg};
@@ -22,6 +23,7 @@ pub struct Use {
     pub(super) kind: ObjectKind,
     pub(super) content: fn() -> &'static str,
     pub(super) location: &'static Location<'static>,
+    pub(super) whole: Extent,
 }
 
 impl Use {
@@ -29,7 +31,19 @@ impl Use {
     #[track_caller]
     #[inline(always)]
     pub fn here<T: ?Sized>(kind: ObjectKind) -> Self {
-        Self { kind, content: std::any::type_name::<T>, location: Location::caller() }
+        Self {
+            kind,
+            content: std::any::type_name::<T>,
+            location: Location::caller(),
+            whole: Extent::default(),
+        }
+    }
+
+    /// The same, where the object and its content make up `wrapper`.
+    #[must_use]
+    #[inline(always)]
+    pub fn within<W: ?Sized>(self, wrapper: &W) -> Self {
+        Self { whole: Extent::of(wrapper), ..self }
     }
 }
 
@@ -79,6 +93,10 @@ impl Origin {
         Key::call(SiteId(self.site.load(Relaxed)))
     }
 
+    pub(super) fn address(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
     pub(super) fn site(&self, used: Use) -> Option<&'static Site> {
         let id = SiteId(self.site.load(Relaxed));
         if id != SiteId(0) {
@@ -87,6 +105,7 @@ impl Origin {
             return near.or_else(|| Entry::with_id(id)).or_else(|| self.find_site(used));
         }
         let site = self.find_site(used)?;
+        site.shape.learn(used.whole, self.address());
         self.site.store(site.id().0, Relaxed);
         Some(site)
     }

@@ -40,6 +40,14 @@ pub(crate) fn functions_at(_: &[u64]) -> Vec<Frame> {
     Vec::new()
 }
 
+pub(crate) fn statics() -> Vec<crate::record::Static> {
+    Vec::new()
+}
+
+pub(crate) fn site_of_allocation() -> Option<&'static crate::Site> {
+    None
+}
+
 pub(crate) fn prepare(_: Mode) {
     extern "C" fn at_exit() {
         crate::run::end(super::EXIT_PATIENCE);

@@ -4,12 +4,14 @@
 //! one thread are in time order. Those of different threads are too, except that one may come late
 //! when its thread lost the core while writing it; a release always comes before the wait it ends.
 
+mod data;
 mod event;
 mod run;
 mod site;
 
 use std::ops::AddAssign;
 
+pub use data::{Holder, Process, Region, RegionSlot, Static};
 pub use event::{Event, Outcome, Usage};
 pub use run::{Costs, RunFacts, Unavailable};
 pub use site::{
@@ -30,6 +32,11 @@ pub struct ThreadId(pub u64);
 /// A probe, or all the objects that were created at one place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SiteId(pub u32);
+
+impl SiteId {
+    /// Stands for a probe where there is none.
+    pub const ROOT: Self = Self(0);
+}
 
 /// A site, reached through one chain of probes. Nodes are numbered in the order they are defined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +60,10 @@ pub enum Record {
     Node(NodeInfo),
     /// Defines the machine code around a sampled address.
     Code(Box<Code>),
+    /// Defines what holds for all samples.
+    Process(Box<Process>),
+    /// Defines a region, in place of any that had its slot.
+    Region(Region),
     /// Something that happened on a thread, and when.
     Thread(ThreadId, Nanos, Fact),
 }
@@ -104,6 +115,10 @@ pub struct Totals {
     pub lost_wait: Nanos,
     /// How long a future was suspended between polls.
     pub suspended: Nanos,
+    /// Allocations and reallocations.
+    pub allocations: u64,
+    /// The bytes that they asked for.
+    pub allocated_bytes: u64,
     /// In passive mode, where there are no events: the estimated time of all calls or holds.
     pub estimated: Nanos,
 }
@@ -115,6 +130,8 @@ impl AddAssign<&Self> for Totals {
         self.blocking += other.blocking;
         self.lost_wait += other.lost_wait;
         self.suspended += other.suspended;
+        self.allocations += other.allocations;
+        self.allocated_bytes = self.allocated_bytes.saturating_add(other.allocated_bytes);
         self.estimated += other.estimated;
     }
 }
@@ -130,11 +147,13 @@ pub struct Sample<N> {
     pub address: u64,
     /// The general registers of x86-64, in the order of their encoding: RAX, RCX, RDX, RBX, ...
     pub registers: [u64; 16],
+    /// For each of those that points into a small allocation, the probe that made it.
+    pub allocated_in: [Option<SiteId>; 16],
     /// The instruction at `address` had already begun: it faulted, or is a string instruction.
     pub restarted: bool,
 }
 
-/// A copy of the machine code around a sampled address.
+/// A copy of the machine code around a sampled address. It serves for all of that address's block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Code {
     /// The sampled address.
@@ -143,4 +162,9 @@ pub struct Code {
     pub start: u64,
     /// As much as could be read, which may be nothing.
     pub bytes: Vec<u8>,
+}
+
+impl Code {
+    /// The size and the alignment of a block.
+    pub const BLOCK: u64 = 128;
 }

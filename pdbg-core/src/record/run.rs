@@ -28,6 +28,8 @@ pub struct RunFacts {
     pub hidden_waits: Option<Unavailable>,
     /// Why there are no events, if there are none.
     pub events: Option<Unavailable>,
+    /// `pdbg::Allocator` is the global allocator.
+    pub counts_allocations: bool,
     /// The cycle counter jumped, and the system's clock took over.
     pub clock_jumped: bool,
     /// Probes that were left out of order or on another thread.

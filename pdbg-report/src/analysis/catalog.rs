@@ -86,6 +86,8 @@ const ROOT: Node = Node {
 #[derive(Clone, Default)]
 pub(super) struct Catalog {
     probes: FxHashMap<SiteId, Arc<SiteInfo>>,
+    /// Watches, and the stacks of allocations.
+    data: FxHashMap<SiteId, Arc<SiteInfo>>,
     objects: Vec<ObjectInfo>,
     object_of_site: FxHashMap<SiteId, (ObjectId, Role)>,
     object_of_name: FxHashMap<(ObjectKind, String), ObjectId>,
@@ -107,6 +109,10 @@ impl Catalog {
         let object = match site.what {
             Subject::Probe { .. } => {
                 self.probes.insert(id, Arc::new(site));
+                return;
+            }
+            Subject::Watch { .. } | Subject::Allocation(_) => {
+                self.data.insert(id, Arc::new(site));
                 return;
             }
             Subject::Hidden(frames) => {
@@ -254,6 +260,18 @@ impl Catalog {
 
     pub(super) fn object(&self, id: ObjectId) -> &ObjectInfo {
         &self.objects[id.0 as usize]
+    }
+
+    pub(super) fn object_of(&self, site: SiteId) -> Option<&ObjectInfo> {
+        self.object_of_site.get(&site).map(|&(id, _)| self.object(id))
+    }
+
+    pub(super) fn data_site(&self, site: SiteId) -> Option<&SiteInfo> {
+        self.data.get(&site).map(Arc::as_ref)
+    }
+
+    pub(super) fn data_sites(&self) -> impl Iterator<Item = &SiteInfo> {
+        self.data.values().map(Arc::as_ref)
     }
 
     pub(super) fn probes(&self) -> impl Iterator<Item = (SiteId, &SiteInfo)> {

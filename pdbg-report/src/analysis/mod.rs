@@ -22,7 +22,9 @@ mod threads;
 mod waits;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Fact, Frame, NodeId, Record, RunFacts, Sample, ThreadId, Usage};
+use pdbg_core::record::{
+    Event, Fact, Frame, NodeId, Record, RunFacts, Sample, SiteId, ThreadId, Usage,
+};
 use rustc_hash::FxHashSet;
 
 use self::catalog::{Catalog, Role};
@@ -64,7 +66,9 @@ impl Analysis {
         match record {
             Record::Site(id, info) => self.catalog.define_site(id, *info),
             Record::Node(info) => self.catalog.define_node(info),
-            Record::Code(code) => self.stalls.define(&code),
+            Record::Code(code) => self.stalls.define_code(*code),
+            Record::Process(process) => self.stalls.define_process(*process),
+            Record::Region(region) => self.stalls.define_region(region),
             Record::Thread(thread, at, fact) => {
                 if self.admits(thread, &fact) {
                     self.happened(thread, at, &fact);
@@ -105,6 +109,8 @@ impl Analysis {
             std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
         });
         ends.into_iter().for_each(|record| self.feed(record));
+        self.stalls.settle();
+        self.stalls.views.charge(&mut self.rows.rows);
         assemble::report(self, run, symbols)
     }
 
@@ -228,18 +234,16 @@ impl Analysis {
         if let Some(thread) = self.threads.live_mut(id) {
             thread.ledger.sampled(sample.node, sample.weight);
             thread.sampled(at, note, weight);
-            self.stalls.sample(sample, &mut thread.stalls);
+            self.stalls.sample(id, at, sample, probe.unwrap_or(SiteId::ROOT));
         }
     }
 
     fn end(&mut self, id: ThreadId, at: Nanos, name: Option<&str>) {
         self.close(id, at, None, None);
         self.gaps.flush(id, &self.threads);
-        let Some(mut thread) = self.threads.end(id, at) else { return };
+        let Some(thread) = self.threads.end(id, at) else { return };
         let (is_dormant, life) = (thread.is_dormant(at), at - thread.path.started);
-        self.stalls.settle(&mut thread.stalls);
         let mut accounts = thread.ledger.into_accounts();
-        thread.stalls.charge(&mut accounts);
         let placed = self.place(id, &thread.portions, &mut accounts);
         let is_guest = self.runtimes.is_stranger(id);
         let mut sum = Account::default();
@@ -255,6 +259,7 @@ impl Analysis {
             self.waits.replay.ended(ended, thread.progress.lead);
         }
         let name = name.map_or_else(|| format!("thread-{}", id.0), String::from);
-        self.rows.file(Row { name, first: id, count: 1, ended, accounts, placed }, life);
+        let row = self.rows.file(Row { name, first: id, count: 1, ended, accounts, placed }, life);
+        self.stalls.regroup(id, row);
     }
 }

@@ -55,12 +55,13 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub(super) fn file(&mut self, new: Row, life: Nanos) {
+    /// Adds a thread, and returns the first thread of the row that it is in.
+    pub(super) fn file(&mut self, new: Row, life: Nanos) -> ThreadId {
         self.last_end = self.last_end.max(new.ended);
         // The threads that matter most end last.
         let room = if life >= new.ended.per(10).max(LONG_LIFE) { 4 * ROWS } else { ROWS };
         if self.rows.len() < room || new.first == ThreadId(0) {
-            return self.rows.push(new);
+            return self.rows.push_mut(new).first;
         }
         let mut name = new.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned() + "*";
         if self.groups.len() >= ROWS && !self.groups.contains_key(&name) {
@@ -80,6 +81,7 @@ impl Rows {
         for (node, account) in new.accounts {
             *row.accounts.entry(node).or_default() += &account;
         }
+        row.first
     }
 
     /// The name of a thread, if it has a row of its own.

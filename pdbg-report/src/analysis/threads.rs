@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::history::{History, Span, Stretch, length, overlap};
 use super::ledger::Ledger;
-use super::memory::ThreadStalls;
 use super::progress::{Lead, Member, Phase, Phases, Progress, Slot};
 use super::rows::{Lane, Lanes};
 use super::runtimes::Portions;
@@ -30,7 +29,6 @@ const DORMANT: f64 = 0.05;
 pub(super) struct Thread {
     pub(super) ledger: Ledger,
     pub(super) portions: Portions,
-    pub(super) stalls: ThreadStalls,
     /// The lock that the next wait also had to take.
     pub(super) relock: Option<Instance>,
     pub(super) path: Path,
@@ -190,7 +188,6 @@ impl Threads {
         let thread = Thread {
             ledger: Ledger::new(at),
             portions: Portions::default(),
-            stalls: ThreadStalls::default(),
             relock: None,
             path: Path { started: at, parent, ..Path::default() },
             progress,

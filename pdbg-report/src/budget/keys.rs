@@ -1,6 +1,6 @@
 //! The keys of a budget, and the figure that each one limits.
 
-use crate::text::ENOUGH_SAMPLES;
+use crate::ENOUGH_SAMPLES;
 use crate::{FindingKind, Object, ObjectKind, Percentiles, Probe, Report, Time};
 
 /// How a limit is written, and its figure shown.

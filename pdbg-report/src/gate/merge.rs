@@ -7,10 +7,11 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::hash::Hash;
 use std::mem;
 
+use super::merge_memory;
 use super::saved::LONGEST_NS;
 use crate::{
-    Call, Cause, Efficiency, FORMAT, Finding, Link, Memory, Object, ObjectKind, ObjectUse,
-    Overhead, Percentiles, Probe, Report, Term, Thread, Time, WaitClass, Worker,
+    Call, Cause, Efficiency, FORMAT, Finding, Link, Object, ObjectKind, ObjectUse, Overhead,
+    Percentiles, Probe, Report, Term, Thread, Time, WaitClass, Worker,
 };
 
 const FROM_ONE: &str = "In one of the merged runs: ";
@@ -24,7 +25,7 @@ pub fn merge(mut report: Report, other: Report) -> Option<Report> {
     })
 }
 
-trait Merge {
+pub(super) trait Merge {
     fn absorb(&mut self, other: Self);
 }
 
@@ -32,6 +33,7 @@ trait Merge {
 macro_rules! absorb {
     ($this:ident: $($field:ident),+) => {$($this.$field.absorb($field);)+};
 }
+pub(super) use absorb;
 
 impl Merge for u64 {
     fn absorb(&mut self, other: Self) {
@@ -61,7 +63,11 @@ fn absorb_exact(count: &mut Option<u64>, other: Option<u64>) {
 }
 
 /// Makes one row of all that have the same key, in the order of their first appearance.
-fn absorb_rows<T: Merge, K: Eq + Hash>(rows: &mut Vec<T>, more: Vec<T>, key: impl Fn(&T) -> K) {
+pub(super) fn absorb_rows<T: Merge, K: Eq + Hash>(
+    rows: &mut Vec<T>,
+    more: Vec<T>,
+    key: impl Fn(&T) -> K,
+) {
     let mut places = HashMap::<K, usize>::new();
     for row in mem::take(rows).into_iter().chain(more) {
         match places.entry(key(&row)) {
@@ -91,6 +97,9 @@ impl Merge for Report {
             call_tree,
             objects,
             waits,
+            lines,
+            data,
+            cache_lines,
             critical_path,
             efficiency,
             findings,
@@ -112,6 +121,7 @@ impl Merge for Report {
         self.efficiency =
             self.efficiency.zip(efficiency).map(|(own, other)| blend(own, other, weight));
         absorb!(self: wall_ns, time, idle_ns, memory, call_tree, critical_path, overhead);
+        absorb!(self: lines, data, cache_lines);
 
         absorb_rows(&mut self.threads, threads, |thread| thread.name.clone());
         absorb_rows(&mut self.probes, probes, |probe| probe.name.clone());
@@ -155,13 +165,6 @@ fn blend(own: Efficiency, other: Efficiency, weight: f64) -> Efficiency {
     }
 }
 
-impl Merge for Memory {
-    fn absorb(&mut self, Self { samples, page_fault_ns, unavailable }: Self) {
-        absorb!(self: samples, page_fault_ns);
-        self.unavailable = self.unavailable.take().or(unavailable);
-    }
-}
-
 impl Merge for Overhead {
     fn absorb(&mut self, Self { estimated_ns, lost_events }: Self) {
         absorb!(self: estimated_ns, lost_events);
@@ -189,12 +192,22 @@ impl Merge for Probe {
             self_samples,
             allocations,
             allocated_bytes,
+            self_allocations,
+            memory_interval,
+            self_memory_interval,
             suspended_ns,
             percentiles,
             unreliable,
             workers,
         } = other;
         absorb_rows(&mut self.workers, workers, |worker| worker.thread.clone());
+        self.memory_interval =
+            merge_memory::blend((self.memory_interval, self.samples), (memory_interval, samples));
+        self.self_memory_interval = merge_memory::blend(
+            (self.self_memory_interval, self.self_samples),
+            (self_memory_interval, self_samples),
+        );
+        absorb_exact(&mut self.self_allocations, self_allocations);
         absorb!(self: calls, iterations, total, own, samples, self_samples, suspended_ns, percentiles);
         absorb_exact(&mut self.allocations, allocations);
         absorb_exact(&mut self.allocated_bytes, allocated_bytes);

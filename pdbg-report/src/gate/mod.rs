@@ -5,6 +5,7 @@
 mod changes;
 mod compare;
 mod merge;
+mod merge_memory;
 mod paired;
 mod saved;
 mod scale;

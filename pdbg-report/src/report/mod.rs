@@ -11,12 +11,17 @@ macro_rules! report_types {
 }
 
 mod findings;
+mod memory;
 mod profile;
 mod scaling;
 mod time;
 mod waits;
 
 pub use findings::{Confidence, Finding, FindingKind};
+pub use memory::{
+    Access, CacheLine, Data, DataCode, DataKind, DataThread, ENOUGH_SAMPLES, IndexRange, Interval,
+    Invalidation, Location, Memory, Pattern, Sharing, SourceLine,
+};
 pub use profile::{
     Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread, Worker,
 };
@@ -73,6 +78,12 @@ report_types! {
         pub objects: Vec<Object>,
         /// Classes of waits, the longest first, and joins last.
         pub waits: Vec<WaitClass>,
+        /// The lines of source that stalled on memory longest. Empty if the run hardly stalled.
+        pub lines: Vec<SourceLine>,
+        /// The data that was stalled on, the longest first.
+        pub data: Vec<Data>,
+        /// The cache lines that threads took from each other, the longest stalls first.
+        pub cache_lines: Vec<CacheLine>,
         /// What the run's length was made of, the largest first. These add up to `wall_ns`.
         pub critical_path: Vec<Term>,
         /// How well the threads were used, where their waits were traced.
@@ -85,17 +96,6 @@ report_types! {
         pub notes: Vec<Note>,
         /// What recording cost.
         pub overhead: Overhead,
-    }
-
-    /// The evidence for `memory_ns`.
-    #[derive(Default)]
-    pub struct Memory {
-        /// How many samples were taken.
-        pub samples: u64,
-        /// The part of `time.memory_ns` that went on page faults.
-        pub page_fault_ns: u64,
-        /// Why `memory_ns` is missing, if it is.
-        pub unavailable: Option<String>,
     }
 
     /// What recording cost.

@@ -1,6 +1,6 @@
 //! The rows of the profile: threads, probes, call trees and objects.
 
-use super::Time;
+use super::{Interval, Time};
 
 report_types! {
     /// A thread, or in a run with very many, a group of ended threads with like names.
@@ -41,11 +41,17 @@ report_types! {
         pub samples: u64,
         /// How many samples `self.memory_ns` rests on.
         pub self_samples: u64,
+        /// The share of `total`'s running time that was stalled on memory.
+        pub memory_interval: Option<Interval>,
+        /// The same for `self`.
+        pub self_memory_interval: Option<Interval>,
         /// How often it and the probes inside it allocated or reallocated, under `pdbg::Allocator`.
         /// Exact. Recursion is counted once.
         pub allocations: Option<u64>,
         /// The bytes that they asked for.
         pub allocated_bytes: Option<u64>,
+        /// The part of `allocations` outside the probes inside it.
+        pub self_allocations: Option<u64>,
         /// For async code, how long it was suspended between polls. That is not part of `total`.
         pub suspended_ns: u64,
         /// The lengths of its outermost calls, or of its polls.

@@ -12,13 +12,14 @@ pub(super) fn write(report: &Report, page: &mut Page) {
     workers(&report.probes, page);
     lengths(&report.probes, page);
     tables::objects(report.objects.iter(), page);
+    super::memory::write(report, page);
     waits(report, page);
     critical_path(report, page);
     page.blank();
     page.paragraph(
         FAINT,
         "",
-        "~ rests on a sample. ? has too few samples to tell memory from compute.",
+        "~ rests on a sample. ? has not enough samples to tell memory from compute.",
     );
 }
 

@@ -4,6 +4,7 @@
 mod comparison;
 mod full;
 mod layout;
+mod memory;
 mod scaling;
 mod summary;
 mod tables;
@@ -14,8 +15,6 @@ use std::io::{self, Write};
 pub use self::comparison::write_comparison;
 use self::layout::Page;
 pub use self::layout::escape;
-#[cfg(feature = "budget")]
-pub(crate) use self::tables::ENOUGH_SAMPLES;
 use crate::Report;
 
 /// How much of the report to write.

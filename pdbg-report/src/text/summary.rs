@@ -1,13 +1,14 @@
 //! The first screen: the verdict, what to change, what was not seen, and the top of the profile.
 
 use super::layout::{FAINT, PLAIN, Page, STRONG};
-use super::{Detail, tables};
+use super::{Detail, memory, tables};
 use crate::figures::{share, time};
-use crate::{Confidence, Finding, NoteKind, Probe, Report, Time};
+use crate::{Confidence, Finding, NoteKind, Probe, Report};
 
 const FINDINGS: usize = 3;
 const PROBES: usize = 6;
 const OBJECTS: usize = 3;
+const DATA: usize = 3;
 
 pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     if !report.recorded {
@@ -42,7 +43,16 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     if detail == Detail::Summary {
         tables::probes(report.probes.iter().take(PROBES), page);
         tables::objects(report.objects.iter().take(OBJECTS), page);
+        memory::data(report, false, DATA, page);
         page.blank();
+        let is_unsure = |probe: &Probe| tables::shares(&probe.own, probe.self_samples)[1] == "?";
+        if report.memory.unavailable.is_none() && report.probes.iter().take(PROBES).any(is_unsure) {
+            page.paragraph(
+                FAINT,
+                "?     ",
+                &format!("{} to tell memory from compute.", memory::TOO_FEW),
+            );
+        }
         page.paragraph(
             FAINT,
             "More: ",
@@ -63,6 +73,10 @@ fn verdict(report: &Report, page: &mut Page) {
 
     let part = |part| share(part, split.total_ns());
     let [compute, memory, ..] = tables::shares(split, report.memory.samples);
+    let memory = match report.memory.unavailable {
+        None if memory == "?" => format!("? ({})", memory::TOO_FEW),
+        _ => memory,
+    };
     let idle = Some(part(report.idle_ns))
         .filter(|idle| idle != "0%")
         .map(|idle| format!(" ({idle} idle)"));
@@ -112,20 +126,4 @@ fn no_findings(report: &Report, page: &mut Page) {
         "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
     };
     page.paragraph(STRONG, "", &text);
-    let stalled = |split: &Time| split.memory_ns.unwrap_or(0);
-    let worst = report.probes.iter().max_by_key(|probe| stalled(&probe.own));
-    let is_much = |probe: &&Probe| {
-        stalled(&probe.own) > report.time.running_ns() / 2
-            && probe.self_samples >= tables::ENOUGH_SAMPLES
-    };
-    if let Some(Probe { name, file, line, own, .. }) = worst.filter(is_much) {
-        let part = share(stalled(own), report.time.running_ns());
-        page.paragraph(
-            PLAIN,
-            "",
-            &format!(
-                "Memory stalls in {name} ({file}:{line}) take an estimated {part} of the running time."
-            ),
-        );
-    }
 }

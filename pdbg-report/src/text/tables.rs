@@ -2,10 +2,7 @@
 
 use super::layout::{Page, Row};
 use crate::figures::{share, time};
-use crate::{Object, Probe, Time};
-
-/// With fewer samples than this, a share of memory stalls would be a guess.
-pub(crate) const ENOUGH_SAMPLES: u64 = 20;
+use crate::{ENOUGH_SAMPLES, Object, Probe, Time};
 
 /// The headings of a table whose rows end with the five shares.
 pub(super) fn with_shares<'a>(first: &[&'a str]) -> Vec<&'a str> {

@@ -22,6 +22,11 @@ impl Use {
     pub(crate) fn here<T: ?Sized>(_: ObjectKind) -> Self {
         Self
     }
+
+    #[inline(always)]
+    pub(crate) fn within<W: ?Sized>(self, _: &W) -> Self {
+        self
+    }
 }
 
 pub(crate) struct LockMeter;

@@ -61,8 +61,8 @@ macro_rules! lock_methods {
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline(always)]
             pub(super) fn identify(&self) {
-                self.meter()
-                    .identify(crate::meter::Use::here::<T>(crate::meter::ObjectKind::$kind));
+                let used = crate::meter::Use::here::<T>(crate::meter::ObjectKind::$kind);
+                self.meter().identify(used.within(self));
             }
         }
     };

@@ -33,7 +33,7 @@ impl<T: ?Sized> Mutex<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::Mutex);
+        let used = Use::here::<T>(ObjectKind::Mutex).within(self);
         let attempt = || results::acquired(self.inner.try_lock());
         let (hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.lock());
         results::map(result, |inner| MutexGuard { hold, inner })
@@ -43,7 +43,7 @@ impl<T: ?Sized> Mutex<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::Mutex);
+        let used = Use::here::<T>(ObjectKind::Mutex).within(self);
         results::try_map(self.inner.try_lock(), |inner| MutexGuard {
             hold: self.meter.acquired(used),
             inner,

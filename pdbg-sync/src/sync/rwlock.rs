@@ -42,7 +42,7 @@ impl<T: ?Sized> RwLock<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::RwLock);
+        let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         // Another reader cannot make this fail: std tries again for as long as the lock can be read.
         let attempt = || results::acquired(self.inner.try_read());
         let (_hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.read());
@@ -53,7 +53,7 @@ impl<T: ?Sized> RwLock<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::RwLock);
+        let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let wrap = |inner| RwLockReadGuard { _hold: self.meter.acquired(used), inner };
         results::try_map(self.inner.try_read(), wrap)
     }
@@ -62,7 +62,7 @@ impl<T: ?Sized> RwLock<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::RwLock);
+        let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let attempt = || results::acquired(self.inner.try_write());
         let (hold, result) = meter::acquire(&self.meter, used, attempt, || self.inner.write());
         results::map(result, |inner| RwLockWriteGuard { hold, inner })
@@ -72,7 +72,7 @@ impl<T: ?Sized> RwLock<T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
-        let used = Use::here::<T>(ObjectKind::RwLock);
+        let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let wrap = |inner| RwLockWriteGuard { hold: self.meter.acquired(used), inner };
         results::try_map(self.inner.try_write(), wrap)
     }

@@ -149,7 +149,10 @@ impl Scorecard<'_> {
             ],
             planted::programs().filter(|row| start(row.name)).map(|row| self.planted_row(row)),
         );
-        let programs = healthy::PROGRAMS.iter().filter(|program| start(program.name));
+        let programs = healthy::PROGRAMS
+            .iter()
+            .chain(planted::LOOKALIKES)
+            .filter(|program| start(program.name));
         let healthy = section(
             "Healthy programs. Target: no finding in most runs.",
             ["Program", "Clean", "Result"],

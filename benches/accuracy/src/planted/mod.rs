@@ -5,11 +5,15 @@
 
 mod contention;
 mod imbalance;
+mod misses;
 mod runtimes;
 mod serial;
+mod sharing;
 mod stages;
 
 use pdbg::report::FindingKind;
+
+pub use self::sharing::LOOKALIKES;
 
 /// Every planted program.
 pub fn programs() -> impl Iterator<Item = &'static Planted> {
@@ -23,6 +27,8 @@ const TABLES: &[&[Planted]] = &[
     serial::PROGRAMS,
     stages::PROGRAMS,
     runtimes::PROGRAMS,
+    sharing::PROGRAMS,
+    misses::PROGRAMS,
 ];
 
 /// A program, and the truth about it.

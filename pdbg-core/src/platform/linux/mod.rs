@@ -25,11 +25,11 @@ pub(crate) use cpu::{
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub use symbols::frames_at;
-pub(crate) use symbols::functions_at;
 use symbols::object_of;
+pub(crate) use symbols::{functions_at, statics};
 
 use crate::record::{Instance, Unavailable};
-use crate::{Mode, run, thread};
+use crate::{Mode, Site, run, thread};
 
 pub(crate) const WHY_NO_USAGE: Option<Unavailable> = None;
 
@@ -46,6 +46,14 @@ pub(crate) fn why_no_hidden_waits() -> Option<Unavailable> {
     cfg_select! {
         wait_hooks => { why_no_thread_starts().or((!waits::are_seen()).then_some(Unavailable::NoOverrides)) }
         _ => { why_no_thread_starts().or(Some(Unavailable::Architecture)) }
+    }
+}
+
+/// The site of the place that the calling thread has just allocated from, if that can be told.
+pub(crate) fn site_of_allocation() -> Option<&'static Site> {
+    cfg_select! {
+        wait_hooks => { stacks::site_of_caller(&stacks::ALLOCATIONS) }
+        _ => { None }
     }
 }
 

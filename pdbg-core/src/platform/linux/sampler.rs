@@ -13,7 +13,7 @@ use super::{dispositions, os_thread};
 use crate::platform::unix::masks;
 use crate::record::{Sample, Unavailable};
 use crate::thread::{self, Block};
-use crate::{Nanos, clock};
+use crate::{Nanos, clock, data};
 
 /// Its default action is to do nothing, so a host that resets its dispositions is not killed.
 pub(super) const SIGNAL: c_int = libc::SIGURG;
@@ -191,7 +191,8 @@ pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: 
         let overruns = u64::from(unsafe { info.si_uid() });
         let (address, registers, restarted) = read_context(context);
         let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
-        ring.push((clock::now(), Sample { node, weight, address, registers, restarted }));
+        let (now, allocated_in) = (clock::now(), registers.map(data::allocated_in));
+        ring.push((now, Sample { node, weight, address, registers, allocated_in, restarted }));
     }
 }
 

@@ -1,11 +1,12 @@
-//! Tells apart the places that wait, by their stacks.
+//! Tells apart the places that wait, and those that allocate, by their stacks.
 //!
 //! Unwinding takes microseconds, so each stack is unwound once. What is kept is where each return
-//! address lay. A later wait is from the same place if the same addresses lie there again.
+//! address lay. A later call is from the same place if the same addresses lie there again.
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::LocalKey;
 
 use crate::memory::{Arena, List, Listed};
 use crate::site::{Place, Site};
@@ -15,9 +16,6 @@ use crate::site::{Place, Site};
 const FRAMES: usize = if cfg!(debug_assertions) { 24 } else { 10 };
 /// Enough to get from a task's code, or from the start of a thread, to the runtime that is behind it.
 const DEEP: usize = if cfg!(debug_assertions) { 64 } else { 24 };
-/// Past this many stacks, new ones count as one unknown place.
-const MOST_STACKS: usize = 1_024;
-const MOST_DEEP_STACKS: usize = 128;
 /// The unwinder needs this much room to be safe.
 const HEADROOM: usize = 32 * 1_024;
 
@@ -26,18 +24,45 @@ struct Stack {
     returns: &'static [u64],
     /// How far above the walk's start each return address lay.
     offsets: [u32; DEEP],
-    /// How many frames were asked for.
-    depth: usize,
     older: List<Stack>,
 }
 
-static STACKS: List<Stack> = List::new();
+/// The stacks that do one kind of thing.
+pub(super) struct Stacks {
+    all: List<Stack>,
+    /// For how many more there is room. Past that, new ones are not told apart.
+    room: AtomicUsize,
+    /// How many frames of each are kept.
+    depth: usize,
+    place: fn(&'static [u64]) -> Place,
+    latest: &'static LocalKey<Latest>,
+}
+
+/// The stacks that a thread last called from, the latest first.
+type Latest = Cell<[Option<&'static Stack>; 4]>;
+
+static WAITS: Stacks = Stacks::new(1_024, FRAMES, Place::Hidden, &LATEST_WAITS);
+static DEEP_WAITS: Stacks = Stacks::new(128, DEEP, Place::Hidden, &LATEST_DEEP);
+pub(super) static ALLOCATIONS: Stacks =
+    Stacks::new(256, FRAMES, Place::Allocation, &LATEST_ALLOCATIONS);
 static UNKNOWN: Site = Site::new(Place::Hidden(&[]));
+
+impl Stacks {
+    const fn new(
+        room: usize,
+        depth: usize,
+        place: fn(&'static [u64]) -> Place,
+        latest: &'static LocalKey<Latest>,
+    ) -> Self {
+        Self { all: List::new(), room: AtomicUsize::new(room), depth, place, latest }
+    }
+}
 
 thread_local! {
     static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
-    /// The stacks that the thread last waited from, the latest first.
-    static LATEST: Cell<[Option<&'static Stack>; 4]> = const { Cell::new([None; 4]) };
+    static LATEST_WAITS: Latest = const { Cell::new([None; 4]) };
+    static LATEST_DEEP: Latest = const { Cell::new([None; 4]) };
+    static LATEST_ALLOCATIONS: Latest = const { Cell::new([None; 4]) };
 }
 
 /// Notes where the calling thread's stack lies. std does the same as a thread starts.
@@ -55,38 +80,39 @@ pub(super) fn note_bounds() {
 
 /// The site of the place that the calling thread is about to wait from.
 #[inline(always)]
-pub(super) fn site_of_caller() -> &'static Site {
-    site_at_depth(FRAMES)
+pub(super) fn site_of_wait() -> &'static Site {
+    site_of_caller(&WAITS).unwrap_or(&UNKNOWN)
 }
 
 /// A site with more of the calling thread's stack.
 #[inline(always)]
 pub(super) fn site_of_callers() -> &'static Site {
-    site_at_depth(DEEP)
+    site_of_caller(&DEEP_WAITS).unwrap_or(&UNKNOWN)
 }
 
 #[inline(never)]
-fn site_at_depth(depth: usize) -> &'static Site {
+pub(super) fn site_of_caller(stacks: &Stacks) -> Option<&'static Site> {
     let marker = 0_usize;
     let (start, (low, high)) =
         (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
     // The base of a coroutine's stack may hold what the unwinder would crash on.
     if !(low + HEADROOM..high).contains(&start) {
-        return &UNKNOWN;
+        return None;
     }
-    let mut latest = LATEST.get();
-    let is_here = |stack: &&Stack| stack.depth == depth && stack.lies_in(start..high);
+    let mut latest = stacks.latest.get();
+    let is_here = |stack: &&Stack| stack.lies_in(start..high);
     if let Some(first) = latest[0].filter(is_here) {
-        return &first.site;
+        return Some(&first.site);
     }
-    let known = latest.into_iter().flatten().find(is_here).or_else(|| STACKS.iter().find(is_here));
-    let Some(stack) = known.or_else(|| Stack::unwind(start..high, depth)) else { return &UNKNOWN };
+    let known =
+        latest.into_iter().flatten().find(is_here).or_else(|| stacks.all.iter().find(is_here));
+    let stack = known.or_else(|| Stack::unwind(start..high, stacks))?;
     let position =
         latest.iter().position(|other| other.is_some_and(|other| std::ptr::eq(other, stack)));
     latest[..=position.unwrap_or(3)].rotate_right(1);
     latest[0] = Some(stack);
-    LATEST.set(latest);
-    &stack.site
+    stacks.latest.set(latest);
+    Some(&stack.site)
 }
 
 /// The word at `offset` in the part of the calling thread's stack that is in use.
@@ -112,12 +138,9 @@ impl Stack {
 
     #[cold]
     #[inline(never)]
-    fn unwind(used: Range<usize>, depth: usize) -> Option<&'static Self> {
+    fn unwind(used: Range<usize>, stacks: &Stacks) -> Option<&'static Self> {
         static ARENA: Arena = Arena::new();
-        static COUNTS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
-        let (count, most) =
-            if depth == DEEP { (&COUNTS[0], MOST_DEEP_STACKS) } else { (&COUNTS[1], MOST_STACKS) };
-        if count.load(Relaxed) >= most {
+        if stacks.room.load(Relaxed) == 0 {
             return None;
         }
         let (mut returns, mut offsets, mut len) = ([0; DEEP], [0; DEEP], 0);
@@ -135,24 +158,23 @@ impl Stack {
             };
             (returns[len], offsets[len]) = (address, offset);
             len += 1;
-            len < depth
+            len < stacks.depth
         };
         // SAFETY: on Linux the unwinder needs no lock around it.
         unsafe { backtrace::trace_unsynchronized(note) };
         // A frame whose size varies never lies where it did.
-        if let Some(known) = STACKS.iter().find(|stack| *stack.returns == returns[..len]) {
+        if let Some(known) = stacks.all.iter().find(|stack| *stack.returns == returns[..len]) {
             return Some(known);
         }
         let returns = &ARENA.keep(returns).filter(|_| len > 0)?[..len];
         let stack = ARENA.keep(Self {
-            site: Site::new(Place::Hidden(returns)),
+            site: Site::new((stacks.place)(returns)),
             returns,
             offsets,
-            depth,
             older: List::new(),
         })?;
-        count.fetch_add(1, Relaxed);
-        STACKS.push(stack);
+        stacks.room.update(Relaxed, Relaxed, |room| room.saturating_sub(1));
+        stacks.all.push(stack);
         Some(stack)
     }
 }

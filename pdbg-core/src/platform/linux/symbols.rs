@@ -1,4 +1,4 @@
-//! Names the code at an address, from the program's symbols and line tables.
+//! Names the code or the static at an address, from the program's symbols and line tables.
 
 use std::ffi::{CStr, c_void};
 use std::fs::File;
@@ -7,9 +7,12 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use object::read::elf::ElfFile64;
-use object::{NativeEndian, Object, ObjectSymbol};
+use object::{NativeEndian, Object, ObjectSymbol, SymbolKind};
 
-use crate::record::Frame;
+use crate::record::{Frame, Static};
+
+/// So many of the largest statics have names.
+const MOST_STATICS: usize = 16_384;
 
 /// What the loader knows of an address: the program or library that it is in, and any name that
 /// this exports for it.
@@ -33,7 +36,7 @@ pub fn frames_at(address: u64) -> Vec<Frame> {
         // SAFETY: the loader's names are C strings.
         let name =
             name.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy()).unwrap_or_default();
-        let function = name.rsplit('/').next().unwrap_or_default().to_owned();
+        let function = of_libc(code).or(name.rsplit('/').next()).unwrap_or_default().to_owned();
         return vec![Frame { address, function, ..Frame::default() }];
     }
     let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
@@ -54,16 +57,54 @@ pub fn frames_at(address: u64) -> Vec<Frame> {
     frames
 }
 
+/// libc picks a version of each of these for the processor, and exports no name for that.
+fn of_libc(code: *mut c_void) -> Option<&'static str> {
+    unsafe extern "C" {
+        /// The unwinder's. It looks up the byte before `address`, and reads only its own tables.
+        safe fn _Unwind_FindEnclosingFunction(address: *const c_void) -> *const c_void;
+    }
+    let start = _Unwind_FindEnclosingFunction(code);
+    let known = [
+        ("memcpy", libc::memmove as *const c_void),
+        ("memset", libc::memset as *const c_void),
+        ("memcmp", libc::memcmp as *const c_void),
+    ];
+    known.into_iter().find(|&(_, function)| function == start).map(|(name, _)| name)
+}
+
+fn demangle(name: &[u8]) -> String {
+    format!("{:#}", backtrace::SymbolName::new(name))
+}
+
+/// The program's symbols, and what to add to their addresses.
+fn symbols() -> Option<(ElfFile64<'static, NativeEndian>, u64)> {
+    let program = ElfFile64::parse(program()?).ok()?;
+    // SAFETY: `getauxval` has no preconditions.
+    let loaded_at = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(program.entry());
+    Some((program, loaded_at))
+}
+
+/// The program's statics, in the order of their addresses.
+pub(crate) fn statics() -> Vec<Static> {
+    let Some((program, loaded_at)) = symbols() else { return Vec::new() };
+    let is_static = |symbol: &_| ObjectSymbol::kind(symbol) == SymbolKind::Data;
+    let mut found: Vec<_> = program.symbols().filter(is_static).filter(|s| s.size() > 0).collect();
+    found.sort_by_key(|symbol| std::cmp::Reverse(symbol.size()));
+    found.truncate(MOST_STATICS);
+    found.sort_by_key(ObjectSymbol::address);
+    let describe = |symbol: object::read::elf::ElfSymbol64<'_, '_, NativeEndian>| Static {
+        start: symbol.address().wrapping_add(loaded_at),
+        len: symbol.size(),
+        name: demangle(symbol.name_bytes().unwrap_or_default()),
+    };
+    found.into_iter().map(describe).collect()
+}
+
 /// The function that each return address is in, from one quick pass over the program's symbols.
 pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
     let mut frames: Vec<_> =
         returns.iter().map(|&address| Frame { address, ..Frame::default() }).collect();
-    let Some(program) = program().and_then(|bytes| ElfFile64::<NativeEndian>::parse(bytes).ok())
-    else {
-        return frames;
-    };
-    // SAFETY: `getauxval` has no preconditions.
-    let loaded_at = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(program.entry());
+    let Some((program, loaded_at)) = symbols() else { return frames };
     for symbol in program.symbols() {
         let start = symbol.address().wrapping_add(loaded_at);
         // A call may be the last instruction of its function.
@@ -71,10 +112,7 @@ pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
             .iter_mut()
             .filter(|frame| frame.address.wrapping_sub(1).wrapping_sub(start) < symbol.size())
         {
-            frame.function = format!(
-                "{:#}",
-                backtrace::SymbolName::new(symbol.name_bytes().unwrap_or_default())
-            );
+            frame.function = demangle(symbol.name_bytes().unwrap_or_default());
         }
     }
     frames

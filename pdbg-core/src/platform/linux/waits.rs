@@ -86,7 +86,7 @@ unsafe extern "C-unwind" fn syscall(
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !block.is_in_wrapper() => {
             let waiting =
-                Waiting { site: counting(stacks::site_of_caller()), instance, relock: None };
+                Waiting { site: counting(stacks::site_of_wait()), instance, relock: None };
             signals.wait(signals.seen(), waiting, || {
                 let result = call();
                 (
@@ -145,7 +145,7 @@ unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_v
 #[inline(never)]
 extern "C" fn begin_join(wait: &mut Option<Wait>) -> super::overrides::Join {
     if thread::block().is_some_and(|block| !block.is_in_wrapper()) && crate::run::writes_events() {
-        let count = counting(stacks::site_of_caller());
+        let count = counting(stacks::site_of_wait());
         *wait =
             thread::record(|recorder| count(recorder).and_then(|site| recorder.begin_wait(site)));
     }

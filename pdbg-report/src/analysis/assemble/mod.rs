@@ -2,6 +2,8 @@
 
 mod causes;
 mod findings;
+mod locator;
+mod memory;
 mod notes;
 mod placement;
 mod probes;
@@ -15,6 +17,7 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{Frame, NodeId, RunFacts};
 
 use self::causes::Naming;
+use self::locator::Locator;
 use self::placement::Placement;
 use self::probes::Probes;
 use self::tree::Tree;
@@ -24,6 +27,9 @@ use super::ledger::Account;
 use crate::{
     Efficiency, FORMAT, Memory, Object, ObjectKind, Overhead, Report, Term, Thread, no_probe,
 };
+
+/// Stalls are worth the reading of symbols if they take so long, and this share of the running time.
+const NOTABLE_STALLS: (Nanos, f64) = (Nanos::millis(20), 0.02);
 
 pub(super) fn report(
     mut analysis: Analysis,
@@ -40,7 +46,7 @@ pub(super) fn report(
     let mut all = Tree::new(no_memory.is_none());
     let (placement, mut launchers) =
         (Placement::new(&ended.rows, catalog, &names), BTreeSet::new());
-    let mut rows = Vec::new();
+    let (mut rows, mut sums) = (Vec::new(), memory::ProbeSums::default());
     for row in &ended.rows {
         let mut tree = Tree::new(no_memory.is_none());
         for (&node, account) in &row.accounts {
@@ -51,6 +57,7 @@ pub(super) fn report(
             launchers.extend(path.launcher.map(|probe| names.get(probe).name.as_str()));
             tree.add(node, &path.probes, account, catalog);
             all.add(node, &path.probes, account, catalog);
+            sums.add(&path.probes, account);
         }
         let call_tree = tree.into_calls(catalog, &names);
         let (time, samples) = (call_tree[0].total, call_tree[0].samples);
@@ -63,6 +70,13 @@ pub(super) fn report(
     let waits = naming.wait_classes(&places);
     let idle: u64 = waits.iter().filter(|class| class.idle).map(|class| class.wait_ns).sum();
 
+    let mut sum = Account::default();
+    accounts.values().for_each(|account| sum += account);
+    let is_notable = sum.memory >= NOTABLE_STALLS.0.as_f64().max(NOTABLE_STALLS.1 * sum.running);
+    let locator = Locator::new(&analysis, &naming, is_notable);
+    let stall_scale = if sum.memory > 0.0 { sum.memory / stalls.views.stalled() } else { 1.0 };
+    let memory = memory::Rows { locator: &locator, scale: stall_scale };
+
     let mut report = Report {
         format: FORMAT,
         recorded: true,
@@ -74,10 +88,8 @@ pub(super) fn report(
         idle_ns: idle + Nanos::from_f64(threads.lanes.coordinating).0,
         memory: Memory {
             samples: stalls.samples - stalls.undecoded,
-            page_fault_ns: Nanos::from_f64(
-                accounts.values().map(|account| account.page_faults).sum(),
-            )
-            .0,
+            interval: no_memory.is_none().then(|| memory::interval(&sum)),
+            page_fault_ns: Nanos::from_f64(sum.page_faults).0,
             unavailable: no_memory,
         },
         threads: rows,
@@ -85,6 +97,9 @@ pub(super) fn report(
         call_tree,
         objects: objects(&accounts, &analysis),
         waits,
+        lines: memory.lines(),
+        data: memory.data(),
+        cache_lines: memory.cache_lines(),
         critical_path: Vec::new(),
         efficiency: None,
         findings: Vec::new(),
@@ -93,6 +108,7 @@ pub(super) fn report(
         overhead: overhead(run),
     };
     workers::fill_in(&mut report, &launchers);
+    sums.complete(&mut report.probes, &names, run.counts_allocations);
     let trail = analysis.critical.as_ref().filter(|_| run.events.is_none());
     let path = trail.map(|(_, trail)| recipes.expand(&trail.terms())).unwrap_or_default();
     let path = naming.shares(&path, Nanos(report.wall_ns));
@@ -107,6 +123,8 @@ pub(super) fn report(
             places: &places,
             analysis: &analysis,
             naming: &naming,
+            locator: &locator,
+            stall_scale,
             waking: run.waking,
         };
         report.findings = findings::find(&evidence);
@@ -115,6 +133,7 @@ pub(super) fn report(
     report.notes.extend(
         analysis.part.iter().flat_map(|part| workers::notes(part, (run.end - run.start).0)),
     );
+    report.notes.extend(notes::of_data(&report, catalog, is_notable));
     report
 }
 

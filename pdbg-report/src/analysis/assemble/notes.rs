@@ -1,7 +1,8 @@
 //! Says what was unusual about a run, and what could not be seen of it.
 
-use pdbg_core::record::{RunFacts, Unavailable};
+use pdbg_core::record::{RunFacts, Subject, Unavailable};
 
+use crate::analysis::catalog::Catalog;
 use crate::analysis::memory::Stalls;
 use crate::figures::share;
 use crate::{Note, NoteKind, ObjectKind, Report};
@@ -122,4 +123,33 @@ pub(super) fn notes(report: &Report, run: &RunFacts, stalls: &Stalls) -> Vec<Not
         )
     }));
     notes
+}
+
+/// What kept stalls from their names, where they are `notable`.
+pub(super) fn of_data(report: &Report, catalog: &Catalog, notable: bool) -> Vec<Note> {
+    let note = |kind, message| Note { kind, message };
+    let is_a_handle = |site: &&pdbg_core::record::SiteInfo| {
+        let handles = ["alloc::vec::Vec<", "alloc::boxed::Box<", "alloc::sync::Arc<", "&"];
+        matches!(&site.what, Subject::Watch { content } if handles.iter().any(|name| content.starts_with(name)))
+    };
+    let handle =
+        catalog.data_sites().filter(is_a_handle).min_by_key(|site| (&site.file, site.line));
+    let handle = handle.map(|site| {
+        let (file, line) = (&site.file, site.line);
+        let message = format!("The watch at {file}:{line} names a pointer, and not what it points to. Pass &items[..] or &*boxed.");
+        note(NoteKind::Unseen, message)
+    });
+    let is_much = report.time.memory_ns > Some(report.time.running_ns() / 10);
+    let missing = match &report.lines[..] {
+        _ if !notable || !is_much => None,
+        lines if lines.iter().any(|line| !line.location.file.is_empty()) => None,
+        // A stripped program still has the names of its libraries.
+        lines if lines.iter().all(|line| !line.location.function.contains("::")) => Some(
+            "The functions and statics that stalled on memory have no names: the program is stripped, or they lie in a library.",
+        ),
+        _ => Some(
+            "The lines that stalled on memory. Build with CARGO_PROFILE_RELEASE_DEBUG=line-tables-only.",
+        ),
+    };
+    handle.into_iter().chain(missing.map(|text| note(NoteKind::Unseen, text.to_owned()))).collect()
 }

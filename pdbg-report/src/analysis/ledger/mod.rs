@@ -31,6 +31,8 @@ pub(super) struct Account {
     pub(super) memory: f64,
     /// Part of `memory`.
     pub(super) page_faults: f64,
+    /// Part of `running` that may be `memory` too.
+    pub(super) unjudged: f64,
     pub(super) sync: f64,
     pub(super) blocked: f64,
     pub(super) preempted: f64,
@@ -48,6 +50,7 @@ impl AddAssign<&Self> for Account {
         self.running += other.running;
         self.memory += other.memory;
         self.page_faults += other.page_faults;
+        self.unjudged += other.unjudged;
         self.sync += other.sync;
         self.blocked += other.blocked;
         self.preempted += other.preempted;

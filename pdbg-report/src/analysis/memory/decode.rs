@@ -1,111 +1,104 @@
-//! Finds the instruction that a sample was held up by, and how it forms its address.
+//! Finds the instruction that a sample was held up by, and the code just before and after it.
+
+use std::sync::Arc;
 
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
-    Register, UsedMemory,
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
 };
 use pdbg_core::record::Code;
 
+use super::step::Step;
+
 /// The longest instruction. Some start among this many bytes is a true one.
 const LONGEST: usize = 15;
-/// How many instructions to look along, for neighbours and for where a loaded value goes.
-const REACH: usize = 32;
+/// How many instructions to look back along, and ahead where there is no loop.
+const NEAR: usize = 16;
+/// A longer loop is not followed around.
+const LONGEST_LOOP: usize = 96;
 
-/// What is known of the samples that land on one address.
+/// The code around an address that samples land on.
 pub(super) struct Landing {
-    /// The instruction there is a repeated string instruction, which can be interrupted half done.
-    pub(super) is_string: bool,
-    /// They were held up by the pause in a loop that spins.
-    pub(super) spins: bool,
-    /// The access that held them up, if one did.
-    pub(super) access: Option<Access>,
-}
-
-/// An access to memory other than the stack or a static.
-pub(super) struct Access {
-    memory: UsedMemory,
-    /// Set if the registers no longer hold the address once the instruction is done.
-    pub(super) lost_address: Option<LostAddress>,
-}
-
-pub(super) struct LostAddress {
-    /// The loaded value leads to the next address.
-    pub(super) chases: bool,
-    /// Where the samples of the simple instructions around it land.
-    pub(super) neighbours: Vec<u64>,
-}
-
-impl Access {
-    /// The address that the access would have with these registers.
-    pub(super) fn address(&self, registers: &[u64; 16]) -> u64 {
-        let value = |register: Register| {
-            if register.is_gpr() { registers[register.full_register().number()] } else { 0 }
-        };
-        let index = value(self.memory.index()).wrapping_mul(self.memory.scale().into());
-        value(self.memory.base()).wrapping_add(index).wrapping_add(self.memory.displacement())
-    }
+    /// What is sure to have run just before. The last held the sample up.
+    pub(super) before: Vec<Step>,
+    /// What may run next: the shortest way around the loop, or where there is none, straight on.
+    pub(super) ahead: Vec<Step>,
+    /// So many of those are sure to run.
+    pub(super) sure: usize,
+    pub(super) is_loop: bool,
+    /// Where the samples of the simple instructions among them land.
+    pub(super) neighbours: Arc<[u64]>,
 }
 
 impl Landing {
-    pub(super) fn decode(code: &Code) -> Option<Self> {
-        let mut listing = (0..=LONGEST).find_map(|skip| Listing::new(code, skip))?;
-        let at = listing.index_of(code.address)?;
-        let is_string = listing.code[at].is_string_instruction();
-        let suspects = if is_string { vec![at] } else { listing.predecessors(at) };
-        let spins =
-            suspects.iter().any(|&suspect| listing.code[suspect].mnemonic() == Mnemonic::Pause);
-        let access = suspects.into_iter().find_map(|suspect| listing.access(suspect));
-        Some(Self { is_string, spins, access })
+    pub(super) fn decode(code: &Code, address: u64) -> Option<Self> {
+        let (listing, at) = (0..=LONGEST).find_map(|skip| Listing::new(code, skip, address))?;
+        let mut info = InstructionInfoFactory::new();
+        let mut step = |index: usize| Step::new(listing.code[index], &mut info);
+
+        let suspects = listing.predecessors(at);
+        let accesses = suspects.iter().find(|&&suspect| !step(suspect).accesses.is_empty());
+        let run = accesses.or(suspects.first()).map_or(0..0, |&last| listing.run_up_to(last));
+        let before: Vec<Step> = run.map(&mut step).collect();
+
+        let (way, sure, is_loop) = listing.way_on(at);
+        let ahead: Vec<Step> = way.into_iter().map(step).collect();
+        let around = ahead.iter().chain(if is_loop { &[][..] } else { &before });
+        let simple = around.filter(|step| {
+            step.accesses.is_empty() && step.instruction.flow_control() == FlowControl::Next
+        });
+        let neighbours = simple.map(|step| step.instruction.next_ip()).collect();
+        Some(Self { before, ahead, sure, is_loop, neighbours })
+    }
+
+    /// Whether its samples were held up by the pause in a loop that spins.
+    pub(super) fn spins(&self) -> bool {
+        self.before.last().is_some_and(|step| step.instruction.mnemonic() == Mnemonic::Pause)
     }
 }
 
 struct Listing {
     code: Vec<Instruction>,
-    info: InstructionInfoFactory,
+    /// Where each instruction jumps to, if that is in the listing.
+    targets: Vec<Option<usize>>,
 }
 
 impl Listing {
-    /// Decodes from `skip` bytes in. From a false start x86 falls in step within a few instructions,
-    /// so a listing that reaches the sampled address is right well before it.
-    fn new(code: &Code, skip: usize) -> Option<Self> {
-        let decoder = Decoder::with_ip(
-            64,
-            code.bytes.get(skip..)?,
-            code.start + skip as u64,
-            DecoderOptions::NONE,
-        );
-        let instructions = decoder.into_iter().take_while(|instruction| !instruction.is_invalid());
-        let listing = Self { code: instructions.collect(), info: InstructionInfoFactory::new() };
-        listing.index_of(code.address).map(|_| listing)
+    /// Decodes from `skip` bytes in, and finds `address`. From a false start x86 falls in step
+    /// within a few instructions, so a listing that reaches the address is right well before it.
+    fn new(code: &Code, skip: usize, address: u64) -> Option<(Self, usize)> {
+        let (bytes, start) = (code.bytes.get(skip..)?, code.start.checked_add(skip as u64)?);
+        let decoder = Decoder::with_ip(64, bytes, start, DecoderOptions::NONE);
+        let code: Vec<Instruction> = decoder.into_iter().collect();
+        let index_of = |address| code.binary_search_by_key(&address, Instruction::ip).ok();
+        let at = index_of(address).filter(|&at| !code[at].is_invalid())?;
+        let target = |jump: &Instruction| {
+            let jumps = matches!(
+                jump.flow_control(),
+                FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
+            );
+            jumps.then(|| index_of(jump.near_branch_target()))?
+        };
+        let targets = code.iter().map(target).collect();
+        Some((Self { code, targets }, at))
     }
 
-    fn index_of(&self, address: u64) -> Option<usize> {
-        self.code.binary_search_by_key(&address, Instruction::ip).ok()
+    fn is_branch(&self, index: usize) -> bool {
+        self.code[index].flow_control() == FlowControl::ConditionalBranch
     }
 
-    fn jump_target(&self, index: usize) -> Option<usize> {
-        let jump = &self.code[index];
-        let jumps = matches!(
-            jump.flow_control(),
-            FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
-        );
-        jumps.then(|| self.index_of(jump.near_branch_target()))?
+    /// Whether the next instruction can run straight after this one.
+    fn falls_through(&self, index: usize) -> bool {
+        self.is_branch(index) || self.code[index].flow_control() == FlowControl::Next
     }
 
     /// The instructions that may have run just before the one `at`, the likeliest first.
     fn predecessors(&self, at: usize) -> Vec<usize> {
-        let jumps = (0..self.code.len()).filter(|&index| self.jump_target(index) == Some(at));
+        let jumps = (0..self.code.len()).filter(|&index| self.targets[index] == Some(at));
         let (back_edges, forward): (Vec<_>, Vec<_>) = jumps.partition(|&index| index >= at);
-        let falls_through = |&index: &usize| {
-            matches!(
-                self.code[index].flow_control(),
-                FlowControl::Next | FlowControl::ConditionalBranch
-            )
-        };
         let before = (0..at)
             .rev()
             .find(|&index| self.code[index].mnemonic() != Mnemonic::Nop)
-            .filter(falls_through);
+            .filter(|&index| self.falls_through(index));
         // A loop's head is reached once from above, and many times from below.
         let ways = if back_edges.is_empty() {
             before.into_iter().chain(forward).collect()
@@ -116,120 +109,57 @@ impl Listing {
         let fused = |index: usize| {
             let compares = index > 0
                 && matches!(self.code[index - 1].mnemonic(), Mnemonic::Cmp | Mnemonic::Test);
-            if compares && self.code[index].flow_control() == FlowControl::ConditionalBranch {
-                index - 1
-            } else {
-                index
-            }
+            index - usize::from(compares && self.is_branch(index))
         };
         ways.into_iter().map(fused).collect()
     }
 
-    fn memory(&mut self, index: usize) -> Option<UsedMemory> {
-        let instruction = &self.code[index];
-        let is_data = |memory: &&UsedMemory| {
-            memory.access() != OpAccess::NoMemAccess
-                && memory.base().full_register() != Register::RSP
-                && !matches!(memory.segment(), Register::FS | Register::GS)
-                && (memory.base(), memory.index()) != (Register::None, Register::None)
+    /// The instructions that end with `last`, back to where another way could have come in.
+    fn run_up_to(&self, last: usize) -> std::ops::Range<usize> {
+        let is_start = |&index: &usize| {
+            index == 0 || !self.falls_through(index - 1) || self.targets.contains(&Some(index))
         };
-        self.info.info(instruction).used_memory().iter().find(is_data).copied()
+        let farthest = last.saturating_sub(NEAR);
+        (farthest..=last).rev().find(is_start).unwrap_or(farthest)..last + 1
     }
 
-    /// The general registers that an instruction reads, and those that it writes.
-    fn registers(&mut self, index: usize) -> (Registers, Registers) {
-        let (mut read, mut written) = (Registers::default(), Registers::default());
-        for used in self.info.info(&self.code[index]).used_registers() {
-            let (reads, writes) = match used.access() {
-                OpAccess::Read | OpAccess::CondRead => (true, false),
-                OpAccess::Write => (false, true),
-                OpAccess::ReadWrite | OpAccess::CondWrite | OpAccess::ReadCondWrite => (true, true),
-                _ => (false, false),
-            };
-            read = read.with(reads.then(|| used.register()));
-            written = written.with(writes.then(|| used.register()));
-        }
-        (read, written)
+    fn successors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
+        let returns = matches!(
+            self.code[index].flow_control(),
+            FlowControl::Call | FlowControl::IndirectCall
+        );
+        let goes_on = (returns || self.falls_through(index)) && index + 1 < self.code.len();
+        goes_on.then_some(index + 1).into_iter().chain(self.targets[index])
     }
 
-    fn access(&mut self, index: usize) -> Option<Access> {
-        let memory = self.memory(index)?;
-        let (_, written) = self.registers(index);
-        let overwritten = written.meets(Registers::addressing(&memory))
-            && !self.code[index].is_string_instruction();
-        let lost_address = (overwritten || memory.index().is_vector_register()).then(|| {
-            let onward = self.onward(index);
-            let simple = onward.windows(2).filter(|pair| {
-                let is_jump = self.code[pair[0]].flow_control() != FlowControl::Next;
-                !is_jump && self.memory(pair[0]).is_none()
-            });
-            let next: Vec<usize> = simple.map(|pair| pair[1]).collect();
-            let neighbours = next.into_iter().map(|index| self.code[index].ip()).collect();
-            LostAddress {
-                chases: overwritten && self.chases(&memory, written, &onward[1..]),
-                neighbours,
-            }
-        });
-        Some(Access { memory, lost_address })
-    }
-
-    /// The instructions from `start` on, once around the loop if there is one.
-    fn onward(&self, start: usize) -> Vec<usize> {
-        let mut way = vec![start];
-        while let Some(&last) = way.last().filter(|_| way.len() < REACH) {
-            let next = match self.code[last].flow_control() {
-                FlowControl::Next | FlowControl::Call | FlowControl::IndirectCall => Some(last + 1),
-                FlowControl::ConditionalBranch => {
-                    self.jump_target(last).filter(|&to| to <= start).or(Some(last + 1))
-                }
-                _ => self.jump_target(last),
-            };
-            let Some(next) = next.filter(|&next| next < self.code.len()) else { break };
-            let closes = way.contains(&next);
-            way.push(next);
-            if closes {
-                break;
+    /// How many instructions lie between each one and `goal`, where it can be reached.
+    fn distances(&self, goal: usize) -> Vec<Option<usize>> {
+        let mut distances = vec![None; self.code.len()];
+        distances[goal] = Some(0);
+        // Each pass carries them across one more backward jump.
+        for _ in 0..3 {
+            for index in (0..self.code.len()).rev().filter(|&index| index != goal) {
+                let onward = self.successors(index).filter_map(|next| distances[next]).min();
+                distances[index] = onward.map(|distance| distance + 1);
             }
         }
-        way
+        distances
     }
 
-    /// Whether what a load put in `loaded` goes into the address of a load like it.
-    fn chases(&mut self, load: &UsedMemory, mut loaded: Registers, onward: &[usize]) -> bool {
-        for &index in onward {
-            let is_alike = |other: &UsedMemory| {
-                other.scale() == load.scale() && other.memory_size() == load.memory_size()
-            };
-            if self
-                .memory(index)
-                .filter(is_alike)
-                .is_some_and(|next| loaded.meets(Registers::addressing(&next)))
-            {
-                return true;
-            }
-            let (read, written) = self.registers(index);
-            loaded.0 =
-                if read.meets(loaded) { loaded.0 | written.0 } else { loaded.0 & !written.0 };
-        }
-        false
-    }
-}
-
-/// A set of general registers.
-#[derive(Clone, Copy, Default)]
-struct Registers(u16);
-
-impl Registers {
-    fn addressing(memory: &UsedMemory) -> Self {
-        Self::default().with(Some(memory.base())).with(Some(memory.index()))
-    }
-
-    fn with(self, register: Option<Register>) -> Self {
-        let general = register.filter(|register| register.is_gpr());
-        Self(self.0 | general.map_or(0, |register| 1 << register.full_register().number()))
-    }
-
-    fn meets(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+    /// The instructions from `start` on, how many are sure to run, and whether they lead back.
+    fn way_on(&self, start: usize) -> (Vec<usize>, usize, bool) {
+        let distances = self.distances(start);
+        let back = |index| self.successors(index).filter_map(|next| Some((distances[next]?, next)));
+        let is_loop = back(start).any(|(distance, _)| distance < LONGEST_LOOP);
+        let next = |&index: &usize| {
+            if is_loop { back(index).min().map(|way| way.1) } else { self.successors(index).next() }
+                .filter(|&next| next != start)
+        };
+        let most = if is_loop { LONGEST_LOOP } else { NEAR };
+        let way: Vec<usize> = std::iter::successors(Some(start), next).take(most).collect();
+        // A branch that leaves the loop for good, as a bounds check does, is hardly ever taken.
+        let forks = |&index: &usize| self.is_branch(index) && (!is_loop || back(index).count() > 1);
+        let sure = way.iter().position(forks).unwrap_or(way.len());
+        (way, sure, is_loop)
     }
 }

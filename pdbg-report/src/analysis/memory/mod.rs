@@ -1,190 +1,232 @@
-//! Estimates the share of running time that is stalled on memory, from timer samples alone.
+//! Estimates the time that is stalled on memory, on which data, and for whose writes, from timer
+//! samples alone.
 //!
-//! An interrupt lands just after the instruction that held the processor up. If that one accesses
-//! memory, and its addresses spread over more than a core's own cache, the sample is a stall.
+//! An interrupt lands just after the instruction that held the processor up. Each sample is read
+//! for its [`clue`], and then judged among the samples of a few seconds around it: by the [`spread`]
+//! of its instruction's addresses, and by the [`sharing`] of its cache line.
 
+mod clue;
 mod decode;
+mod emulator;
+mod owners;
+mod sharing;
+mod spread;
+mod step;
+mod toll;
+mod usage;
+mod views;
 
 use std::sync::Arc;
 
-use pdbg_core::record::{Code, NodeId, Sample};
+use pdbg_core::Nanos;
+use pdbg_core::record::{Code, NodeId, Process, Region, Sample, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use self::decode::{Access, Landing};
-use super::ledger::Account;
+pub(super) use self::clue::Walk;
+use self::clue::{Cause, Clue, Reach, Touch};
+use self::decode::Landing;
+pub(super) use self::owners::Owner;
+use self::owners::{Byte, Owners};
+use self::spread::Spread;
+use self::toll::{Toll, Tolls};
+pub(super) use self::usage::Usage;
+use self::views::Verdict;
+pub(super) use self::views::{HotLine, Party, Site, Strife, Tally, Views};
 
+/// The bytes in a cache line.
+pub(super) const LINE: u64 = 64;
 /// About what a core's own cache holds, in bytes.
 const PRIVATE_CACHE: u64 = 1 << 20;
-/// An instruction is judged by so many of its latest addresses.
-const ADDRESSES: usize = 24;
-/// With fewer, judgement waits for as long as the thread lives.
-const ENOUGH_ADDRESSES: usize = 8;
-/// A load that hits the cache draws up to so many times the samples of a simple instruction.
-const HIT_COST: f64 = 14.0;
-/// So many pairs of node and sampled address are told apart.
-const SPOTS: usize = 65_536;
-/// A thread holds back so many samples at the most.
-const HELD_BACK: usize = 256;
+/// A sample is judged among at least so many before it and after it, where there are as many.
+const CONTEXT: usize = 1_024;
+/// So many landings are kept decoded.
+const LANDINGS: usize = 512;
+/// A smaller toll than this is within the error of its measure.
+const LEAST_TOLL: f64 = 0.15;
 
-/// Where samples fell: in which node, and before which instruction.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct SpotKey {
+/// A sample in the window.
+#[derive(Clone)]
+struct Entry {
+    thread: ThreadId,
+    /// The first thread of its row in the report.
+    row: ThreadId,
     node: NodeId,
-    address: u64,
+    probe: SiteId,
+    at: Nanos,
+    /// The nanoseconds that it stands for.
+    weight: f64,
+    landing: u64,
+    clue: Clue,
+    /// The data of each of the clue's touches.
+    touched: SmallVec<[Byte; 2]>,
+    /// The data that held it up.
+    data: Byte,
 }
 
-#[derive(Clone, Default)]
-struct Spot {
-    samples: u64,
-    /// The latest addresses that its instruction accessed.
-    addresses: Vec<u64>,
+impl Entry {
+    /// The address of the access that held it up, or of one like it.
+    fn address(&self) -> Option<u64> {
+        match self.clue.cause {
+            Cause::Access(clue::Access { reach: Reach::Like(address), .. }) => Some(address),
+            _ => Some(self.clue.held()?.1.address),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Stalls {
+    /// By block.
+    code: FxHashMap<u64, Arc<Code>>,
     /// `None` where the code could not be read or decoded.
     landings: FxHashMap<u64, Option<Arc<Landing>>>,
-    spots: FxHashMap<SpotKey, Spot>,
     /// The first address to be sampled in each sixteen bytes of code.
     neighbourhoods: FxHashMap<u64, u64>,
+    pub(super) owners: Owners,
+    window: Vec<Entry>,
+    /// So many at the window's start have been judged.
+    judged: usize,
+    pub(super) views: Views,
     pub(super) samples: u64,
     pub(super) undecoded: u64,
     /// The nanoseconds that samples in spin loops stand for.
     pub(super) spinning: f64,
 }
 
-/// One thread's samples.
-#[derive(Clone, Default)]
-pub(super) struct ThreadStalls {
-    nodes: FxHashMap<NodeId, Tally>,
-    /// Samples after an access, which are judged once a few more have shown its spread.
-    held_back: Vec<(SpotKey, f64)>,
-    judged_up_to: usize,
-}
-
-/// The nanoseconds that a node's samples stand for.
-#[derive(Clone, Default)]
-struct Tally {
-    samples: u64,
-    all: f64,
-    stalled: f64,
-    faulted: f64,
-}
-
 impl Stalls {
-    pub(super) fn define(&mut self, code: &Code) {
-        self.neighbourhoods.entry(code.address / 16).or_insert(code.address);
-        self.landings.insert(code.address, Landing::decode(code).map(Arc::new));
+    pub(super) fn define_code(&mut self, code: Code) {
+        self.code.insert(code.address / Code::BLOCK, Arc::new(code));
+    }
+
+    pub(super) fn define_region(&mut self, region: Region) {
+        self.owners.define(region);
+    }
+
+    pub(super) fn define_process(&mut self, process: Process) {
+        self.owners.process = Arc::new(process);
     }
 
     /// An address that stands for those around it. Functions begin at multiples of sixteen.
-    pub(super) fn neighbourhood(&self, address: u64) -> u64 {
-        self.neighbourhoods.get(&(address / 16)).copied().unwrap_or(address)
+    pub(super) fn neighbourhood(&mut self, address: u64) -> u64 {
+        if self.code.contains_key(&(address / Code::BLOCK)) {
+            *self.neighbourhoods.entry(address / 16).or_insert(address)
+        } else {
+            address
+        }
     }
 
-    /// A copy with the code, and none of the samples.
+    /// A copy with the code and the data's names, and none of the samples.
     pub(super) fn definitions(&self) -> Self {
-        Self {
-            landings: self.landings.clone(),
-            neighbourhoods: self.neighbourhoods.clone(),
-            ..Self::default()
-        }
+        Self { code: self.code.clone(), owners: self.owners.clone(), ..Self::default() }
     }
 
-    pub(super) fn sample(&mut self, sample: &Sample<NodeId>, thread: &mut ThreadStalls) {
+    fn landing(&mut self, address: u64) -> Option<Arc<Landing>> {
+        if self.landings.len() >= LANDINGS {
+            self.landings.clear();
+        }
+        let code = self.code.get(&(address / Code::BLOCK))?;
+        let decode = || Landing::decode(code, address).map(Arc::new);
+        self.landings.entry(address).or_insert_with(decode).clone()
+    }
+
+    /// Takes in a sample, which fell in `probe`.
+    pub(super) fn sample(
+        &mut self,
+        thread: ThreadId,
+        at: Nanos,
+        sample: &Sample<NodeId>,
+        probe: SiteId,
+    ) {
         self.samples += 1;
-        let (key, weight) =
-            (SpotKey { node: sample.node, address: sample.address }, sample.weight.as_f64());
-        let has_room = self.spots.len() < SPOTS || self.spots.contains_key(&key);
-        let Some(Some(landing)) = self.landings.get(&sample.address).filter(|_| has_room) else {
-            self.undecoded += 1;
-            return;
+        let Some(landing) = self.landing(sample.address) else {
+            return self.undecoded += 1;
         };
-        self.spinning += if landing.spins { weight } else { 0.0 };
-        let tally = thread.nodes.entry(sample.node).or_default();
-        tally.samples += 1;
-        tally.all += weight;
-        if sample.restarted && !landing.is_string {
-            tally.faulted += weight;
-            return;
-        }
-        let spot = self.spots.entry(key).or_default();
-        spot.samples += 1;
-        if let Some(access) = &landing.access {
-            if spot.addresses.len() == ADDRESSES {
-                spot.addresses.remove(0);
-            }
-            spot.addresses.push(access.address(&sample.registers));
-            thread.held_back.push((key, weight));
-        }
-        if thread.held_back.len() >= thread.judged_up_to + ADDRESSES / 2 {
-            let last_chance = thread.held_back.len() >= HELD_BACK;
-            self.judge(thread, last_chance);
-        }
-    }
+        let (node, weight) = (sample.node, sample.weight.as_f64());
+        self.spinning += if landing.spins() { weight } else { 0.0 };
 
-    /// Judges all that a thread has held back, since it is ending.
-    pub(super) fn settle(&self, thread: &mut ThreadStalls) {
-        self.judge(thread, true);
-    }
-
-    fn judge(&self, thread: &mut ThreadStalls, all: bool) {
-        thread.held_back.retain(|&(key, weight)| {
-            let (Some(spot), Some(Some(landing))) =
-                (self.spots.get(&key), self.landings.get(&key.address))
-            else {
-                return false;
-            };
-            let ready = all || spot.addresses.len() >= ENOUGH_ADDRESSES;
-            if let Some(access) = landing.access.as_ref().filter(|_| ready) {
-                thread.nodes.entry(key.node).or_default().stalled +=
-                    weight * self.stalled_share(key, spot, access);
+        let clue = Clue::read(&landing, &sample.registers, sample.restarted);
+        let small = |register: usize| {
+            sample.allocated_in[register].map(|probe| Byte::of(Owner::Allocation(None, probe)))
+        };
+        let unnamed = |code| Byte::of(Owner::UsedBy(code, probe));
+        let name = |touch: &Touch| {
+            let named = self.owners.find(touch.address, at);
+            named.or_else(|| small(touch.base?.into())).unwrap_or(unnamed(touch.code))
+        };
+        let touched: SmallVec<_> = clue.touches.iter().map(name).collect();
+        let data = match clue.cause {
+            Cause::Access(clue::Access { reach: Reach::Like(address), .. }) => {
+                let register =
+                    sample.registers.iter().position(|value| value.abs_diff(address) < LINE);
+                self.owners.find(address, at).or_else(|| small(register?))
             }
-            !ready
+            Cause::Access(clue::Access { reach: Reach::From(base), .. }) => {
+                let named = self.owners.find(sample.registers[base], at);
+                named.map(|byte| Byte::of(byte.owner)).or_else(|| small(base))
+            }
+            Cause::Access(clue::Access { reach: Reach::Known, .. }) | Cause::PageFault => {
+                touched.first().copied()
+            }
+            _ => None,
+        };
+        let (data, landing) = (data.unwrap_or(unnamed(clue.code)), sample.address);
+        let row = thread;
+        self.window.push(Entry {
+            thread,
+            row,
+            node,
+            probe,
+            at,
+            weight,
+            landing,
+            clue,
+            touched,
+            data,
         });
-        thread.judged_up_to = thread.held_back.len();
+
+        if self.window.len() >= self.judged + 2 * CONTEXT {
+            self.judge(self.judged + CONTEXT);
+            self.window.drain(..self.judged - CONTEXT);
+            self.judged = CONTEXT;
+        }
     }
 
-    fn stalled_share(&self, key: SpotKey, spot: &Spot, access: &Access) -> f64 {
-        let Some(lost) = &access.lost_address else {
-            return if is_spread(&spot.addresses) { 1.0 } else { 0.0 };
-        };
-        // What a pointer chase has loaded is where it goes next, which is as good as where it was.
-        if lost.chases && !is_spread(&spot.addresses) {
-            return 0.0;
+    /// A thread has ended, and has been added to the row that begins with the thread `row`.
+    pub(super) fn regroup(&mut self, thread: ThreadId, row: ThreadId) {
+        if thread != row {
+            self.views.regroup(thread, row);
+            let own = self.window.iter_mut().filter(|entry| entry.thread == thread);
+            own.for_each(|entry| entry.row = row);
         }
-        // Otherwise only the samples beyond those of a hit count.
-        let near = lost
-            .neighbours
-            .iter()
-            .filter_map(|&address| self.spots.get(&SpotKey { address, ..key }));
-        let usual = (1 + near.map(|spot| spot.samples).sum::<u64>()) as f64
-            / lost.neighbours.len().max(4) as f64;
-        (1.0 - HIT_COST * usual / spot.samples as f64).max(0.0)
     }
-}
 
-/// Whether these are drawn from more memory than the cache holds. The median gap between them is
-/// not misled by a few small arrays that lie far apart.
-fn is_spread(addresses: &[u64]) -> bool {
-    let mut sorted = addresses.to_vec();
-    sorted.sort_unstable();
-    let mut gaps: Vec<u64> = sorted.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    gaps.sort_unstable();
-    let Some(&median) = gaps.get(gaps.len().saturating_sub(1) / 2) else { return false };
-    let range = sorted[sorted.len() - 1] - sorted[0];
-    // Among random points the median gap is 0.69 of the mean.
-    range > PRIVATE_CACHE && median as f64 / 0.69 * sorted.len() as f64 > PRIVATE_CACHE as f64
-}
+    /// Judges all the samples that are left, since the run has ended.
+    pub(super) fn settle(&mut self) {
+        self.judge(self.window.len());
+    }
 
-impl ThreadStalls {
-    /// Gives each node's running time the share of stalls that its samples have.
-    pub(super) fn charge(&self, accounts: &mut FxHashMap<NodeId, Account>) {
-        for (&node, tally) in self.nodes.iter().filter(|(_, tally)| tally.all > 0.0) {
-            let account = accounts.entry(node).or_default();
-            account.samples = tally.samples;
-            account.page_faults = account.running * tally.faulted / tally.all;
-            account.memory = account.running * (tally.stalled + tally.faulted) / tally.all;
+    fn judge(&mut self, up_to: usize) {
+        let Self { window, views, owners, judged, .. } = self;
+        let spread = Spread::new(window);
+        let conflicts = sharing::conflicts(window, &spread);
+        let tolls = Tolls::new(window, &conflicts);
+        for (entry, conflict) in window.iter().zip(conflicts).take(up_to).skip(*judged) {
+            let toll = conflict.and_then(|_| tolls.of(entry, &spread, &owners.process));
+            let toll: Option<Toll> = toll.filter(|toll| toll.share >= LEAST_TOLL);
+            let verdict = match (entry.clue.cause, conflict.zip(toll)) {
+                (_, Some((conflict, toll))) => Verdict::Contended {
+                    rival: (&window[conflict.rival.0], conflict.rival.1),
+                    is_true: conflict.is_true,
+                    toll,
+                },
+                (Cause::Computing, _) => Verdict::Missed(0.0),
+                (Cause::PageFault, _) => Verdict::Faulted,
+                (Cause::Access(access), _) => {
+                    spread.missed(entry, &access).map_or(Verdict::Unjudged, Verdict::Missed)
+                }
+            };
+            views.add(entry, &verdict);
         }
+        *judged = up_to;
     }
 }

@@ -1,6 +1,7 @@
 //! The analysis on invented traces, whose answers are known exactly.
 
 mod findings;
+pub(super) mod machine;
 mod memory;
 mod profile;
 mod properties;

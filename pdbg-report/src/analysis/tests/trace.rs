@@ -82,6 +82,21 @@ impl Trace {
         })
     }
 
+    /// The site of the function `t::name`.
+    pub(crate) fn probe(&mut self, name: &str) -> SiteId {
+        let marker = format!("t::{name}::__pdbg_marker");
+        let (kind, module) = (ProbeKind::Function, "t".to_owned());
+        self.site(
+            name,
+            None,
+            Subject::Probe { kind, manner: Manner::PLAIN, module, marker, function_label: None },
+        )
+    }
+
+    pub(crate) fn watch(&mut self, label: &str) -> SiteId {
+        self.site(label, Some(label), Subject::Watch { content: "[u64]".to_owned() })
+    }
+
     pub(crate) fn object(&mut self, kind: ObjectKind, label: &str) -> Object {
         let site = self.site(label, Some(label), Subject::Object { kind, content: None });
         Object(site, Instance(site.0))
@@ -196,15 +211,7 @@ impl Actor<'_> {
 
     /// The node of the function `t::name`, called from the current probe.
     pub(crate) fn node(&mut self, name: &str) -> NodeId {
-        let marker = format!("t::{name}::__pdbg_marker");
-        let what = Subject::Probe {
-            kind: ProbeKind::Function,
-            manner: Manner::PLAIN,
-            module: "t".to_owned(),
-            marker,
-            function_label: None,
-        };
-        let site = self.0.site(name, None, what);
+        let site = self.0.probe(name);
         self.child(site)
     }
 
@@ -313,6 +320,7 @@ impl Actor<'_> {
             weight: Nanos(4 * MS),
             address,
             registers,
+            allocated_in: [None; 16],
             restarted,
         })))
     }

@@ -9,12 +9,14 @@ mod crowding;
 mod holdup;
 mod ranking;
 mod rules;
+mod strife;
 
 use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
 
 use super::causes::Naming;
+use super::locator::Locator;
 use crate::analysis::Analysis;
 use crate::analysis::waits::{Class, Place};
 use crate::{Finding, Report};
@@ -30,6 +32,9 @@ pub(super) struct Run<'a> {
     pub(super) places: &'a BTreeMap<Place, Vec<Class>>,
     pub(super) analysis: &'a Analysis,
     pub(super) naming: &'a Naming<'a>,
+    pub(super) locator: &'a Locator<'a>,
+    /// The time of stalls, for each nanosecond that their samples stand for.
+    pub(super) stall_scale: f64,
     /// The time in system calls that woke others.
     pub(super) waking: Nanos,
 }

@@ -5,10 +5,13 @@
 
 mod blocking;
 mod contention;
+mod false_sharing;
 mod imbalance;
+mod memory_bound;
 mod serial;
 mod stage;
 mod starvation;
+mod true_sharing;
 
 use super::Run;
 use super::candidate::Candidate;
@@ -19,8 +22,11 @@ type Rule = fn(&Run<'_>) -> Vec<Candidate>;
 pub(super) const ALL: &[Rule] = &[
     blocking::find,
     contention::find,
+    false_sharing::find,
     imbalance::find,
+    memory_bound::find,
     serial::find,
     stage::find,
     starvation::find,
+    true_sharing::find,
 ];

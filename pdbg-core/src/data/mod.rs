@@ -1,0 +1,32 @@
+//! Keeps track of whose data lies where, so that a sampled address can be given a name.
+//!
+//! It holds only numbers. None of them is ever used as a pointer.
+
+pub(crate) mod allocations;
+mod granules;
+mod regions;
+mod watch;
+mod wrappers;
+
+pub(crate) use granules::allocated_in;
+pub(crate) use regions::take_changed;
+pub(crate) use watch::WatchPlace;
+pub use watch::Watching;
+pub(crate) use wrappers::{Extent, Shape, sighted};
+
+use crate::memory::{OptionLink, Zeroable, zeroed};
+use crate::{platform, run};
+
+/// Whether there will be any samples to name.
+fn is_wanted() -> bool {
+    run::writes_events() && platform::why_no_samples().is_none()
+}
+
+/// The table behind `link`, which is made on first use.
+#[cold]
+#[inline(never)]
+fn make<T: Zeroable>(link: &OptionLink<T>) -> Option<&'static T> {
+    let _errno = platform::keep_errno();
+    link.set_first(is_wanted().then(zeroed)??);
+    link.get()
+}

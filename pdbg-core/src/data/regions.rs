@@ -1,0 +1,144 @@
+//! A table of named ranges of memory, which any thread writes and the collector reads.
+//!
+//! It is no stream of events, so however often ranges come and go, no end of one is ever lost.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::memory::{Counter, OptionLink, Version, zeroable};
+use crate::record::{Holder, Region, RegionSlot, SiteId};
+use crate::site::{Place, Site};
+use crate::{Nanos, clock};
+
+/// So many regions can have a name at once, less a few that collide.
+const SLOTS: usize = 32_768;
+/// A region may have any of so many slots, which follow from its address.
+const CHOICES: usize = 8;
+
+/// What a slot's `until` holds in place of a time.
+const LIVE: u64 = u64::MAX;
+const CLAIMED: u64 = u64::MAX - 1;
+
+zeroable! {
+    #[repr(align(64))]
+    struct Slot {
+        /// When its region ended. Whoever changes this from a time has the slot to itself.
+        until: AtomicU64,
+        version: Version,
+        uses: Counter,
+        start: Counter,
+        len: Counter,
+        since: Counter,
+        site: OptionLink<Site>,
+        /// For an allocation its probe, and for a watch its items.
+        detail: Counter,
+    }
+}
+
+zeroable! {
+    struct Table {
+        slots: [Slot; SLOTS],
+        /// A bit for each slot that the collector has yet to read.
+        changed: [AtomicU64; SLOTS / 64],
+    }
+}
+
+static TABLE: OptionLink<Table> = OptionLink::new();
+
+fn choices(start: u64) -> Range<usize> {
+    let hash = (start.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize;
+    let first = hash % (SLOTS / CHOICES) * CHOICES;
+    first..first + CHOICES
+}
+
+impl Table {
+    fn set_until(&self, index: usize, until: u64) {
+        // Pairs with the next claim, and with the collector's load.
+        self.slots[index].until.store(until, Release);
+        // Pairs with the collector's swap, after which it sees the slot as it is now.
+        self.changed[index / 64].fetch_or(1 << (index % 64), Release);
+    }
+}
+
+/// Names `bytes` after `site`, from `since` on, and returns the slot if there was one.
+pub(super) fn begin(
+    bytes: Range<u64>,
+    site: &'static Site,
+    detail: u64,
+    since: Nanos,
+    until: Option<Nanos>,
+) -> Option<RegionSlot> {
+    let table = TABLE.get().or_else(|| super::make(&TABLE))?;
+    let ends = choices(bytes.start).map(|index| (table.slots[index].until.load(Relaxed), index));
+    let (ended, index) = ends.min().filter(|&(ended, _)| ended < CLAIMED)?;
+    let slot = &table.slots[index];
+    slot.until.compare_exchange(ended, CLAIMED, AcqRel, Relaxed).ok()?;
+    slot.uses.add(1);
+    slot.version.publish(slot.uses.get() as usize, || {
+        slot.start.set(bytes.start);
+        slot.len.set(bytes.end - bytes.start);
+        slot.since.set(since.0);
+        slot.site.set(site);
+        slot.detail.set(detail);
+    });
+    table.set_until(index, until.map_or(LIVE, |until| until.0));
+    Some(RegionSlot(index as u32))
+}
+
+/// Ends a region that was begun with no end.
+pub(super) fn end(RegionSlot(index): RegionSlot) {
+    TABLE.get().inspect(|table| table.set_until(index as usize, clock::now().0));
+}
+
+/// The slot of the live allocation at `start`, if it has one.
+pub(super) fn of_allocation(start: u64) -> Option<RegionSlot> {
+    let table = TABLE.get()?;
+    let is_it = |&index: &usize| {
+        let slot = &table.slots[index];
+        slot.until.load(Acquire) == LIVE
+            && slot.start.get() == start
+            && slot.site.get().is_some_and(|site| !matches!(site.place, Place::Watch(_)))
+    };
+    choices(start).find(is_it).map(|index| RegionSlot(index as u32))
+}
+
+/// Hands `each` the regions that have begun or ended since the last call, with their sites.
+pub(crate) fn take_changed(mut each: impl FnMut(Region, &'static Site)) {
+    let Some(table) = TABLE.get() else { return };
+    for (word, changed) in table.changed.iter().enumerate() {
+        let bits = if changed.load(Relaxed) == 0 { continue } else { changed.swap(0, Acquire) };
+        for index in (0..64).filter(|bit| bits >> bit & 1 != 0).map(|bit| word * 64 + bit) {
+            let slot = &table.slots[index];
+            let read = || {
+                let numbers = [&slot.start, &slot.len, &slot.since, &slot.detail].map(Counter::get);
+                (numbers, slot.site.get(), slot.until.load(Acquire))
+            };
+            let Some((_, ([start, len, since, detail], Some(site), until))) =
+                slot.version.read(read)
+            else {
+                // It is being taken over, so what it held has ended.
+                each(nothing(index), &crate::node::NO_SITE);
+                continue;
+            };
+            let probe = SiteId(detail as u32);
+            let holder = match site.place {
+                Place::Watch(_) => Holder::Watch {
+                    site: site.id(),
+                    items: Some(detail).filter(|&items| items > 0),
+                },
+                Place::Object(_) => Holder::Lock(site.id()),
+                Place::Allocation(_) => Holder::Allocation { stack: Some(site.id()), probe },
+                _ => Holder::Allocation { stack: None, probe },
+            };
+            let (since, ended) = (Nanos(since), (until != LIVE).then_some(Nanos(until)));
+            let region = Region { start, len, holder, since, until: ended, ..nothing(index) };
+            each(if until == CLAIMED { nothing(index) } else { region }, site);
+        }
+    }
+}
+
+fn nothing(index: usize) -> Region {
+    let (slot, holder) = (RegionSlot(index as u32), Holder::Lock(SiteId::ROOT));
+    Region { slot, start: 0, len: 0, holder, since: Nanos::ZERO, until: Some(Nanos::ZERO) }
+}

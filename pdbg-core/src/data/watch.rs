@@ -1,0 +1,134 @@
+//! Gives some bytes the name that the user chose.
+
+use std::any::type_name;
+use std::hash::BuildHasher;
+use std::panic::Location;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rustc_hash::FxBuildHasher;
+
+use super::regions;
+use crate::clock;
+use crate::memory::{Arena, List, Listed, slice_len};
+use crate::record::{RegionSlot, SiteInfo, Subject};
+use crate::site::{Place, Site};
+
+/// Labels can be made at run time. Past this many, a new one is known by its line.
+const MOST_LABELS: u32 = 4_096;
+const LONGEST_LABEL: usize = 256;
+
+/// A call of `watch`, with one label.
+#[derive(Clone, Copy)]
+pub(crate) struct WatchPlace {
+    label: Option<&'static str>,
+    location: &'static Location<'static>,
+    content: &'static str,
+}
+
+impl WatchPlace {
+    pub(crate) fn describe(&self) -> SiteInfo {
+        SiteInfo {
+            what: Subject::Watch { content: self.content.to_owned() },
+            label: self.label.map(str::to_owned),
+            file: self.location.file().to_owned(),
+            line: self.location.line(),
+        }
+    }
+}
+
+struct Entry {
+    site: Site,
+    place: WatchPlace,
+    same_bucket: List<Entry>,
+}
+
+impl Listed for Entry {
+    fn rest(&self) -> &List<Self> {
+        &self.same_bucket
+    }
+}
+
+/// Two threads may each add the same one. The analysis merges sites that read the same.
+fn site(label: Option<&str>, unlabelled: WatchPlace) -> Option<&'static Site> {
+    static BUCKETS: [List<Entry>; 256] = [const { List::new() }; 256];
+    static ARENA: Arena = Arena::new();
+    static LABELS: AtomicU32 = AtomicU32::new(0);
+    let location = unlabelled.location;
+    let hash = FxBuildHasher.hash_one((label, ptr::from_ref(location).addr()));
+    let bucket = &BUCKETS[hash as usize % BUCKETS.len()];
+    let is_it =
+        |entry: &&Entry| ptr::eq(entry.place.location, location) && entry.place.label == label;
+    if let Some(known) = bucket.iter().find(is_it) {
+        return Some(&known.site);
+    }
+    let one_more = |count| (count < MOST_LABELS).then_some(count + 1);
+    let label = match label {
+        Some(_) if LABELS.try_update(Relaxed, Relaxed, one_more).is_err() => {
+            return site(None, unlabelled);
+        }
+        Some(label) => {
+            let copy = ARENA.slice(label.len(), || 0)?;
+            copy.copy_from_slice(label.as_bytes());
+            str::from_utf8(copy).ok()
+        }
+        None => None,
+    };
+    let place = WatchPlace { label, ..unlabelled };
+    let site = Site::new(Place::Watch(place));
+    let entry = &*ARENA.keep(Entry { site, place, same_bucket: List::new() })?;
+    bucket.push(entry);
+    Some(&entry.site)
+}
+
+/// The length of an array, a slice or a `str`.
+fn items<T: ?Sized>(data: &T) -> Option<usize> {
+    let name = type_name::<T>();
+    let is_row = name.starts_with('[') || name == "str";
+    let of_array = || name.strip_suffix(']')?.rsplit_once("; ")?.1.parse().ok();
+    slice_len(data).or_else(of_array).filter(|_| is_row)
+}
+
+/// Some bytes have a name until this is dropped.
+pub struct Watching(Option<RegionSlot>);
+
+impl Watching {
+    /// Names the bytes of `data`, which it never reads.
+    #[track_caller]
+    pub fn begin<T: ?Sized>(label: &str, data: &T) -> Self {
+        let (start, len) = (ptr::from_ref(data).addr() as u64, size_of_val(data) as u64);
+        if !super::is_wanted() || len == 0 {
+            return Self(None);
+        }
+        let _errno = crate::platform::keep_errno();
+        let place =
+            WatchPlace { label: None, location: Location::caller(), content: type_name::<T>() };
+        let site = site(Some(&label[..label.floor_char_boundary(LONGEST_LABEL)]), place);
+        let items = items(data).unwrap_or(0) as u64;
+        Self(
+            site.and_then(|site| {
+                regions::begin(start..start + len, site, items, clock::now(), None)
+            }),
+        )
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        if let Some(slot) = self.0 {
+            regions::end(slot);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::items;
+
+    #[test]
+    fn rows_have_a_length_and_nothing_else_does() {
+        let rows = [[0_u8; 3]; 5];
+        assert_eq!([items(&rows), items(&rows[1..]), items("ab")], [Some(5), Some(4), Some(2)]);
+        assert_eq!([items(&(rows,)), items::<dyn Send>(&rows), items(&&rows[..])], [None; 3]);
+    }
+}

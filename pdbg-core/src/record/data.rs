@@ -1,0 +1,68 @@
+//! What is known of the program's data, by which the analysis names a sampled address.
+
+use super::SiteId;
+use crate::Nanos;
+
+/// What holds for the whole process. It is defined before the first sample.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Process {
+    /// The nanoseconds that an atomic addition takes, where no other thread has its cache line.
+    pub atomic_ns: f64,
+    /// The same for a load, an addition and a store.
+    pub rewrite_ns: f64,
+    /// The program's statics, in the order of their addresses.
+    pub statics: Vec<Static>,
+}
+
+/// A variable or a table in the program's symbols.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Static {
+    /// The address of its first byte.
+    pub start: u64,
+    /// Its size.
+    pub len: u64,
+    /// Its path.
+    pub name: String,
+}
+
+/// A place in the table of regions. A region ends, at the latest, when another takes its slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RegionSlot(pub u32);
+
+/// Some bytes that had one name for a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// Its place in the table.
+    pub slot: RegionSlot,
+    /// The address of its first byte.
+    pub start: u64,
+    /// Its size.
+    pub len: u64,
+    /// What gave it the name.
+    pub holder: Holder,
+    /// When that was.
+    pub since: Nanos,
+    /// When it lost the name, if it has.
+    pub until: Option<Nanos>,
+}
+
+/// What gives a region its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// A call of `watch`.
+    Watch {
+        /// That call.
+        site: SiteId,
+        /// For a slice or an array, its length.
+        items: Option<u64>,
+    },
+    /// It is a wrapped lock of this site, with its content.
+    Lock(SiteId),
+    /// It is a large allocation.
+    Allocation {
+        /// The stack that made it, where that was read.
+        stack: Option<SiteId>,
+        /// The innermost probe then.
+        probe: SiteId,
+    },
+}

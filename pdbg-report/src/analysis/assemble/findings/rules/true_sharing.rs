@@ -1,0 +1,96 @@
+//! True sharing: threads use the same bytes, and at least one writes. Padding does nothing for it.
+
+use super::super::Run;
+use super::super::candidate::Candidate;
+use super::super::strife::Feud;
+use crate::FindingKind;
+
+const BORROW: &str = "clone the Arc once for each thread and lend it from there, since every clone and \
+    drop writes its count.";
+const READ_LESS: &str = "take the lock once for many reads, or give each thread its own copy of the data, \
+    since even a reader writes the lock's word.";
+const LOCK_LESS: &str =
+    "take the lock once for a batch of work, or give each thread its own data and merge it later.";
+const SPLIT: &str =
+    "give each thread its own copy to update, and combine them at the end or in batches.";
+
+pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
+    run.feuds(true).iter().map(|feud| candidate(run, feud)).collect()
+}
+
+fn candidate(run: &Run<'_>, feud: &Feud<'_>) -> Candidate {
+    let (stalled, rival) = feud.example;
+    let message = format!(
+        "{} They use the same bytes, so no layout keeps them apart: {}, and so takes the line away while {}.",
+        feud.stalls(),
+        feud.deed(rival),
+        feud.deed(stalled)
+    );
+    let is_rwlock = |object: &crate::Object| {
+        object.kind == crate::ObjectKind::RwLock
+            && feud.data.iter().any(|data| data.name == object.name)
+    };
+    let remedy = if run.report.objects.iter().any(is_rwlock) || feud.is_in(&["rwlock", "RwLock"]) {
+        READ_LESS
+    } else if feud.has_a_lock() || feud.is_in(&["mutex", "Mutex"]) {
+        LOCK_LESS
+    } else if feud.is_in(&["alloc/src/sync.rs", "alloc::sync::Arc"]) {
+        BORROW
+    } else {
+        SPLIT
+    };
+    feud.candidate(FindingKind::TrueSharing, message, remedy)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::FindingKind::TrueSharing;
+    use crate::analysis::tests::machine::{ADD, DATA, Machine, random};
+    use crate::{Pattern, Sharing};
+
+    #[test]
+    fn one_counter_is_found_with_no_name_and_is_not_to_be_padded() {
+        let report = Machine::new(2).loops(250, [(ADD, DATA, 15.0); 2]).report();
+        let [found] = &report.findings[..] else { panic!() };
+        assert_eq!((found.kind, found.speedup.map(f64::round)), (TrueSharing, Some(3.0)));
+        assert!(!found.remedy.contains("pad"));
+        let line = &report.cache_lines[0];
+        assert_eq!((line.sharing, line.pattern), (Sharing::TrueSharing, Pattern::WriteMany));
+        assert_eq!(report.time.memory_ns, Some(report.time.running_ns()));
+    }
+
+    #[test]
+    fn a_table_of_counters_is_truly_shared_though_samples_seldom_meet() {
+        let mut machine = Machine::new(2);
+        machine.ticks(500, |thread, tick| {
+            Some(ADD.at(DATA + 8 * (random(2 * tick + thread) % 1_024)))
+        });
+        let report = machine.report();
+        assert_eq!(
+            report.findings.iter().map(|found| found.kind).collect::<Vec<_>>(),
+            [TrueSharing]
+        );
+        assert!(report.time.memory_ns.unwrap() > report.time.running_ns() / 10 * 9);
+    }
+
+    #[test]
+    fn atomics_that_threads_swap_between_phases_are_not_contended() {
+        for lines in [2, 16] {
+            let mut machine = Machine::new(2);
+            machine.ticks(500, |thread, tick| {
+                Some(ADD.at(DATA + 128 * ((thread + tick / 3) % lines)))
+            });
+            assert_eq!(machine.report().findings, [], "{lines}");
+        }
+    }
+
+    #[test]
+    fn an_atomic_that_threads_use_in_turns_is_not_contended() {
+        for turn in [1, 5, 250] {
+            let mut machine = Machine::new(2);
+            machine.ticks(500, |thread, tick| (tick / turn % 2 == thread).then_some(ADD.at(DATA)));
+            let report = machine.report();
+            assert_eq!((report.findings.len(), report.time.memory_ns), (0, Some(0)), "{turn}");
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Works out addresses by running the simplest instructions on a copy of a sample's registers.
+//!
+//! It has no memory. What a load gives is not known, and so no address is ever followed.
+
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register, UsedMemory};
+
+use super::step::{Registers, Step, number};
+
+/// What is known of a number: that it lies between two others, which may be one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Value {
+    pub(super) least: u64,
+    pub(super) most: u64,
+}
+
+impl Value {
+    const ANY: Self = Self::at_most(u64::MAX);
+
+    fn exactly(value: u64) -> Self {
+        Self { least: value, most: value }
+    }
+
+    const fn at_most(most: u64) -> Self {
+        Self { least: 0, most }
+    }
+
+    pub(super) fn known(self) -> Option<u64> {
+        (self.least == self.most).then_some(self.least)
+    }
+
+    fn with(self, other: Self, operation: impl Fn(u64, u64) -> u64) -> Self {
+        let both = self.known().zip(other.known());
+        both.map_or(Self::ANY, |(a, b)| Self::exactly(operation(a, b)))
+    }
+
+    fn plus(self, other: Self) -> Self {
+        let (least, width) = (self.least.wrapping_add(other.least), other.most - other.least);
+        let most = (self.most - self.least).checked_add(width).and_then(|w| least.checked_add(w));
+        most.map_or(Self::ANY, |most| Self { least, most })
+    }
+
+    fn times(self, factor: u64) -> Self {
+        match self.most.checked_mul(factor) {
+            Some(most) => Self { least: self.least * factor, most },
+            None => self.with(Self::exactly(factor), u64::wrapping_mul),
+        }
+    }
+
+    /// Its low `bytes`.
+    fn cut(self, bytes: usize) -> Self {
+        let mask = u64::MAX >> (64 - 8 * bytes.clamp(1, 8));
+        match self.known() {
+            Some(value) => Self::exactly(value & mask),
+            None if self.most <= mask => self,
+            None => Self::at_most(mask),
+        }
+    }
+}
+
+pub(super) struct Emulator {
+    registers: [Value; 16],
+    /// The last comparison's register, and what it was compared with.
+    compared: Option<(Register, Value)>,
+    /// The difference or the result that last set the flags.
+    pub(super) flags: Option<i64>,
+}
+
+impl Emulator {
+    pub(super) fn new() -> Self {
+        Self { registers: [Value::ANY; 16], compared: None, flags: None }
+    }
+
+    /// Takes the `sampled` values of all the registers that have not `changed` in between.
+    pub(super) fn learn(&mut self, sampled: &[u64; 16], changed: Registers) {
+        for number in (0..16).filter(|&number| !changed.has(number)) {
+            self.registers[number] = Value::exactly(sampled[number]);
+        }
+    }
+
+    fn get(&self, register: Register) -> Value {
+        let is_high_byte = (Register::AH..=Register::BH).contains(&register);
+        match number(register) {
+            _ if register == Register::None => Value::exactly(0),
+            Some(number) if !is_high_byte => self.registers[number].cut(register.size()),
+            _ => Value::ANY.cut(register.size()),
+        }
+    }
+
+    fn sum(&self, base: Register, index: Register, scale: u32, displacement: u64) -> Value {
+        let scaled = self.get(index).times(scale.into());
+        self.get(base).plus(Value::exactly(displacement)).plus(scaled)
+    }
+
+    pub(super) fn address(&self, memory: &UsedMemory) -> Value {
+        self.sum(memory.base(), memory.index(), memory.scale(), memory.displacement())
+    }
+
+    /// How far past its base an access lies.
+    pub(super) fn offset(&self, memory: &UsedMemory) -> Value {
+        self.get(memory.index()).times(memory.scale().into())
+    }
+
+    fn operand(&self, instruction: &Instruction, operand: u32) -> Value {
+        match instruction.op_kind(operand) {
+            _ if operand >= instruction.op_count() => Value::ANY,
+            OpKind::Register => self.get(instruction.op_register(operand)),
+            OpKind::Memory => Value::ANY.cut(instruction.memory_size().size()),
+            _ => instruction.try_immediate(operand).map_or(Value::ANY, Value::exactly),
+        }
+    }
+
+    /// What an instruction leaves in its first operand, before that is cut to size.
+    fn result(&self, instruction: &Instruction) -> Value {
+        let [a, b, c] = [0, 1, 2].map(|operand| self.operand(instruction, operand));
+        let shift = b.known().map(|count| {
+            count & (8 * instruction.op0_register().size() as u64).saturating_sub(1) & 63
+        });
+        let is_twice = instruction.op1_kind() == OpKind::Register
+            && instruction.op0_register() == instruction.op1_register();
+        match instruction.mnemonic() {
+            Mnemonic::Mov | Mnemonic::Movzx => b,
+            Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => {
+                Value::exactly(instruction.ip_rel_memory_address())
+            }
+            Mnemonic::Lea => self.sum(
+                instruction.memory_base(),
+                instruction.memory_index(),
+                instruction.memory_index_scale(),
+                instruction.memory_displacement64(),
+            ),
+            Mnemonic::Add => a.plus(b),
+            Mnemonic::Inc => a.plus(Value::exactly(1)),
+            Mnemonic::Dec => a.with(Value::exactly(1), u64::wrapping_sub),
+            Mnemonic::Sub | Mnemonic::Cmp => a.with(b, u64::wrapping_sub),
+            Mnemonic::Xor if is_twice => Value::exactly(0),
+            Mnemonic::Xor => a.with(b, |a, b| a ^ b),
+            Mnemonic::Or => a.with(b, |a, b| a | b),
+            Mnemonic::And | Mnemonic::Test => Some(a.with(b, |a, b| a & b))
+                .filter(|result| result.known().is_some())
+                .unwrap_or(Value::at_most(a.most.min(b.most))),
+            Mnemonic::Shl => shift.map_or(Value::ANY, |count| a.times(1 << count)),
+            Mnemonic::Shr => shift.map_or(Value::ANY, |count| Value {
+                least: a.least >> count,
+                most: a.most >> count,
+            }),
+            Mnemonic::Imul if instruction.op_count() == 3 => b.with(c, u64::wrapping_mul),
+            Mnemonic::Imul => a.with(b, u64::wrapping_mul),
+            _ => Value::ANY,
+        }
+    }
+
+    pub(super) fn run(&mut self, Step { instruction, written, .. }: &Step) {
+        if instruction.flow_control() == FlowControl::ConditionalBranch {
+            return self.pass_bounds_check(instruction.mnemonic());
+        }
+        let (result, target) = (self.result(instruction), instruction.op0_register());
+        if instruction.rflags_modified() != 0 {
+            let unused = 64 - 8 * target.size().clamp(1, 8);
+            self.flags = result.known().map(|value| value.cast_signed() << unused >> unused);
+        }
+        self.compared = (instruction.mnemonic() == Mnemonic::Cmp)
+            .then(|| (target, self.operand(instruction, 1)));
+        for number in (0..16).filter(|&number| written.has(number)) {
+            // Writing a smaller part leaves the rest of the register.
+            let is_result = self::number(target) == Some(number) && target.size() >= 4;
+            self.registers[number] = if is_result { result.cut(target.size()) } else { Value::ANY };
+        }
+    }
+
+    /// `cmp index, len; jae panic` says how large an index can be, whatever it came from.
+    fn pass_bounds_check(&mut self, jump: Mnemonic) {
+        if let (Some((index, len)), Mnemonic::Jae | Mnemonic::Ja) = (self.compared.take(), jump)
+            && let Some(index) = number(index).map(|number| &mut self.registers[number])
+            && (index.least..index.most).contains(&len.most)
+        {
+            index.most = len.most;
+        }
+    }
+}
