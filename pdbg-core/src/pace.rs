@@ -76,6 +76,11 @@ impl Budget {
         self.paid_at - now < BURST.per(4)
     }
 
+    /// True once in so many `calls`, at random. Their number is odd.
+    pub(crate) fn one_in(&mut self, calls: u64) -> bool {
+        self.gap(calls.div_ceil(2)) == 1
+    }
+
     /// A gap of `mean` calls on average. A fixed one could fall in step with the program.
     fn gap(&mut self, mean: u64) -> u64 {
         self.random ^= self.random << 13;

@@ -13,6 +13,14 @@ pub(crate) fn time(nanos: u64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// A count such as `1,520,000`.
+pub(crate) fn count(number: u64) -> String {
+    match number / 1_000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1_000),
+    }
+}
+
 /// `part` of `whole`, such as `48%`.
 pub(crate) fn share(part: u64, whole: u64) -> String {
     format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)

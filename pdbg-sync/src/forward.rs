@@ -1,13 +1,14 @@
 //! What all locks, and all guards, have in common. `<R: Bound>` is the raw lock of parking_lot's.
 
-/// Gives a guard the traits of the guard in its field `inner`.
+/// Gives a guard the traits of the guard in its field `inner`. `$note` runs before each change.
 macro_rules! forward_guard {
-    (mut $guard:ident $(<$raw:ident: $bound:ident>)?) => {
+    (mut $guard:ident $(<$raw:ident: $bound:ident>)? $(, $note:expr)?) => {
         forward_guard!($guard $(<$raw: $bound>)?);
 
         impl<$($raw: $bound,)? T: ?Sized> std::ops::DerefMut for $guard<'_, $($raw,)? T> {
             #[inline(always)]
             fn deref_mut(&mut self) -> &mut T {
+                $($note(self);)?
                 &mut self.inner
             }
         }

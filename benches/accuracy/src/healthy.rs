@@ -1,16 +1,17 @@
 //! Programs that no remedy would speed up, though most of them wait a lot. None may get a finding.
 
+use std::hint::black_box;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::thread;
 use std::time::Duration;
 
 use pdbg::probe;
-use pdbg::sync::{Barrier, Mutex, RwLock, mpsc};
+use pdbg::sync::{Barrier, Condvar, Mutex, RwLock, mpsc};
 use rayon::prelude::*;
 
 use crate::Program;
-use crate::work::{compute, on_threads, on_tokio, side_by_side, sleep, start_rayon};
+use crate::work::{compute, on_threads, on_tokio, side_by_side, sleep, start_rayon, steps};
 
 /// Every healthy program.
 pub const PROGRAMS: &[Program] = &[
@@ -26,6 +27,11 @@ pub const PROGRAMS: &[Program] = &[
     Program { name: "healthy-many-threads", run: many_threads },
     Program { name: "healthy-pipeline", run: balanced_pipeline },
     Program { name: "healthy-brief-locks", run: brief_locks },
+    Program { name: "healthy-shards", run: shards },
+    Program { name: "healthy-monitored", run: monitored },
+    Program { name: "healthy-try-or-go-on", run: try_or_go_on },
+    Program { name: "healthy-broadcast", run: broadcast },
+    Program { name: "healthy-rare-reads", run: rare_reads },
 ];
 
 #[probe]
@@ -181,6 +187,81 @@ fn brief_locks() {
         for _ in 0..5_000 {
             let pixel = render(*scene.read().unwrap());
             *total.lock().unwrap() ^= pixel;
+        }
+    });
+}
+
+/// Locks are hot and hardly ever waited for, but each is taken by both threads.
+fn shards() {
+    #[repr(align(128))]
+    struct Shard(Mutex<Vec<u64>>);
+
+    let shards: Vec<_> = (0..1_024).map(|_| Shard(Mutex::named("shard", vec![0]))).collect();
+    on_threads(2, |thread| {
+        let mut key = thread + 1;
+        for _ in 0..100_000 {
+            key = key.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let value = steps(1_200);
+            shards[(key >> 54) as usize].0.lock().unwrap()[0] ^= value;
+        }
+    });
+}
+
+/// One thread takes a hot lock nearly every time, but another does look.
+fn monitored() {
+    let progress = Mutex::named("progress", vec![0]);
+    side_by_side(
+        || (0..4_000_000).for_each(|_| progress.lock().unwrap()[0] += steps(20) & 1),
+        || {
+            for _ in 0..20 {
+                sleep(5_000);
+                black_box(progress.lock().unwrap()[0]);
+            }
+        },
+    );
+}
+
+/// Threads that find a lock taken have other work to do.
+fn try_or_go_on() {
+    let compacting = Mutex::named("compacting", ());
+    on_threads(2, |_| {
+        for _ in 0..2_500 {
+            match compacting.try_lock() {
+                Ok(_only_one) => decode(100),
+                Err(_) => compute(100),
+            };
+        }
+    });
+}
+
+/// Every thread that a broadcast wakes has work to do.
+fn broadcast() {
+    const FRAMES: u64 = 40;
+
+    let (frame, began) = (Mutex::new(0), Condvar::named("began"));
+    let tick = || {
+        for _ in 0..FRAMES {
+            sleep(6_000);
+            *frame.lock().unwrap() += 1;
+            began.notify_all();
+        }
+    };
+    let draw = |_| {
+        for next in 1..=FRAMES {
+            drop(began.wait_while(frame.lock().unwrap(), |frame| *frame < next).unwrap());
+            render(1_000);
+        }
+    };
+    side_by_side(tick, || on_threads(4, draw));
+}
+
+/// A mutex is only ever read, but too seldom for that to matter.
+fn rare_reads() {
+    let settings = Mutex::named("settings", vec![100]);
+    on_threads(2, |_| {
+        for _ in 0..2_500 {
+            let micros = settings.lock().unwrap()[0];
+            render(micros);
         }
     });
 }

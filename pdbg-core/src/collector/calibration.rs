@@ -1,4 +1,4 @@
-//! Measures what probes and accesses cost on this machine, by running some.
+//! Measures what probes, locks and accesses cost on this machine, by running some.
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -43,6 +43,12 @@ pub(super) fn accesses() -> (f64, f64) {
     let atomic = [(); 4].map(|()| time(1_024, || _ = number.fetch_add(1, Relaxed)));
     let plain = [(); 4].map(|()| time(1_024, || number.store(number.load(Relaxed) + 1, Relaxed)));
     (least(atomic), least(plain))
+}
+
+/// The nanoseconds that it takes to lock and unlock a mutex that nobody else wants.
+pub(super) fn lock() -> f64 {
+    let lock = std::sync::Mutex::new(());
+    (0..4).map(|_| time(128, || drop(black_box(&lock).lock()))).fold(f64::MAX, f64::min)
 }
 
 fn cost(site: &'static Site, warm_up: u32, calls: u32) -> f64 {

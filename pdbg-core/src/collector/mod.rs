@@ -129,6 +129,7 @@ impl Collector {
             calls_without_node: sum(|block| block.tree.overflow.get()),
             lost_events: sum(|block| block.lost_events.get()),
             waking: Nanos(sum(|block| block.waking.get())),
+            per_lock: calibration::lock(),
             costs: Costs {
                 counts: self.sources.iter().map(Source::entries).sum(),
                 per_count,

@@ -7,7 +7,9 @@ use super::reading::outside_checkpoint;
 use crate::Nanos;
 use crate::memory::Consumer;
 use crate::node::{Node, NodeIndex};
-use crate::record::{Event, Fact, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals};
+use crate::record::{
+    Event, Fact, Habits, Instance, NodeId, Outcome, Record, Sample, ThreadId, Totals,
+};
 use crate::site::Place;
 use crate::thread::{Block, Origin, Stamped, Status};
 
@@ -39,11 +41,19 @@ struct Known {
     entries: u64,
     untraced_wait: Nanos,
     totals: Totals,
+    habits: Option<Box<Habits>>,
 }
 
 impl Known {
     fn new(node: &'static Node, id: NodeId) -> Self {
-        Self { node, id, entries: 0, untraced_wait: Nanos::ZERO, totals: Totals::default() }
+        Self {
+            node,
+            id,
+            entries: 0,
+            untraced_wait: Nanos::ZERO,
+            totals: Totals::default(),
+            habits: None,
+        }
     }
 
     /// The gain over what was last handed on. The ring may lag behind a direct reading.
@@ -268,6 +278,13 @@ impl Source {
             let count = known.count(known.node.entries.get(), known.node.untraced_wait.time());
             let facts = count.map(Fact::Event).into_iter().chain(known.totals());
             batch.facts.extend(facts.map(|fact| (at, thread, fact)));
+        }
+        for counters in self.block.habits.iter() {
+            let Some(known) = self.known(counters.node, batch) else { continue };
+            let gain = counters.gain(known.habits.get_or_insert_default());
+            batch
+                .facts
+                .extend(gain.map(|gain| (at, thread, Fact::Habits(known.id, Box::new(gain)))));
         }
     }
 

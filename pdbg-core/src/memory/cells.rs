@@ -39,12 +39,12 @@ impl Counter {
     }
 }
 
-/// An `Option<&'static str>` in twelve bytes, since every lock carries one.
+/// An `Option<&'static str>` in ten bytes, since every lock carries one.
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
+#[repr(C, packed(2))]
 pub(crate) struct StaticStr {
     start: Option<NonNull<u8>>,
-    len: u32,
+    len: u16,
 }
 
 // SAFETY: it stands for a `&'static str`.
@@ -53,11 +53,11 @@ unsafe impl Send for StaticStr {}
 unsafe impl Sync for StaticStr {}
 
 impl StaticStr {
-    /// A text of 4 GiB or more counts as none.
+    /// A text of 64 KiB or more counts as none.
     pub(crate) const fn new(text: Option<&'static str>) -> Self {
         match text {
-            Some(text) if text.len() <= u32::MAX as usize => {
-                Self { start: NonNull::new(text.as_ptr().cast_mut()), len: text.len() as u32 }
+            Some(text) if text.len() <= u16::MAX as usize => {
+                Self { start: NonNull::new(text.as_ptr().cast_mut()), len: text.len() as u16 }
             }
             _ => Self { start: None, len: 0 },
         }
@@ -66,7 +66,7 @@ impl StaticStr {
     pub(crate) fn get(self) -> Option<&'static str> {
         let start = self.start?.as_ptr();
         // SAFETY: these are the parts of a `&'static str`.
-        Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(start, self.len as usize)) })
+        Some(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(start, self.len.into())) })
     }
 }
 

@@ -1,7 +1,6 @@
 //! The meter of a lock. An acquisition that nobody contends counts itself and reads no clock.
 
 use std::mem::ManuallyDrop;
-use std::num::NonZero;
 use std::panic::Location;
 
 use super::origin::{Origin, Use};
@@ -10,7 +9,7 @@ use super::{Stamp, instance_of};
 use crate::data::{self, Extent};
 use crate::node::{Key, NOWHERE, Node};
 use crate::record::{Instance, ObjectKind, Outcome, SiteId};
-use crate::thread::{self, Recorder, cursor};
+use crate::thread::{self, Recorder, Releasing, cursor};
 use crate::{Nanos, clock, run};
 
 /// A wait this long is traced even if no long hold was, to place it in its thread's path.
@@ -28,26 +27,56 @@ pub struct LockMeter {
 pub struct Hold<'a> {
     meter: &'a LockMeter,
     node: &'static Node,
-    since: Option<NonZero<u64>>,
+    marks: Marks,
 }
 
 /// A [`Hold`] apart from its lock, for a guard that cannot borrow the meter.
 #[derive(Clone, Copy)]
 pub struct Held {
     node: &'static Node,
-    since: Option<NonZero<u64>>,
+    marks: Marks,
+}
+
+/// When a hold began, if that was read, and what its guard has been used for. It fits a register.
+#[derive(Clone, Copy)]
+struct Marks(u64);
+
+impl Marks {
+    const NONE: Self = Self(0);
+    const CHANGED: u64 = 1;
+    const TRIED: u64 = 2;
+    const FLAGS: u32 = 2;
+
+    fn new(since: Option<Nanos>) -> Self {
+        Self(since.unwrap_or_default().0 << Self::FLAGS)
+    }
+
+    #[inline(always)]
+    fn since(self) -> Option<Nanos> {
+        (self.0 >= 1 << Self::FLAGS).then_some(Nanos(self.0 >> Self::FLAGS))
+    }
+
+    fn has(self, flag: u64) -> bool {
+        self.0 & flag != 0
+    }
 }
 
 impl Held {
     /// A hold whose beginning the meter did not see.
-    pub const UNSEEN: Self = Self { node: &NOWHERE, since: None };
+    pub const UNSEEN: Self = Self { node: &NOWHERE, marks: Marks::NONE };
+
+    /// The guard is being dereferenced mutably.
+    #[inline(always)]
+    pub fn note_change(&mut self) {
+        self.marks.0 |= Marks::CHANGED;
+    }
 }
 
 impl LockMeter {
-    /// The meter of a lock that the caller is creating.
+    /// The meter of a lock around a `T`, which the caller is creating.
     #[track_caller]
-    pub const fn new(label: Option<&'static str>) -> Self {
-        Self { origin: Origin::here(label), queue: Queue::new(), first_came: Stamp::new() }
+    pub const fn new<T>(label: Option<&'static str>) -> Self {
+        Self { origin: Origin::guarding::<T>(label), queue: Queue::new(), first_came: Stamp::new() }
     }
 
     /// Settles the lock's site, after which it no longer matters what `Use` the meter is given.
@@ -66,22 +95,52 @@ impl LockMeter {
 
     /// The hold that `held` was [detached](Hold::detach) from.
     #[inline(always)]
-    pub fn attach(&self, Held { node, since }: Held) -> Hold<'_> {
-        Hold { meter: self, node, since }
+    pub fn attach(&self, Held { node, marks }: Held) -> Hold<'_> {
+        Hold { meter: self, node, marks }
     }
 
     /// The lock has just been taken, without a wait.
     #[inline(always)]
     pub fn acquired(&self, used: Use) -> Hold<'_> {
-        let (node, since) = if self.queue.get().is_empty()
+        let (node, marks) = if self.queue.get().is_empty()
             && let Some(node) = cursor().get().count_quickly(self.origin.key())
         {
-            (node, None)
+            (node, Marks::NONE)
         } else {
             // In parts, which go in registers. Whole, it would be stored on the fast path too.
             self.acquired_slow(used.kind, used.content, used.location, used.whole)
         };
-        Hold { meter: self, node, since }
+        Hold { meter: self, node, marks }
+    }
+
+    /// The same, after a `try_lock`.
+    #[inline(always)]
+    pub fn acquired_by_trying(&self, used: Use) -> Hold<'_> {
+        let mut hold = self.acquired(used);
+        hold.marks.0 |= Marks::TRIED;
+        hold
+    }
+
+    /// A `try_lock` has failed.
+    #[inline(always)]
+    pub fn refused(&self, used: Use) {
+        self.refused_slow(used.kind, used.content, used.location, used.whole);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refused_slow(
+        &self,
+        kind: ObjectKind,
+        content: fn() -> &'static str,
+        location: &'static Location<'static>,
+        whole: Extent,
+    ) {
+        let used = Use { kind, content, location, whole };
+        let refuse = |recorder: &mut Recorder| recorder.refused(self.origin.site(used)?, location);
+        if thread::record(refuse).is_some() {
+            self.origin.taker.set_refused(true);
+        }
     }
 
     #[cold]
@@ -92,10 +151,10 @@ impl LockMeter {
         content: fn() -> &'static str,
         location: &'static Location<'static>,
         whole: Extent,
-    ) -> (&'static Node, Option<NonZero<u64>>) {
+    ) -> (&'static Node, Marks) {
         let used = Use { kind, content, location, whole };
         let Some(site) = run::is_recording().then(|| self.origin.site(used)).flatten() else {
-            return (&NOWHERE, None);
+            return (&NOWHERE, Marks::NONE);
         };
         let (key, queue) = (Key::call(site.id()), self.queue.get());
         // A new lock, or one that shares its slot with another, needs no more than the look-up.
@@ -104,8 +163,8 @@ impl LockMeter {
             .find(key)
             .filter(|node| queue.is_empty() && node.count_if_untriggered())
         {
-            Some(node) => (node, None),
-            None => begin_hold(|recorder| recorder.acquire(site, key, queue.waiters() > 0)),
+            Some(node) => (node, Marks::NONE),
+            None => self.begin_hold(|recorder| recorder.acquire(site, key, queue.waiters() > 0)),
         }
     }
 
@@ -165,37 +224,58 @@ impl LockMeter {
 
     #[cold]
     #[inline(never)]
-    fn released_slow(&self, node: &'static Node, since: Option<NonZero<u64>>) {
+    fn released_slow(&self, node: &'static Node, marks: Marks) {
         // First, since all else would count as part of the hold.
-        let held = since.map(|at| Nanos(at.get())..clock::now());
+        let held = marks.since().map(|at| at..clock::now());
         if let Some(held) = &held {
             data::sighted(node.site, self.origin.address(), held.end);
         }
         let queue = self.queue.get();
         let first_came = |now| self.first_came.get(now);
         let (waiters, sleepers) = (queue.waiters(), queue.has_sleepers());
+        let releasing = Releasing {
+            instance: self.instance(),
+            taker: &self.origin.taker,
+            changed: marks.has(Marks::CHANGED),
+            tried: marks.has(Marks::TRIED),
+        };
         let release = |recorder: &mut Recorder| {
-            recorder.release(node, self.instance(), held, waiters, first_came, sleepers)
+            recorder.release(node, releasing, held, waiters, first_came, sleepers)
         };
         if thread::record(release) == Some(true) {
             self.queue.note_long_hold();
         }
     }
-}
 
-fn begin_hold(
-    acquire: impl FnOnce(&mut Recorder) -> Option<(&'static Node, Option<Nanos>)>,
-) -> (&'static Node, Option<NonZero<u64>>) {
-    let (node, since) = thread::record(acquire).unwrap_or((&NOWHERE, None));
-    (node, since.and_then(|at| NonZero::new(at.0)))
+    fn begin_hold(
+        &self,
+        acquire: impl FnOnce(&mut Recorder) -> Option<(&'static Node, Option<Nanos>)>,
+    ) -> (&'static Node, Marks) {
+        let (node, since) = thread::record(acquire).unwrap_or((&NOWHERE, None));
+        if since.is_some() {
+            self.origin.taker.set_refused(false);
+        }
+        (node, Marks::new(since))
+    }
 }
 
 impl Hold<'_> {
+    /// The guard is being dereferenced mutably.
+    #[inline(always)]
+    pub fn note_change(&mut self) {
+        self.marks.0 |= Marks::CHANGED;
+    }
+
+    /// Whether it began as a wait at a condvar ended.
+    pub(super) fn is_resumed(&self) -> bool {
+        self.node.key.is_resumption()
+    }
+
     /// Lets the hold go on without a borrow. To end it, [`attach`](LockMeter::attach) it again.
     #[inline(always)]
     pub fn detach(self) -> Held {
         let hold = ManuallyDrop::new(self);
-        Held { node: hold.node, since: hold.since }
+        Held { node: hold.node, marks: hold.marks }
     }
 
     /// Runs `bump`, which hands the lock to any thread that waits and then takes it back.
@@ -228,19 +308,19 @@ impl Hold<'_> {
         let result = meanwhile(meter);
         // A thread that has just been woken may be in the way of those that were woken with it.
         let others_wait = !meter.queue.get().is_empty();
-        let (node, since) = begin_hold(|recorder| {
+        let (node, marks) = meter.begin_hold(|recorder| {
             let site = (!held.is(&NOWHERE)).then_some(held.site)?;
             recorder.acquire(site, Key::resumption(site.id()), others_wait)
         });
-        (Self { meter, node, since }, result)
+        (Self { meter, node, marks }, result)
     }
 }
 
 impl Drop for Hold<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.since.is_some() | !self.meter.queue.get().is_empty() {
-            self.meter.released_slow(self.node, self.since);
+        if self.marks.since().is_some() | !self.meter.queue.get().is_empty() {
+            self.meter.released_slow(self.node, self.marks);
         }
     }
 }

@@ -2,21 +2,25 @@
 //!
 //! A meter synchronises nothing. It only lets a thread that ends a wait know that somebody waits.
 
+mod barrier;
 mod join;
 mod lock;
 mod origin;
 mod queue;
 mod signal;
+mod taker;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub use barrier::BarrierMeter;
 pub use join::{Completion, JoinMeter, Joining, Spawn};
 pub use lock::{Held, Hold, LockMeter};
 pub(crate) use origin::ObjectPlace;
 pub use origin::Use;
-pub use signal::{BarrierMeter, SignalMeter};
+pub use signal::SignalMeter;
 #[cfg(wait_hooks)]
 pub(crate) use signal::{Signals, Waiting};
+pub(crate) use taker::Taker;
 
 use crate::Nanos;
 use crate::record::Instance;

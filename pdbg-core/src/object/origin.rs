@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::FxBuildHasher;
 
+use super::Taker;
 use crate::data::Extent;
 use crate::memory::{Arena, List, Listed, StaticStr};
 use crate::node::Key;
-use crate::record::{ObjectKind, SiteId, SiteInfo, Subject, is_std_or_pdbg};
+use crate::record::{Guarded, Layout, ObjectKind, SiteId, SiteInfo, Subject, is_std_or_pdbg};
 use crate::site::{Place, Site};
 use crate::thread::cursor;
 
@@ -55,12 +56,17 @@ pub(crate) struct ObjectPlace {
     location: &'static Location<'static>,
     /// Where `location` is that of the first use.
     content: Option<&'static str>,
+    guards: Option<(&'static str, Layout)>,
 }
 
 impl ObjectPlace {
     pub(crate) fn describe(&self) -> SiteInfo {
         SiteInfo {
-            what: Subject::Object { kind: self.kind, content: self.content.map(str::to_owned) },
+            what: Subject::Object {
+                kind: self.kind,
+                content: self.content.map(str::to_owned),
+                guards: self.guards.map(|(name, layout)| Guarded { name: name.to_owned(), layout }),
+            },
             label: self.label.map(str::to_owned),
             file: self.location.file().to_owned(),
             line: self.location.line(),
@@ -70,7 +76,8 @@ impl ObjectPlace {
     /// Compares by address, which is quick. The analysis merges sites that read the same.
     fn identity(&self) -> impl Eq + std::hash::Hash + use<> {
         let text = |text: Option<&str>| text.map(|text| (text.as_ptr().addr(), text.len()));
-        (self.kind, ptr::from_ref(self.location).addr(), text(self.label), text(self.content))
+        let kind = (self.kind, self.guards.map(|(_, layout)| layout));
+        (kind, ptr::from_ref(self.location).addr(), text(self.label), text(self.content))
     }
 }
 
@@ -78,13 +85,28 @@ impl ObjectPlace {
 pub(super) struct Origin {
     location: &'static Location<'static>,
     label: StaticStr,
+    /// Only locks have a use for these two, but here they take no room.
+    layout: Layout,
+    pub(super) taker: Taker,
     site: AtomicU32,
 }
 
 impl Origin {
     #[track_caller]
     pub(super) const fn here(label: Option<&'static str>) -> Self {
-        Self { location: Location::caller(), label: StaticStr::new(label), site: AtomicU32::new(0) }
+        Self::guarding::<()>(label)
+    }
+
+    /// That of a lock around a `T`.
+    #[track_caller]
+    pub(super) const fn guarding<T>(label: Option<&'static str>) -> Self {
+        Self {
+            location: Location::caller(),
+            label: StaticStr::new(label),
+            layout: Layout::of::<T>(),
+            taker: Taker::new(),
+            site: AtomicU32::new(0),
+        }
     }
 
     /// The key of the object's nodes. Before its first use, one that no node has.
@@ -111,8 +133,11 @@ impl Origin {
     }
 
     fn find_site(&self, used: Use) -> Option<&'static Site> {
-        let Self { location, label, .. } = *self;
-        let created = ObjectPlace { kind: used.kind, label: label.get(), location, content: None };
+        let Self { location, label, layout, .. } = *self;
+        let is_lock = matches!(used.kind, ObjectKind::Mutex | ObjectKind::RwLock);
+        let guards = is_lock.then(|| ((used.content)(), layout));
+        let created =
+            ObjectPlace { kind: used.kind, label: label.get(), location, content: None, guards };
         let entry = Entry::of(created)?;
         if !entry.in_library {
             return Some(&entry.site);

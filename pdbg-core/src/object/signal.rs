@@ -1,13 +1,13 @@
 //! The meters of objects where one thread's signal ends the waits of others.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{Origin, Use};
 use super::{Hold, Stamp, instance_of};
 use crate::record::{BRIEF_SIGNAL, Instance, Outcome};
 use crate::site::Site;
-use crate::thread::{self, Recorder, cursor};
+use crate::thread::{self, Notifying, Recorder, cursor};
 use crate::{Nanos, clock};
 
 /// What the waiters at one object and its signallers know of each other.
@@ -128,8 +128,8 @@ impl Signals {
 
 /// Counts the operations on a condvar or the like, and times its waits.
 pub struct SignalMeter {
-    origin: Origin,
-    signals: Signals,
+    pub(super) origin: Origin,
+    pub(super) signals: Signals,
 }
 
 impl SignalMeter {
@@ -161,9 +161,40 @@ impl SignalMeter {
         }
     }
 
+    /// Counts a condvar's notification, which `wake` gives to one waiter or to `all`.
+    #[inline(always)]
+    pub fn notify<R>(&self, used: Use, all: bool, wake: impl FnOnce() -> R) -> R {
+        self.count(used);
+        let timed = self.begin_notify(used, all);
+        let result = wake();
+        timed.into_iter().for_each(Notifying::end);
+        result
+    }
+
+    /// The same for a condvar at which it costs next to nothing if nobody waits.
+    #[inline(always)]
+    pub fn notify_if_awaited<R>(&self, used: Use, all: bool, wake: impl FnOnce() -> R) -> R {
+        if self.signals.waiters.load(Relaxed) != 0 {
+            return self.notify(used, all, wake);
+        }
+        self.count(used);
+        wake()
+    }
+
+    #[inline(never)]
+    fn begin_notify(&self, used: Use, all: bool) -> Option<Notifying> {
+        let heard = self.signals.reaches_a_waiter(all);
+        if heard {
+            self.announce(all);
+        }
+        thread::record(|recorder| {
+            recorder.notifies(self.origin.site(used)?, used.location, all, heard)
+        })
+    }
+
     #[cold]
     #[inline(never)]
-    fn announce(&self, all: bool) {
+    pub(super) fn announce(&self, all: bool) {
         self.signals.announce(|recorder, now, first_came| {
             recorder.signal(now, instance_of(self), all, first_came)
         });
@@ -184,10 +215,20 @@ impl SignalMeter {
         block: impl FnOnce() -> (R, bool),
     ) -> (Hold<'a>, R) {
         self.count(used);
-        hold.while_asleep(|lock| self.wait_after(self.signals.seen(), used, Some(lock), block))
+        thread::record(|recorder| recorder.dozes(self.origin.site(used)?, hold.is_resumed()));
+        let block = || {
+            let (result, timed_out) = block();
+            ((result, timed_out), timed_out)
+        };
+        let (hold, (result, timed_out)) =
+            hold.while_asleep(|lock| self.wait_after(self.signals.seen(), used, Some(lock), block));
+        if !timed_out {
+            thread::record(|recorder| recorder.wakes(self.origin.site(used)?));
+        }
+        (hold, result)
     }
 
-    fn wait_after<R>(
+    pub(super) fn wait_after<R>(
         &self,
         seen: Seen,
         used: Use,
@@ -196,38 +237,5 @@ impl SignalMeter {
     ) -> R {
         let site = |_: &mut Recorder| self.origin.site(used);
         self.signals.wait(seen, Waiting { site, instance: instance_of(self), relock }, block)
-    }
-}
-
-/// The meter of a barrier, whose last arriver signals the rest.
-pub struct BarrierMeter {
-    meter: SignalMeter,
-    threads: usize,
-    arrived: AtomicUsize,
-}
-
-impl BarrierMeter {
-    /// The meter of a barrier for that many threads, which the caller is creating.
-    #[track_caller]
-    pub const fn new(label: Option<&'static str>, threads: usize) -> Self {
-        Self { meter: SignalMeter::new(label), threads, arrived: AtomicUsize::new(0) }
-    }
-
-    /// Arrives at the barrier by calling `block`.
-    pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
-        let meter = &self.meter;
-        meter.count(used);
-        let seen = meter.signals.seen();
-        let next = |arrived: usize| if arrived + 1 < self.threads { arrived + 1 } else { 0 };
-        // Every arriver has read `seen` before the last one changes it.
-        if next(self.arrived.update(AcqRel, Relaxed, next)) != 0 {
-            return meter.wait_after(seen, used, None, || (block(), false));
-        }
-        if self.threads > 1 {
-            // A waiter may have arrived and not yet been counted, so it is announced in any case.
-            meter.signals.reaches_a_waiter(true);
-            meter.announce(true);
-        }
-        thread::within_wrapper(block)
     }
 }

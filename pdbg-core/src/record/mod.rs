@@ -6,6 +6,7 @@
 
 mod data;
 mod event;
+mod habits;
 mod run;
 mod site;
 
@@ -13,9 +14,11 @@ use std::ops::AddAssign;
 
 pub use data::{Holder, Process, Region, RegionSlot, Static};
 pub use event::{Event, Outcome, Usage};
+pub use habits::{Habits, Spent, Times};
 pub use run::{Costs, RunFacts, Unavailable};
 pub use site::{
-    ClosureKind, Forks, Frame, Manner, ObjectKind, ProbeKind, SiteInfo, Subject, is_std_or_pdbg,
+    ClosureKind, Forks, Frame, Guarded, Layout, Manner, ObjectKind, ProbeKind, SiteInfo, Subject,
+    is_std_or_pdbg,
 };
 
 use crate::Nanos;
@@ -83,6 +86,8 @@ pub enum Fact {
     Waiting(NodeId),
     /// What a node's other counters have gained since they were last read.
     Totals(NodeId, Box<Totals>),
+    /// What an object's node has gained in habits since they were last read.
+    Habits(NodeId, Box<Habits>),
     /// The thread ended, or the run did. It had this name.
     End(Option<Box<str>>),
 }

@@ -40,6 +40,8 @@ pub struct RunFacts {
     pub lost_events: u64,
     /// About how long threads spent in system calls that woke others.
     pub waking: Nanos,
+    /// Nanoseconds for taking and releasing a lock that nobody else wants, as measured in this run.
+    pub per_lock: f64,
     /// What recording cost.
     pub costs: Costs,
 }

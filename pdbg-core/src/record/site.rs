@@ -35,6 +35,8 @@ pub enum Subject {
         kind: ObjectKind,
         /// Their content's type, where the site is their first use and not their creation.
         content: Option<String>,
+        /// For locks, what they guard.
+        guards: Option<Guarded>,
     },
     /// Waits that no wrapper saw, with the stack that they were made from, innermost frame first.
     /// It has no inlined frames and no lines, which are slow to find.
@@ -46,6 +48,32 @@ pub enum Subject {
         /// The type of its data.
         content: String,
     },
+}
+
+/// The content of a lock.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Guarded {
+    /// Its type, as the compiler names it.
+    pub name: String,
+    /// What its type is like.
+    pub layout: Layout,
+}
+
+/// The size of a small type that owns nothing elsewhere, in one byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Layout(u8);
+
+impl Layout {
+    /// That of `T`.
+    pub const fn of<T>() -> Self {
+        let is_plain = !std::mem::needs_drop::<T>() && size_of::<T>() < u8::MAX as usize;
+        Self(if is_plain { size_of::<T>() as u8 } else { u8::MAX })
+    }
+
+    /// The size in bytes, unless the type is large or has something to drop.
+    pub fn plain_size(self) -> Option<usize> {
+        (self.0 != u8::MAX).then_some(self.0.into())
+    }
 }
 
 /// What a probe is on.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::habits::HabitCounters;
 use super::recorder::Workspace;
 use crate::Nanos;
 use crate::memory::{Arena, Counter, Link, List, Listed, Ring};
@@ -94,6 +95,7 @@ pub(crate) struct Block {
     /// In passive mode: the summed lifetimes of the threads that have had the block and ended.
     pub(crate) past_lifetimes: Counter,
     pub(crate) tree: Tree,
+    pub(crate) habits: List<HabitCounters>,
     pub(crate) events: Ring<Stamped<Event<NodeIndex>>>,
     pub(crate) samples: Ring<Stamped<Sample<NodeIndex>>>,
     pub(crate) os: OsThread,
@@ -136,6 +138,7 @@ impl Block {
             checkpoint_time: Counter::new(),
             past_lifetimes: Counter::new(),
             tree: Tree::new(),
+            habits: List::new(),
             events: Ring::new(&arena, EVENTS)?,
             samples: Ring::new(&arena, SAMPLES)?,
             os: OsThread::new(),

@@ -2,6 +2,7 @@
 
 mod block;
 mod calls;
+mod habits;
 mod journal;
 mod recorder;
 mod waits;
@@ -12,8 +13,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 pub(crate) use block::{Block, Name, Origin, Stamped, Status, blocks};
+pub(crate) use habits::Notifying;
 pub(crate) use recorder::Recorder;
-pub(crate) use waits::Wait;
+pub(crate) use waits::{Releasing, Wait};
 
 use crate::memory::Link;
 use crate::node::{NOWHERE, Node};

@@ -9,6 +9,7 @@ use std::sync::PoisonError;
 
 use super::block::{Block, Name, Origin, Status};
 use super::calls::{Burst, Frame};
+use super::habits::{HabitCounters, Lately, Streak};
 use super::journal::{Journal, Rank};
 use super::waits::HoldState;
 use crate::memory::ArenaVec;
@@ -31,6 +32,8 @@ pub(super) struct NodeState {
     /// It is in the list of counts that the next checkpoint writes.
     changed: bool,
     pub(super) hold: HoldState,
+    pub(super) habits: Option<&'static HabitCounters>,
+    pub(super) streak: Option<Streak>,
 }
 
 /// The growing parts of a recorder, which stay with the block.
@@ -53,6 +56,9 @@ pub(crate) struct Recorder {
     pub(super) last_traced: Range<Nanos>,
     /// When the thread last notified a condvar, if it may still hold that condvar's lock.
     pub(super) notified_at: Option<Nanos>,
+    pub(super) lately: Lately,
+    /// The thread, without a look at its block's tenant.
+    pub(super) thread: ThreadId,
     named: bool,
     /// How many async probes it has entered by the slow path.
     polls: u64,
@@ -99,7 +105,7 @@ impl Recorder {
         });
         work.changed.remove_first(work.changed.len());
         for state in work.states.iter_mut() {
-            *state = NodeState::new(state.node, now);
+            *state = NodeState { habits: state.habits, ..NodeState::new(state.node, now) };
         }
         if work.states.is_empty() {
             work.states.push(NodeState::new(&block.tree.root, now), &block.arena)?;
@@ -116,6 +122,8 @@ impl Recorder {
             bursts: super::waits::Profiles::default(),
             last_traced: now..now,
             notified_at: None,
+            lately: Lately::default(),
+            thread: id,
             named: false,
             polls: 0,
         })
@@ -344,6 +352,8 @@ impl NodeState {
             pace: Pace::new(node.entries.get(), now),
             changed: false,
             hold: HoldState::default(),
+            habits: None,
+            streak: None,
         }
     }
 }

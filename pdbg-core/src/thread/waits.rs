@@ -6,9 +6,11 @@
 use std::ops::Range;
 
 use super::calls::Timing;
+use super::habits::TimedHold;
 use super::journal::Rank;
 use super::recorder::Recorder;
 use crate::node::{Key, Node};
+use crate::object::Taker;
 use crate::record::{BRIEF_HOLD, BRIEF_SIGNAL, Event, Instance, Outcome};
 use crate::site::Site;
 use crate::{Nanos, clock};
@@ -48,6 +50,16 @@ impl Profiles {
     }
 }
 
+/// A lock that is about to be released, and what its guard knows of the hold.
+pub(crate) struct Releasing<'a> {
+    pub(crate) instance: Instance,
+    pub(crate) taker: &'a Taker,
+    /// The guard was dereferenced mutably.
+    pub(crate) changed: bool,
+    /// It came from a `try_lock`.
+    pub(crate) tried: bool,
+}
+
 /// A wait in progress.
 #[derive(Clone, Copy)]
 pub(crate) struct Wait {
@@ -57,7 +69,7 @@ pub(crate) struct Wait {
 
 impl Recorder {
     /// The node of the current probe's use of `site`. A full tree has one under its root.
-    fn use_of(&mut self, site: &'static Site, key: Key) -> Option<&'static Node> {
+    pub(super) fn use_of(&mut self, site: &'static Site, key: Key) -> Option<&'static Node> {
         let (current, root) = (self.block.cursor.get(), &self.block.tree.root);
         self.step(current, site, key).or_else(|| self.step(root, site, key))
     }
@@ -81,6 +93,7 @@ impl Recorder {
     ) -> Option<(&'static Node, Option<Nanos>)> {
         self.notified_at = None;
         let node = self.use_of(site, key)?;
+        self.admitted(node);
         let Some(timing) = self.count(node) else {
             return Some((node, others_wait.then(clock::now)));
         };
@@ -106,7 +119,7 @@ impl Recorder {
     pub(crate) fn release(
         &mut self,
         node: &'static Node,
-        instance: Instance,
+        Releasing { instance, taker, changed, tried }: Releasing<'_>,
         held: Option<Range<Nanos>>,
         waiters: u32,
         first_came: impl FnOnce(Nanos) -> Nanos,
@@ -121,7 +134,11 @@ impl Recorder {
         let mut in_the_way = since.filter(|_| sleepers).or(notified_at);
         if waiters > 0 {
             let from = first_came(now).max(since.unwrap_or_default());
-            node.blocking.add_time((now - from).times(waiters.into()));
+            let blocking = (now - from).times(waiters.into());
+            node.blocking.add_time(blocking);
+            if !changed {
+                self.blocked_unchanged(node, blocking);
+            }
             self.state(node).hold.contended_for = CONTENDED_FOR;
             in_the_way = Some(in_the_way.map_or(from, |other| other.min(from)));
         }
@@ -134,6 +151,12 @@ impl Recorder {
         }
         if let Some(since) = since.filter(|_| weight > 0) {
             let took = self.measured(node, Timing { since, weight, traced: false }, now);
+            let refusing = taker.was_refused();
+            if refusing {
+                self.state(node).hold.contended_for = CONTENDED_FOR;
+            }
+            let same_taker = taker.replace(self.thread);
+            self.held(node, took, weight, &TimedHold { changed, tried, refusing, same_taker });
             self.write_and_read(Rank::Detail, now, Event::Timed { node: node.index, took, weight });
         }
         Some(long)

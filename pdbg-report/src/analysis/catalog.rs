@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pdbg_core::record::{
-    self, ClosureKind, Frame, Manner, NodeId, NodeInfo, ProbeKind, SiteId, SiteInfo, Subject,
+    self, ClosureKind, Frame, Guarded, Manner, NodeId, NodeInfo, ProbeKind, SiteId, SiteInfo,
+    Subject,
 };
 use rustc_hash::FxHashMap;
 
@@ -91,6 +92,8 @@ pub(super) struct Catalog {
     objects: Vec<ObjectInfo>,
     object_of_site: FxHashMap<SiteId, (ObjectId, Role)>,
     object_of_name: FxHashMap<(ObjectKind, String), ObjectId>,
+    /// `None` where locks of one name guard different types.
+    guards: FxHashMap<ObjectId, Option<Guarded>>,
     stacks: FxHashMap<Stack, ObjectId>,
     signs: FxHashMap<SiteId, Sign>,
     object_signs: FxHashMap<ObjectId, Sign>,
@@ -126,7 +129,7 @@ impl Catalog {
                     role,
                 )
             }
-            Subject::Object { kind, ref content } => {
+            Subject::Object { kind, ref content, ref guards } => {
                 let (kind, role) = match kind {
                     record::ObjectKind::Mutex => (ObjectKind::Mutex, Role::Lock),
                     record::ObjectKind::RwLock => (ObjectKind::RwLock, Role::Lock),
@@ -144,7 +147,10 @@ impl Catalog {
                     file: site.file,
                     line: site.line,
                 };
-                (*self.object_of_name.entry((kind, name)).or_insert_with(|| add(info)), role)
+                let object = *self.object_of_name.entry((kind, name)).or_insert_with(|| add(info));
+                let known = self.guards.entry(object).or_insert_with(|| guards.clone());
+                known.take_if(|known| Some(&*known) != guards.as_ref());
+                (object, role)
             }
         };
         self.object_signs.extend(self.signs.get(&id).map(|&sign| (object.0, sign)));
@@ -272,6 +278,11 @@ impl Catalog {
 
     pub(super) fn data_sites(&self) -> impl Iterator<Item = &SiteInfo> {
         self.data.values().map(Arc::as_ref)
+    }
+
+    /// The content of a lock.
+    pub(super) fn guards(&self, id: ObjectId) -> Option<&Guarded> {
+        self.guards.get(&id)?.as_ref()
     }
 
     pub(super) fn probes(&self) -> impl Iterator<Item = (SiteId, &SiteInfo)> {

@@ -67,6 +67,7 @@ impl Analysis {
         Self {
             catalog: self.catalog.rooted_at(node),
             stalls: self.stalls.definitions(),
+            spins: self.spins.definitions(),
             runtimes: self.runtimes.for_part(caller, at),
             part: Some(Part { sites, ..Part::default() }),
             ..Self::default()

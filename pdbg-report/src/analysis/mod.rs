@@ -4,6 +4,7 @@
 
 mod assemble;
 mod catalog;
+mod crowd;
 mod durations;
 mod gaps;
 mod history;
@@ -14,6 +15,7 @@ mod names;
 mod progress;
 mod rows;
 mod runtimes;
+mod spins;
 mod stacks;
 mod terms;
 #[cfg(test)]
@@ -21,13 +23,16 @@ mod tests;
 mod threads;
 mod waits;
 
+use std::collections::BTreeMap;
+
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    Event, Fact, Frame, NodeId, Record, RunFacts, Sample, SiteId, ThreadId, Usage,
+    Event, Fact, Frame, Habits, NodeId, Record, RunFacts, Sample, SiteId, ThreadId, Usage,
 };
 use rustc_hash::FxHashSet;
 
 use self::catalog::{Catalog, Role};
+use self::crowd::Crowd;
 use self::durations::Durations;
 use self::gaps::Gaps;
 use self::launched::Part;
@@ -36,6 +41,7 @@ use self::memory::Stalls;
 use self::progress::Trail;
 use self::rows::{Row, Rows};
 use self::runtimes::Runtimes;
+use self::spins::Spins;
 use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
 use self::waits::{Ended, Waits};
@@ -54,6 +60,9 @@ pub struct Analysis {
     gaps: Gaps,
     /// `None` for the whole run.
     part: Option<Part>,
+    habits: BTreeMap<NodeId, Habits>,
+    spins: Spins,
+    crowd: Crowd,
     /// The running time that all samples so far stand for.
     load: f64,
     /// The path of the thread whose work ended last, and when.
@@ -66,7 +75,10 @@ impl Analysis {
         match record {
             Record::Site(id, info) => self.catalog.define_site(id, *info),
             Record::Node(info) => self.catalog.define_node(info),
-            Record::Code(code) => self.stalls.define_code(*code),
+            Record::Code(code) => {
+                self.spins.define(&code);
+                self.stalls.define_code(*code);
+            }
             Record::Process(process) => self.stalls.define_process(*process),
             Record::Region(region) => self.stalls.define_region(region),
             Record::Thread(thread, at, fact) => {
@@ -136,11 +148,15 @@ impl Analysis {
             (Fact::Sample(sample), Some(_)) => self.sampled(id, at, sample),
             (Fact::Seen(node), Some(thread)) => thread.ledger.seen(*node),
             (Fact::Totals(node, totals), Some(thread)) => thread.ledger.add_totals(*node, totals),
+            (Fact::Habits(node, habits), Some(_)) => {
+                *self.habits.entry(*node).or_default() += habits;
+            }
             (Fact::End(name), Some(_)) => self.end(id, at, name.as_deref()),
         }
     }
 
     fn event(&mut self, id: ThreadId, at: Nanos, event: Event<NodeId>) {
+        self.crowd.note(id, at, &event);
         let Self { catalog, threads, waits, .. } = self;
         let Some(thread) = threads.live_mut(id) else { return };
         match event {
@@ -228,6 +244,7 @@ impl Analysis {
         let probe = self.sampled_probe(id, sample.node);
         let note = Source::Sampled(probe, self.stalls.neighbourhood(sample.address));
         self.load += weight;
+        self.spins.sample(id, at, sample, probe.map_or(Source::Unprobed, Source::Probe), note);
         if self.threads.is_alone(id, at, true) {
             self.threads.phases.ran_alone(&Terms::of(note, Split::noted(weight)));
         }
@@ -241,6 +258,7 @@ impl Analysis {
     fn end(&mut self, id: ThreadId, at: Nanos, name: Option<&str>) {
         self.close(id, at, None, None);
         self.gaps.flush(id, &self.threads);
+        self.crowd.forget(id);
         let Some(thread) = self.threads.end(id, at) else { return };
         let (is_dormant, life) = (thread.is_dormant(at), at - thread.path.started);
         let mut accounts = thread.ledger.into_accounts();

@@ -56,6 +56,12 @@ fn is_base(frame: &Frame) -> bool {
         .any(|name| frame.function.contains(name))
 }
 
+/// Whether the compiler may have inlined the user's code into a frame of std's.
+pub(super) fn may_hold_users_code(frame: &Frame) -> bool {
+    is_base(frame)
+        || ["ops::function", "iter::", "thread::"].iter().any(|name| frame.function.contains(name))
+}
+
 /// A file of a crate from a registry, from the crate's directory on.
 fn published(file: &str) -> Option<&str> {
     Some(file.split_once("/registry/src/")?.1.split_once('/')?.1)

@@ -22,7 +22,7 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     page.blank();
     let shown = if detail == Detail::Full { usize::MAX } else { FINDINGS };
     for (number, found) in report.findings.iter().take(shown).enumerate() {
-        finding(number + 1, found, page);
+        finding(number + 1, found, report.wall_ns, page);
         page.blank();
     }
     if report.findings.is_empty() {
@@ -94,10 +94,11 @@ fn verdict(report: &Report, page: &mut Page) {
     }
 }
 
-fn finding(number: usize, finding: &Finding, page: &mut Page) {
+fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
     let title = finding.kind.title();
     let gain = match finding.speedup {
         Some(speedup) => format!("about {speedup:.2}x faster if fixed"),
+        None if finding.lost_ns < wall_ns / 100 => "no gain in wall time was seen".to_owned(),
         None => format!("about {} to gain", time(finding.lost_ns)),
     };
     let confidence = match finding.confidence {

@@ -38,11 +38,15 @@ pub(crate) struct Held;
 
 impl Held {
     pub(crate) const UNSEEN: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn note_change(&mut self) {}
 }
 
 impl LockMeter {
     #[inline(always)]
-    pub(crate) const fn new(_: Option<&'static str>) -> Self {
+    #[expect(clippy::extra_unused_type_parameters, reason = "the enabled one keeps its layout")]
+    pub(crate) const fn new<T>(_: Option<&'static str>) -> Self {
         Self
     }
 
@@ -60,6 +64,14 @@ impl LockMeter {
     }
 
     #[inline(always)]
+    pub(crate) fn acquired_by_trying(&self, _: Use) -> Hold<'_> {
+        Hold(PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn refused(&self, _: Use) {}
+
+    #[inline(always)]
     pub(crate) fn wait<R>(&self, _: Use, block: impl FnOnce() -> R) -> R {
         block()
     }
@@ -71,6 +83,9 @@ impl LockMeter {
 }
 
 impl Hold<'_> {
+    #[inline(always)]
+    pub(crate) fn note_change(&mut self) {}
+
     #[inline(always)]
     pub(crate) fn detach(self) -> Held {
         Held
@@ -102,6 +117,16 @@ impl SignalMeter {
 
     #[inline(always)]
     pub(crate) fn signal(&self, _all: bool) {}
+
+    #[inline(always)]
+    pub(crate) fn notify<R>(&self, _: Use, _all: bool, wake: impl FnOnce() -> R) -> R {
+        wake()
+    }
+
+    #[inline(always)]
+    pub(crate) fn notify_if_awaited<R>(&self, _: Use, _all: bool, wake: impl FnOnce() -> R) -> R {
+        wake()
+    }
 
     #[inline(always)]
     pub(crate) fn wait<R>(&self, _: Use, block: impl FnOnce() -> (R, bool)) -> R {

@@ -45,18 +45,16 @@ impl Condvar {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn notify_one(&self) -> bool {
-        self.meter.count(Use::here::<()>(ObjectKind::Condvar));
-        self.meter.signal(false);
-        self.inner.notify_one()
+        let used = Use::here::<()>(ObjectKind::Condvar);
+        self.meter.notify_if_awaited(used, false, || self.inner.notify_one())
     }
 
     #[doc = see!(Condvar::notify_all)]
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn notify_all(&self) -> usize {
-        self.meter.count(Use::here::<()>(ObjectKind::Condvar));
-        self.meter.signal(true);
-        self.inner.notify_all()
+        let used = Use::here::<()>(ObjectKind::Condvar);
+        self.meter.notify_if_awaited(used, true, || self.inner.notify_all())
     }
 
     #[doc = see!(Condvar::wait)]

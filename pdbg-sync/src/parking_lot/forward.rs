@@ -52,17 +52,22 @@ macro_rules! lock_methods {
             }
 
             #[inline(always)]
-            fn meter(&self) -> &crate::meter::LockMeter {
+            pub(super) fn meter(&self) -> &crate::meter::LockMeter {
                 // SAFETY: a meter cannot unlock.
                 &unsafe { self.inner.raw() }.meter
             }
 
-            /// Tells the meter what only this layer knows: the content's type, and the caller.
+            /// What only this layer knows: the content's type, and the caller.
+            #[cfg_attr(feature = "enabled", track_caller)]
+            #[inline(always)]
+            pub(super) fn used() -> crate::meter::Use {
+                crate::meter::Use::here::<T>(crate::meter::ObjectKind::$kind)
+            }
+
             #[cfg_attr(feature = "enabled", track_caller)]
             #[inline(always)]
             pub(super) fn identify(&self) {
-                let used = crate::meter::Use::here::<T>(crate::meter::ObjectKind::$kind);
-                self.meter().identify(used.within(self));
+                self.meter().identify(Self::used().within(self));
             }
         }
     };
@@ -88,7 +93,11 @@ macro_rules! acquire_methods {
             #[inline]
             pub fn $attempt(&self) -> Option<$guard<'_, R, T>> {
                 self.$before();
-                Some($guard { inner: self.inner.$attempt()? })
+                let Some(inner) = self.inner.$attempt() else {
+                    self.meter().refused(Self::used());
+                    return None;
+                };
+                Some($guard { inner })
             }
         }
 
@@ -184,9 +193,10 @@ macro_rules! guard_methods {
     };
 }
 
-/// A guard's ways to become a guard of a part `U`. `$mapped` is that guard's type.
+/// A guard's ways to become a guard of a part `U`. `$mapped` is that guard's type, and the guard
+/// goes through `$note` first.
 macro_rules! map_methods {
-    ($guard:ident<$a:lifetime, R: $bound:ident>, $whole:ty => $part:ty, $mapped:ty) => {
+    ($guard:ident<$a:lifetime, R: $bound:ident>, $whole:ty => $part:ty, $mapped:ty $(, $note:ident)?) => {
         impl<$a, R: $bound, T: ?Sized> $guard<$a, R, T> {
             #[doc = see!($guard::map)]
             #[inline]
@@ -194,6 +204,7 @@ macro_rules! map_methods {
             where
                 F: FnOnce($whole) -> $part,
             {
+                $(let guard = $note(guard);)?
                 lock_api::$guard::map(guard.inner, f)
             }
 
@@ -203,6 +214,7 @@ macro_rules! map_methods {
             where
                 F: FnOnce($whole) -> Option<$part>,
             {
+                $(let guard = $note(guard);)?
                 lock_api::$guard::try_map(guard.inner, f).map_err(|inner| Self { inner })
             }
 
@@ -212,6 +224,7 @@ macro_rules! map_methods {
             where
                 F: FnOnce($whole) -> Result<$part, E>,
             {
+                $(let guard = $note(guard);)?
                 lock_api::$guard::try_map_or_err(guard.inner, f)
                     .map_err(|(inner, error)| (Self { inner }, error))
             }

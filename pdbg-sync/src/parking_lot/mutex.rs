@@ -1,11 +1,13 @@
 //! The drop-in for parking_lot's plain and fair mutexes.
 
+use std::marker::PhantomData;
+
 use ::parking_lot::lock_api::{self, RawMutex, RawMutexFair, RawMutexTimed};
 
 use super::forward::{
     acquire_methods, force_unlock, guard_methods, lock_methods, make_guard, map_methods, see,
 };
-use super::raw::Metered;
+use super::raw::{Acquisition, Metered};
 use crate::forward::{construct_lock, forward_guard};
 
 /// A [`lock_api::Mutex`] whose acquisitions, waits and holds are reported.
@@ -22,7 +24,7 @@ pub struct MutexGuard<'a, R: RawMutex, T: ?Sized> {
 }
 
 construct_lock!(Mutex<R: RawMutex>, |label, value| Self {
-    inner: lock_api::Mutex::from_raw(Metered::new(label, R::INIT), value)
+    inner: lock_api::Mutex::from_raw(Metered::new::<T>(label, R::INIT), value)
 });
 lock_methods!(Mutex<R: RawMutex>, Mutex);
 acquire_methods!(
@@ -35,7 +37,7 @@ impl<R, T> Mutex<R, T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub const fn from_raw(raw: R, value: T) -> Self {
-        Self { inner: lock_api::Mutex::from_raw(Metered::new(None, raw), value) }
+        Self { inner: lock_api::Mutex::from_raw(Metered::new::<T>(None, raw), value) }
     }
 
     #[doc = see!(Mutex::into_inner_with_raw)]
@@ -55,11 +57,11 @@ impl<R: RawMutexFair, T: ?Sized> Mutex<R, T> {
     force_unlock!(Mutex::force_unlock_fair(Guard));
 }
 
-forward_guard!(mut MutexGuard<R: RawMutex>);
+forward_guard!(mut MutexGuard<R: RawMutex>, note_change);
 guard_methods!(MutexGuard<R: RawMutex + RawMutexFair>, mutex -> Mutex);
 map_methods!(
     MutexGuard<'a, R: RawMutex>, &mut T => &mut U,
-    lock_api::MappedMutexGuard<'a, Metered<R>, U>
+    lock_api::MappedMutexGuard<'a, Metered<R>, U>, changing
 );
 
 impl<'a, R: RawMutex, T: ?Sized> MutexGuard<'a, R, T> {
@@ -68,4 +70,37 @@ impl<'a, R: RawMutex, T: ?Sized> MutexGuard<'a, R, T> {
     pub fn leak(guard: Self) -> &'a mut T {
         lock_api::MutexGuard::leak(guard.inner)
     }
+}
+
+/// lock_api shows a guard's state only to a raw condvar. This one marks it, and returns at once.
+struct NoteChange<R>(PhantomData<R>);
+
+// SAFETY: a wait may end for no reason, and this one leaves the mutex held throughout.
+unsafe impl<R: RawMutex> lock_api::RawCondvar for NoteChange<R> {
+    const INIT: Self = Self(PhantomData);
+    type RawMutex = Metered<R>;
+
+    #[inline(always)]
+    unsafe fn wait(&self, _: &Metered<R>, guard: &mut Acquisition<R::Guard>) {
+        guard.held.note_change();
+    }
+
+    fn notify_one(&self) -> bool {
+        false
+    }
+
+    fn notify_all(&self) -> usize {
+        0
+    }
+}
+
+#[inline(always)]
+fn note_change<R: RawMutex, T: ?Sized>(guard: &mut MutexGuard<'_, R, T>) {
+    lock_api::Condvar::<NoteChange<R>>::new().wait(&mut guard.inner);
+}
+
+#[inline(always)]
+fn changing<R: RawMutex, T: ?Sized>(mut guard: MutexGuard<'_, R, T>) -> MutexGuard<'_, R, T> {
+    note_change(&mut guard);
+    guard
 }

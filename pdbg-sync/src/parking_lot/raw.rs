@@ -40,8 +40,8 @@ pub(super) fn used(kind: ObjectKind) -> Use {
 impl<R> Metered<R> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline(always)]
-    pub(super) const fn new(label: Option<&'static str>, real: R) -> Self {
-        Self { meter: LockMeter::new(label), real }
+    pub(super) const fn new<T>(label: Option<&'static str>, real: R) -> Self {
+        Self { meter: LockMeter::new::<T>(label), real }
     }
 
     #[inline(always)]
@@ -69,7 +69,7 @@ impl<R> Metered<R> {
 
     #[inline(always)]
     pub(super) fn attempted<G>(&self, kind: ObjectKind, real: Option<G>) -> Option<Acquisition<G>> {
-        real.map(|real| Acquisition::new((self.meter.acquired(used(kind)), real)))
+        real.map(|real| Acquisition::new((self.meter.acquired_by_trying(used(kind)), real)))
     }
 
     /// Ends the hold, and returns what the real unlocking takes. That must come last: once it has
@@ -93,7 +93,7 @@ impl<R> Metered<R> {
 
 // SAFETY: every call goes on to the real lock, with the state that the real lock returned.
 unsafe impl<R: RawMutex> RawMutex for Metered<R> {
-    const INIT: Self = Self::new(None, R::INIT);
+    const INIT: Self = Self::new::<()>(None, R::INIT);
     type Guard = Acquisition<R::Guard>;
 
     #[inline]

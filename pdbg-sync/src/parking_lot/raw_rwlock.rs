@@ -78,7 +78,7 @@ macro_rules! downgrade {
 
 // SAFETY: every call goes on to the real lock, with the state that the real lock returned.
 unsafe impl<R: RawRwLock> RawRwLock for Metered<R> {
-    const INIT: Self = Self::new(None, R::INIT);
+    const INIT: Self = Self::new::<()>(None, R::INIT);
 
     plain!(SharedGuard: lock_shared, try_lock_shared, unlock_shared);
     plain!(ExclusiveGuard: lock_exclusive, try_lock_exclusive, unlock_exclusive);

@@ -23,8 +23,9 @@ pub struct ReentrantMutexGuard<'a, R: RawMutex, T: ?Sized> {
     inner: lock_api::ReentrantMutexGuard<'a, Metered<R>, RawThreadId, T>,
 }
 
+// The meter is told of no content, since that can only be changed through cells.
 construct_lock!(ReentrantMutex<R: RawMutex>, |label, value| Self {
-    inner: lock_api::ReentrantMutex::from_raw(Metered::new(label, R::INIT), RawThreadId, value)
+    inner: lock_api::ReentrantMutex::from_raw(Metered::new::<()>(label, R::INIT), RawThreadId, value)
 });
 lock_methods!(ReentrantMutex<R: RawMutex>, Mutex);
 acquire_methods!(
@@ -38,7 +39,11 @@ impl<R: RawMutex, T> ReentrantMutex<R, T> {
     #[inline]
     pub const fn from_raw(raw: R, thread_id: RawThreadId, value: T) -> Self {
         Self {
-            inner: lock_api::ReentrantMutex::from_raw(Metered::new(None, raw), thread_id, value),
+            inner: lock_api::ReentrantMutex::from_raw(
+                Metered::new::<()>(None, raw),
+                thread_id,
+                value,
+            ),
         }
     }
 

@@ -29,7 +29,7 @@ pub struct RwLockWriteGuard<'a, R: RawRwLock, T: ?Sized> {
 }
 
 construct_lock!(RwLock<R: RawRwLock>, |label, value| Self {
-    inner: lock_api::RwLock::from_raw(Metered::new(label, R::INIT), value)
+    inner: lock_api::RwLock::from_raw(Metered::new::<T>(label, R::INIT), value)
 });
 lock_methods!(RwLock<R: RawRwLock>, RwLock);
 acquire_methods!(
@@ -46,7 +46,7 @@ impl<R, T> RwLock<R, T> {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub const fn from_raw(raw: R, value: T) -> Self {
-        Self { inner: lock_api::RwLock::from_raw(Metered::new(None, raw), value) }
+        Self { inner: lock_api::RwLock::from_raw(Metered::new::<T>(None, raw), value) }
     }
 
     #[doc = see!(RwLock::into_inner_with_raw)]

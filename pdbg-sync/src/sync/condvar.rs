@@ -118,18 +118,14 @@ impl Condvar {
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn notify_one(&self) {
-        self.meter.count(Self::used());
-        self.meter.signal(false);
-        self.inner.notify_one();
+        self.meter.notify(Self::used(), false, || self.inner.notify_one());
     }
 
     /// See [`std::sync::Condvar::notify_all`].
     #[cfg_attr(feature = "enabled", track_caller)]
     #[inline]
     pub fn notify_all(&self) {
-        self.meter.count(Self::used());
-        self.meter.signal(true);
-        self.inner.notify_all();
+        self.meter.notify(Self::used(), true, || self.inner.notify_all());
     }
 
     #[cfg_attr(feature = "enabled", track_caller)]

@@ -23,10 +23,10 @@ pub struct MutexGuard<'a, T: ?Sized + 'a> {
 
 results::forward_poisoning!(Mutex);
 construct_lock!(Mutex, |label, value| Self {
-    meter: LockMeter::new(label),
+    meter: LockMeter::new::<T>(label),
     inner: sync::Mutex::new(value)
 });
-forward_guard!(mut MutexGuard);
+forward_guard!(mut MutexGuard, |guard: &mut Self| guard.hold.note_change());
 
 impl<T: ?Sized> Mutex<T> {
     /// See [`std::sync::Mutex::lock`].
@@ -44,8 +44,8 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::Mutex).within(self);
-        results::try_map(self.inner.try_lock(), |inner| MutexGuard {
-            hold: self.meter.acquired(used),
+        results::tried(&self.meter, used, self.inner.try_lock(), |hold, inner| MutexGuard {
+            hold,
             inner,
         })
     }

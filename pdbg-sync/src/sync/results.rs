@@ -2,6 +2,8 @@
 
 use std::sync::{LockResult, PoisonError, TryLockError, TryLockResult};
 
+use crate::meter::{Hold, LockMeter, Use};
+
 #[inline(always)]
 pub(super) fn map<A, B>(result: LockResult<A>, wrap: impl FnOnce(A) -> B) -> LockResult<B> {
     match result {
@@ -10,12 +12,19 @@ pub(super) fn map<A, B>(result: LockResult<A>, wrap: impl FnOnce(A) -> B) -> Loc
     }
 }
 
+/// Meters the `result` of a `try_lock` or the like.
 #[inline(always)]
-pub(super) fn try_map<A, B>(
+pub(super) fn tried<'a, A, B>(
+    meter: &'a LockMeter,
+    used: Use,
     result: TryLockResult<A>,
-    wrap: impl FnOnce(A) -> B,
+    wrap: impl FnOnce(Hold<'a>, A) -> B,
 ) -> TryLockResult<B> {
-    Ok(map(acquired(result).ok_or(TryLockError::WouldBlock)?, wrap)?)
+    let Some(result) = acquired(result) else {
+        meter.refused(used);
+        return Err(TryLockError::WouldBlock);
+    };
+    Ok(map(result, |inner| wrap(meter.acquired_by_trying(used), inner))?)
 }
 
 /// What a blocking call would have returned, if an attempt got the lock.

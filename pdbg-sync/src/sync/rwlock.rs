@@ -31,7 +31,7 @@ pub struct RwLockWriteGuard<'a, T: ?Sized + 'a> {
 
 results::forward_poisoning!(RwLock);
 construct_lock!(RwLock, |label, value| Self {
-    meter: LockMeter::new(label),
+    meter: LockMeter::new::<T>(label),
     inner: sync::RwLock::new(value)
 });
 forward_guard!(RwLockReadGuard);
@@ -54,8 +54,8 @@ impl<T: ?Sized> RwLock<T> {
     #[inline]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
-        let wrap = |inner| RwLockReadGuard { _hold: self.meter.acquired(used), inner };
-        results::try_map(self.inner.try_read(), wrap)
+        let wrap = |_hold, inner| RwLockReadGuard { _hold, inner };
+        results::tried(&self.meter, used, self.inner.try_read(), wrap)
     }
 
     /// See [`std::sync::RwLock::write`].
@@ -73,8 +73,8 @@ impl<T: ?Sized> RwLock<T> {
     #[inline]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
-        let wrap = |inner| RwLockWriteGuard { hold: self.meter.acquired(used), inner };
-        results::try_map(self.inner.try_write(), wrap)
+        let wrap = |hold, inner| RwLockWriteGuard { hold, inner };
+        results::tried(&self.meter, used, self.inner.try_write(), wrap)
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::hint::black_box;
 use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use ledger::Ledger;
 use pdbg::probe;
 use pdbg::report::FindingKind;
-use pdbg::sync::{Barrier, Mutex, RwLock};
+use pdbg::sync::{Barrier, Mutex, RwLock, mpsc};
 
 use super::Culprit::{Function, Probe};
-use super::Waits::{At, In};
+use super::Waits::{At, In, Nobody};
 use super::{Kind, Planted, Variant};
 use crate::work::{STEPS_PER_MICRO, compute, on_threads, side_by_side, sleep};
 
@@ -27,6 +29,9 @@ pub const PROGRAMS: &[Planted] = &[
     KIND.row("mutex-std-short-holds", std_short_holds, Probe("encode"), In("tally")),
     KIND.row("mutex-in-dependency", in_dependency, Function("checksum"), In("post")),
     KIND.row("stdout-lock", stdout_lock, Probe("encode"), In("print_rows")),
+    KIND.row("mutex-receiver", shared_receiver, Probe("encode"), At("jobs")),
+    KIND.row("spin-try-lock", spin_try_lock, Probe("encode"), Nobody),
+    KIND.row("spin-lock", spin_lock, Probe("encode"), Nobody),
 ];
 
 /// Work outside the lock, which is never to blame.
@@ -224,4 +229,48 @@ fn stdout_lock(variant: Variant) {
     }
 
     on_threads(2, |_| print_rows(variant));
+}
+
+/// The same with a channel, whose guard is never dereferenced mutably. An RwLock would be no remedy.
+fn shared_receiver(variant: Variant) {
+    let (sender, receiver) = mpsc::channel();
+    (0..150).for_each(|_| sender.send(2_000).unwrap());
+    drop(sender);
+    let jobs = Mutex::named("jobs", receiver);
+    on_threads(2, |_| {
+        loop {
+            let guard = jobs.lock().unwrap();
+            let Ok(job) = guard.recv() else { break };
+            let _kept = (variant == Variant::Flawed).then_some(guard);
+            encode(job);
+        }
+    });
+}
+
+/// Nobody waits: threads spin around `try_lock`.
+fn spin_try_lock(variant: Variant) {
+    let total = Mutex::named("total", 0);
+    let lock = || std::iter::repeat_with(|| total.try_lock()).find_map(Result::ok).unwrap();
+    on_threads(2, |_| tally(variant, 200, lock));
+}
+
+/// Nor does any wrapper see the lock, which is an atomic.
+fn spin_lock(variant: Variant) {
+    #[probe]
+    fn acquire(is_taken: &AtomicBool) {
+        while is_taken.swap(true, Acquire) {
+            while is_taken.load(Relaxed) {
+                std::hint::spin_loop();
+            }
+        }
+    }
+
+    let is_taken = AtomicBool::new(false);
+    on_threads(2, |_| {
+        for _ in 0..1_000 {
+            prepare(50);
+            locked(variant, || acquire(&is_taken), || encode(170));
+            is_taken.store(false, Release);
+        }
+    });
 }

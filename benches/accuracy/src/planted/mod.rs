@@ -4,12 +4,15 @@
 //! get, and nothing more, so that the speed-up it gives is the one that the report predicts.
 
 mod contention;
+mod crowds;
 mod imbalance;
 mod misses;
+mod needless;
 mod runtimes;
 mod serial;
 mod sharing;
 mod stages;
+mod unsuited;
 
 use pdbg::report::FindingKind;
 
@@ -29,6 +32,9 @@ const TABLES: &[&[Planted]] = &[
     runtimes::PROGRAMS,
     sharing::PROGRAMS,
     misses::PROGRAMS,
+    needless::PROGRAMS,
+    unsuited::PROGRAMS,
+    crowds::PROGRAMS,
 ];
 
 /// A program, and the truth about it.

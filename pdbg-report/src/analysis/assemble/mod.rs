@@ -126,10 +126,11 @@ pub(super) fn report(
             locator: &locator,
             stall_scale,
             waking: run.waking,
+            per_lock: run.per_lock + run.costs.per_count,
         };
         report.findings = findings::find(&evidence);
     }
-    report.notes = notes::notes(&report, run, stalls);
+    report.notes = notes::notes(&report, run, stalls, analysis.crowd.crowded(run.cores));
     report.notes.extend(
         analysis.part.iter().flat_map(|part| workers::notes(part, (run.end - run.start).0)),
     );

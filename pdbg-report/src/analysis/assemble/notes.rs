@@ -3,6 +3,7 @@
 use pdbg_core::record::{RunFacts, Subject, Unavailable};
 
 use crate::analysis::catalog::Catalog;
+use crate::analysis::crowd::Crowded;
 use crate::analysis::memory::Stalls;
 use crate::figures::share;
 use crate::{Note, NoteKind, ObjectKind, Report};
@@ -31,27 +32,32 @@ pub(super) fn why_no_memory(run: &RunFacts, stalls: &Stalls) -> Option<String> {
         .map(str::to_owned)
 }
 
-pub(super) fn notes(report: &Report, run: &RunFacts, stalls: &Stalls) -> Vec<Note> {
+pub(super) fn notes(
+    report: &Report,
+    run: &RunFacts,
+    stalls: &Stalls,
+    crowded: Crowded,
+) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut warn = |applies: bool, message: String| {
         notes.extend(applies.then_some(Note { kind: NoteKind::Warning, message }));
     };
-    let (time, cores) = (report.time, u64::from(run.cores));
+    let time = report.time;
     warn(run.debug_build, "This is a debug build. Profile with --release.".to_owned());
     warn(
         run.cores < run.visible_cores,
         format!("A CPU quota or affinity allows {} of the {} cores.", run.cores, run.visible_cores),
     );
-    let had_room = time.running_ns() < report.wall_ns * cores / 4 * 3;
+    let is_own_doing = 2.0 * crowded.demand.queued > time.preempted_ns as f64;
     warn(
         time.preempted_ns > (time.running_ns() / 5).max(20_000_000),
         format!(
-            "Threads lacked a core for {} of the time that they could run, {}.",
+            "Threads lacked a core for {} of the time that they could run{}.",
             share(time.preempted_ns, time.preempted_ns + time.running_ns()),
-            if had_room {
-                "though the program left cores free"
+            if is_own_doing {
+                ", as they outnumber the cores"
             } else {
-                "as they outnumber the cores"
+                ". Other processes may have had it"
             }
         ),
     );

@@ -1,6 +1,7 @@
 //! The analysis on invented traces, whose answers are known exactly.
 
 mod findings;
+mod habits;
 pub(super) mod machine;
 mod memory;
 mod profile;

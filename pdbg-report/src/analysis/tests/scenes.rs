@@ -1,6 +1,8 @@
 //! What the tests of several rules share: small programs, and a short form of their findings.
 
+use pdbg_core::Nanos;
 use pdbg_core::record::ObjectKind::{Barrier, Join};
+use pdbg_core::record::{Spent, Times, Totals};
 
 use super::trace::{MS, Object, Trace};
 use crate::FindingKind;
@@ -64,4 +66,24 @@ pub(crate) fn fork_and_join(prelude: u64, extra: u64) -> Trace {
     trace.on(second).ends();
     trace.on(0).waits(workers[1], done);
     trace.on_cores(2)
+}
+
+pub(crate) fn kinds(trace: &Trace) -> Vec<FindingKind> {
+    trace.report().findings.iter().map(|found| found.kind).collect()
+}
+
+/// Each finding's kind, probe and loss in milliseconds.
+pub(crate) fn losses(trace: &Trace) -> Vec<(FindingKind, String, u64)> {
+    let findings = trace.report().findings.into_iter();
+    findings.map(|found| (found.kind, found.probe, (found.lost_ns + MS / 2) / MS)).collect()
+}
+
+/// Two threads each `work` for 100 ms under a mutex around a `T`, with these habits between them.
+pub(crate) fn take_turns<T>(times: &[(Times, u64)], spent: &[(Spent, u64)]) -> Trace {
+    let mut trace = Trace::new(2);
+    let lock = trace.mutex::<T>("data");
+    let totals = Totals { blocking: Nanos(100 * MS), ..Totals::default() };
+    trace.on(0).holds(lock, |held| _ = held.runs("work", 100 * MS)).totals(lock, totals);
+    trace.on(1).waits(lock, 100 * MS).runs("work", 100 * MS).uses(lock, 1, times, spent);
+    trace
 }

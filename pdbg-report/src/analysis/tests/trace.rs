@@ -98,7 +98,11 @@ impl Trace {
     }
 
     pub(crate) fn object(&mut self, kind: ObjectKind, label: &str) -> Object {
-        let site = self.site(label, Some(label), Subject::Object { kind, content: None });
+        self.object_of(label, Subject::Object { kind, content: None, guards: None })
+    }
+
+    pub(crate) fn object_of(&mut self, label: &str, what: Subject) -> Object {
+        let site = self.site(label, Some(label), what);
         Object(site, Instance(site.0))
     }
 
@@ -144,6 +148,7 @@ impl Trace {
             end,
             cores: self.cores,
             visible_cores: self.cores,
+            per_lock: 20.0,
             ..RunFacts::default()
         };
         (self.definitions.iter().cloned().chain(facts).collect(), closing.collect(), run)
@@ -178,7 +183,7 @@ impl Actor<'_> {
         self.clocks().stack.last().copied().unwrap_or(NodeId::ROOT)
     }
 
-    fn fact(&mut self, fact: Fact) -> &mut Self {
+    pub(crate) fn fact(&mut self, fact: Fact) -> &mut Self {
         let now = self.now();
         self.0.facts.push((now, ThreadId(self.1 as u64), fact));
         self
@@ -240,7 +245,11 @@ impl Actor<'_> {
         self.fact(Fact::Waiting(node))
     }
 
-    fn count(&mut self, node: NodeId, entries: u64, untraced_wait: u64) -> &mut Self {
+    pub(crate) fn use_of(&mut self, object: Object) -> NodeId {
+        self.child(object.0)
+    }
+
+    pub(crate) fn count(&mut self, node: NodeId, entries: u64, untraced_wait: u64) -> &mut Self {
         self.event(Event::Count { node, entries, untraced_wait: Nanos(untraced_wait) })
     }
 

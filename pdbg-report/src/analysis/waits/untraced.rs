@@ -62,6 +62,12 @@ impl Untraced {
         self.holds.entry(node).or_default().note(&contents.positive(), is_brief);
     }
 
+    /// What the holds at `node` were seen to contain, or else the holder itself.
+    pub(in crate::analysis) fn held_in(&self, node: NodeId, catalog: &Catalog) -> Terms {
+        let seen = self.holds.get(&node).and_then(Sample::typical).cloned();
+        seen.unwrap_or_else(|| Terms::of(catalog.source(node), Split::running(1.0)))
+    }
+
     pub(super) fn note_explained_blocking(&mut self, node: NodeId, time: f64) {
         *self.explained.entry(node).or_default() += time;
     }
@@ -157,11 +163,10 @@ impl Untraced {
         for (&node, account) in accounts {
             let is_lock = |object: &ObjectId| catalog.object(*object).kind.is_lock();
             let Some(object) = catalog.object_at(node).filter(is_lock) else { continue };
-            let holder = Terms::of(catalog.source(node), Split::running(1.0));
-            let contents = self.holds.get(&node).and_then(Sample::typical).unwrap_or(&holder);
+            let contents = self.held_in(node, catalog);
             let blocking =
                 account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
-            recipes.entry(object).or_default().add_as(contents, blocking.max(0.0));
+            recipes.entry(object).or_default().add_as(&contents, blocking.max(0.0));
         }
         let mut waited = FxHashMap::<ObjectId, f64>::default();
         for (place, classes) in places {

@@ -106,6 +106,7 @@ impl<'a> Blame<'a> {
     ) -> Candidate {
         let is_predicted = gain.is_predicted && !self.is_unclear;
         let is_named = self.has_probe() || self.top.function.is_some();
+        let needs_no_name = kind == FindingKind::LockContention && self.was_asleep();
         Candidate {
             kind,
             probe: self.top.probe.clone(),
@@ -114,7 +115,7 @@ impl<'a> Blame<'a> {
             gain: Gain { is_predicted, ..gain },
             confidence: if is_predicted { Confidence::Measured } else { Confidence::Suspected },
             message: format!("{evidence}{}", self.chain()),
-            remedy: if is_named {
+            remedy: if is_named || needs_no_name {
                 remedy
             } else {
                 "put #[probe] on that code, to see which part it is."

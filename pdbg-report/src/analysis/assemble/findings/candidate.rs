@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use pdbg_core::record::NodeId;
+
 use super::Run;
 use crate::analysis::catalog::ObjectInfo;
 use crate::{Confidence, FindingKind};
@@ -66,6 +68,11 @@ impl fmt::Display for Line {
 }
 
 impl Run<'_> {
+    /// The name of the innermost probe at a node.
+    pub(super) fn probe_at(&self, node: NodeId) -> &str {
+        self.naming.probes.name(self.analysis.catalog.source(node))
+    }
+
     /// The line of the probe with this name.
     pub(super) fn line_of(&self, probe: &str) -> Line {
         let named = self.naming.probes.named(probe);

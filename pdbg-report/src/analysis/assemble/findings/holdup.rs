@@ -12,6 +12,7 @@ use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
 use crate::analysis::runtimes::signs::Sign;
+use crate::analysis::terms::Source;
 use crate::analysis::waits::{Class, Parties};
 use crate::figures::time;
 
@@ -35,6 +36,8 @@ pub(super) enum Shape {
     UnevenRound,
     /// At a barrier, for the only one that did.
     LoneRound,
+    /// At a barrier, for threads that had to wait for a core.
+    CrowdedRound,
     /// A pool's, for a thread that works in turns with it.
     LoneTurn,
     /// A pool's, for its own last workers.
@@ -79,6 +82,11 @@ impl<'a> Run<'a> {
             .filter_map(|holdup| Some((holdup.shape()?, holdup)))
     }
 
+    /// The holdup at a wrapped lock, if it has one.
+    pub(super) fn holdup_at(&'a self, lock: ObjectId) -> Option<Holdup<'a>> {
+        self.holdups().map(|(_, holdup)| holdup).find(|holdup| holdup.remedy == (lock, Role::Lock))
+    }
+
     /// One part of a thread's time.
     pub(super) fn time_of(&self, thread: ThreadId, part: fn(&Account) -> f64) -> f64 {
         let rows = self.analysis.rows.rows.iter().filter(|row| row.first == thread);
@@ -114,15 +122,43 @@ impl<'a> Holdup<'a> {
         }
         Some(match self.remedy.1 {
             Role::Lock => Shape::Lock,
+            Role::Barrier if self.is_short_of_cores() => Shape::CrowdedRound,
             Role::Barrier if without_part > MOSTLY * waited && self.run.is_parallel_somewhere() => {
                 Shape::LoneRound
             }
             Role::Barrier => Shape::UnevenRound,
             Role::Work if is_pool && self.takes_turns() => Shape::LoneTurn,
-            Role::Work if is_pool && among_peers > PEERS * waited => Shape::UnevenPool,
-            Role::Work | Role::Room if waits >= STEADY => Shape::Stage,
+            Role::Work if is_pool && !self.is_short_of_cores() && among_peers > PEERS * waited => {
+                Shape::UnevenPool
+            }
+            Role::Work | Role::Room if waits >= STEADY && !self.is_ring() => Shape::Stage,
             Role::Work | Role::Room | Role::Join | Role::Starved => return None,
         })
+    }
+
+    /// The part of the waiting in which the culprit lacked a core, or was being woken.
+    pub(super) fn without_core(&self) -> f64 {
+        self.class.charges.sum().preempted + self.class.charges.get(Source::WakeUp)
+    }
+
+    /// Whether the waiters outnumber the cores, and that is what they mostly waited for.
+    fn is_short_of_cores(&self) -> bool {
+        let threads = if self.remedy.1 == Role::Barrier { self.threads() } else { self.waiters() };
+        threads > self.run.cores() && 2.0 * self.without_core() > self.class.wait.as_f64()
+    }
+
+    /// Whether those that were waited for wait there as much, as threads do that pass a turn round.
+    fn is_ring(&self) -> bool {
+        let Parties { culprits, waiters, waited, .. } = &self.parties;
+        let waits_too =
+            |thread| waiters.get(thread).is_some_and(|own| 2.0 * own > waited / self.waiters());
+        let by_outsiders = culprits.iter().filter(|(thread, _)| !waits_too(thread));
+        by_outsiders.map(|(_, time)| time).sum::<f64>() < culprits.values().sum::<f64>() / 10.0
+    }
+
+    /// How many threads were seen to wait.
+    pub(super) fn waiters(&self) -> f64 {
+        self.parties.waiters.len() as f64
     }
 
     /// Whether a pool's work comes from the program's other threads. If not, it comes from I/O or
@@ -205,7 +241,7 @@ impl<'a> Holdup<'a> {
         let [culprit] = self.outsiders().collect::<Vec<_>>()[..] else { return false };
         let culprit_waits = run.time_of(culprit, |account| account.sync) > run.worthwhile();
         let is_one_off = parties.waits < STEADY * parties.waiters.len() as u64;
-        let each_waited = parties.waited / parties.waiters.len() as f64;
+        let each_waited = parties.waited / self.waiters();
         self.busy_cores() < ALONE
             && run.time_of(culprit, |account| account.running + account.blocked) > each_waited / 2.0
             && self.waiters_work() > run.worthwhile()

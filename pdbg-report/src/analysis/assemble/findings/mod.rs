@@ -9,7 +9,9 @@ mod crowding;
 mod holdup;
 mod ranking;
 mod rules;
+mod savings;
 mod strife;
+mod uses;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +20,7 @@ use pdbg_core::Nanos;
 use super::causes::Naming;
 use super::locator::Locator;
 use crate::analysis::Analysis;
+use crate::analysis::crowd::Crowded;
 use crate::analysis::waits::{Class, Place};
 use crate::{Finding, Report};
 
@@ -37,6 +40,8 @@ pub(super) struct Run<'a> {
     pub(super) stall_scale: f64,
     /// The time in system calls that woke others.
     pub(super) waking: Nanos,
+    /// What it takes to lock and unlock a wrapper that nobody else wants.
+    pub(super) per_lock: f64,
 }
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Finding> {
@@ -83,8 +88,10 @@ impl Run<'_> {
 
     /// Whether threads ran side by side for a fair part of the run.
     fn is_parallel_somewhere(&self) -> bool {
-        let on_path: f64 =
-            self.analysis.critical.iter().map(|(_, trail)| trail.terms().sum().running).sum();
-        self.running() - on_path >= WORTHWHILE * self.wall()
+        self.running() - self.path().sum().running >= WORTHWHILE * self.wall()
+    }
+
+    fn crowded(&self) -> Crowded {
+        self.analysis.crowd.crowded(self.report.cores)
     }
 }

@@ -9,11 +9,12 @@ use crate::{Finding, no_probe};
 
 /// A cause explains a loss in the same code if it is worth this share of it.
 const EXPLAINS: f64 = 0.5;
+/// Synchronisation that burns this share of the running time is told, whatever it does to the wall.
+const BURNS: f64 = 0.25;
 
 /// The kinds that each kind can show as, in the same code or at the same object. A kind comes
 /// before all of its symptoms.
 const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
-    (Oversubscription, &[LoadImbalance, SlowStage]),
     (TransactionConflict, &[TrueSharing, MemoryBound, LoadImbalance]),
     (
         InappropriateSync,
@@ -27,9 +28,10 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
             LoadImbalance,
         ],
     ),
-    (UnnecessarySync, &[TrueSharing, MemoryBound, SlowStage, LoadImbalance]),
+    (UnnecessarySync, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
     // A thread that is held up at one object is late at the next, for the same reason.
     (LockContention, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
+    (Oversubscription, &[SlowStage, LoadImbalance]),
     (FalseSharing, &[MemoryBound, ExtraWork]),
     (TrueSharing, &[MemoryBound, ExtraWork]),
     (SerialSection, &[SlowStage, LoadImbalance]),
@@ -41,50 +43,69 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
 
 pub(super) fn rank(mut candidates: Vec<Candidate>, size: Size) -> Vec<Finding> {
     for Candidate { gain, .. } in &mut candidates {
-        gain.wall = gain.wall.min(size.wall - (size.running - gain.running) / size.cores);
+        gain.wall = gain.wall.min(size.wall - (size.running - gain.running) / size.cores).max(0.0);
     }
     let depth = |kind| SYMPTOMS.iter().position(|row| row.0 == kind);
     candidates.sort_by(|a, b| {
         depth(a.kind).cmp(&depth(b.kind)).then(b.gain.wall.total_cmp(&a.gain.wall))
     });
     let mut kept = Vec::new();
-    for candidate in candidates.into_iter().filter(|candidate| candidate.gain.wall > 0.0) {
+    for candidate in candidates {
         merge(candidate, &mut kept, size);
     }
-    kept.retain(|candidate| candidate.gain.wall >= size.worthwhile());
+    kept.retain(|candidate| is_worth_telling(candidate, size));
     kept.sort_by(|a, b| b.gain.wall.total_cmp(&a.gain.wall));
     kept.into_iter().map(|candidate| finding(candidate, size)).collect()
 }
 
+fn is_worth_telling(Candidate { kind, gain, .. }: &Candidate, size: Size) -> bool {
+    gain.wall >= size.worthwhile()
+        || match kind {
+            InappropriateSync => gain.running >= size.worthwhile().max(BURNS * size.running),
+            // Most of its cost cannot be measured, so its rule is the judge.
+            Oversubscription => true,
+            _ => false,
+        }
+}
+
 /// Adds `new` to the causes that are `kept`, unless one of them explains it.
 fn merge(new: Candidate, kept: &mut Vec<Candidate>, size: Size) {
-    let can_cause = |cause: &Candidate| {
-        SYMPTOMS.iter().any(|(kind, symptoms)| *kind == cause.kind && symptoms.contains(&new.kind))
-    };
-    if let Some(cause) =
-        kept.iter_mut().find(|cause| cause.subject == new.subject && can_cause(cause))
+    // Stalls on an object's own memory go when the traffic at that object does.
+    let is_owner = |cause: &&mut Candidate| cause.subject == new.subject && can_cause(cause, &new);
+    if matches!(new.kind, TrueSharing | MemoryBound)
+        && let Some(cause) = kept.iter_mut().find(is_owner)
     {
-        // Stalls on an object's own memory go when the traffic at that object does.
-        let is_stall = matches!(new.kind, TrueSharing | MemoryBound);
-        if is_stall && new.gain.wall > cause.gain.wall {
+        if new.gain.wall > cause.gain.wall {
             cause.gain = new.gain;
         }
-        if cause.gain.wall >= size.worthwhile() {
-            return;
-        }
-    }
-    let is_cause = |cause: &Candidate| {
-        let is_repeat =
-            cause.kind == new.kind && (cause.subject == new.subject || is_about_code(new.kind));
-        is_same_code(cause, &new) && (is_repeat || can_cause(cause))
-    };
-    let explains = (EXPLAINS * new.gain.wall).max(size.worthwhile());
-    if new.gain.wall >= size.worthwhile()
-        && kept.iter().any(|cause| is_cause(cause) && cause.gain.wall >= explains)
-    {
         return;
     }
-    kept.push(new);
+    let explains = |cause: &Candidate| {
+        is_worth_telling(cause, size)
+            && cause.gain.wall >= EXPLAINS * new.gain.wall
+            && is_tied(cause, &new)
+    };
+    if !kept.iter().any(explains) {
+        kept.push(new);
+    }
+}
+
+fn can_cause(cause: &Candidate, symptom: &Candidate) -> bool {
+    SYMPTOMS.iter().any(|(kind, symptoms)| *kind == cause.kind && symptoms.contains(&symptom.kind))
+}
+
+/// Whether one edit would likely end both.
+fn is_tied(cause: &Candidate, new: &Candidate) -> bool {
+    let (same_subject, same_code) = (cause.subject == new.subject, is_same_code(cause, new));
+    match (cause.kind, new.kind) {
+        // Threads that fight over a lock, or are woken for nothing, crowd the cores wherever they are.
+        (InappropriateSync | LockContention, Oversubscription) => true,
+        (first, second) if first == second => match first {
+            InappropriateSync | Oversubscription => same_subject,
+            _ => same_code && (same_subject || is_about_code(first)),
+        },
+        _ => can_cause(cause, new) && (same_subject || same_code),
+    }
 }
 
 /// Whether a kind's remedy is an edit to its probe, whatever object the loss showed at.

@@ -1,8 +1,11 @@
 //! Lock contention: threads waited for a lock, because of what ran under it.
 
-use super::super::candidate::Candidate;
+use super::super::blame::Blame;
+use super::super::candidate::{Candidate, Gain};
 use super::super::holdup::{Holdup, Shape};
+use super::super::uses::Uses;
 use super::super::{Run, crowding};
+use super::herd;
 use crate::analysis::catalog::ObjectInfo;
 use crate::analysis::rows::Row;
 use crate::{FindingKind, ObjectKind};
@@ -16,6 +19,37 @@ pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
 }
 
 fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
+    let uses = run.uses().find(|uses| std::ptr::eq(uses.object, holdup.object));
+    // A herd that has been woken queues for the lock, though nothing much runs under it.
+    if uses.as_ref().is_some_and(Uses::has_condvar)
+        && 2.0 * holdup.without_core() > holdup.class.wait.as_f64()
+        && run.uses().any(|other| herd::is_herd(&other))
+    {
+        return None;
+    }
+    let blame = holdup.blame()?;
+    let held = holdup.culprit().map_or("it was held".to_owned(), |name| format!("{name} held it"));
+    let evidence =
+        format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code());
+    let remedy = if uses.is_some_and(|uses| uses.has_brief_holds()) {
+        "take the lock less often, since its holds are brief: gather updates in a local, or split it."
+    } else {
+        remedy(&blame)
+    };
+    Some(blame.candidate(FindingKind::LockContention, gain(run, holdup), &evidence, remedy))
+}
+
+/// The edit to code that runs under a lock.
+pub(super) fn remedy(blame: &Blame<'_>) -> &'static str {
+    if blame.was_asleep() {
+        "release the lock before blocking."
+    } else {
+        "move that work out of the lock, or split the lock."
+    }
+}
+
+/// The gain if nobody waited at a lock.
+pub(super) fn gain(run: &Run<'_>, holdup: &Holdup<'_>) -> Gain {
     let mut gain = holdup.replayed();
     if share_a_queue(run, &holdup.users) {
         gain.wall = gain.wall.max(holdup.class.wait.as_f64() / holdup.threads());
@@ -23,17 +57,7 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
     gain.running = cost_of_waiting(run, holdup.object);
     gain.wall += gain.running / holdup.threads();
     gain.wall -= more_crowding(run, &holdup.users, run.wall() - gain.wall);
-
-    let blame = holdup.blame()?;
-    let held = holdup.culprit().map_or("it was held".to_owned(), |name| format!("{name} held it"));
-    let evidence =
-        format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code());
-    let remedy = if blame.was_asleep() {
-        "release the lock before blocking."
-    } else {
-        "move that work out of the lock, or split the lock."
-    };
-    Some(blame.candidate(FindingKind::LockContention, gain, &evidence, remedy))
+    gain
 }
 
 /// Where work goes to whoever is free, a replay of each thread's own share is wrong: the time that

@@ -25,7 +25,7 @@ fn at_object(shape: Shape, holdup: &Holdup<'_>) -> Option<Candidate> {
         Shape::UnevenRound => holdup.replayed(),
         // A pool's work goes to whoever is free, which a replay does not show.
         Shape::UnevenPool => Gain {
-            wall: holdup.class.charges.caused() / holdup.lanes().max(2.0),
+            wall: holdup.class.charges.caused() / holdup.lanes().max(holdup.waiters()).max(2.0),
             ..holdup.replayed()
         },
         _ => return None,

@@ -5,13 +5,22 @@
 
 mod blocking;
 mod contention;
+mod counter;
+mod empty_rounds;
 mod false_sharing;
+mod herd;
 mod imbalance;
 mod memory_bound;
+mod oversubscription;
+mod polling;
+mod private_lock;
+mod read_mostly;
 mod serial;
+mod spin_lock;
 mod stage;
 mod starvation;
 mod true_sharing;
+mod unheard;
 
 use super::Run;
 use super::candidate::Candidate;
@@ -29,4 +38,13 @@ pub(super) const ALL: &[Rule] = &[
     stage::find,
     starvation::find,
     true_sharing::find,
+    spin_lock::find,
+    polling::find,
+    counter::find,
+    read_mostly::find,
+    herd::find,
+    private_lock::find,
+    empty_rounds::find,
+    unheard::find,
+    oversubscription::find,
 ];

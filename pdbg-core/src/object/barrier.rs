@@ -1,0 +1,73 @@
+//! The meter of a barrier, whose last arriver signals the rest.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use super::{SignalMeter, Stamp, Use};
+use crate::{Nanos, clock, thread};
+
+/// Counts the arrivals at a barrier, and times its waits.
+pub struct BarrierMeter {
+    meter: SignalMeter,
+    threads: usize,
+    arrived: AtomicUsize,
+    /// The most nanoseconds since its last barrier, of any thread that has come to this round.
+    longest: AtomicU32,
+    opened: Stamp,
+}
+
+impl BarrierMeter {
+    /// The meter of a barrier for that many threads, which the caller is creating.
+    #[track_caller]
+    pub const fn new(label: Option<&'static str>, threads: usize) -> Self {
+        Self {
+            meter: SignalMeter::new(label),
+            threads,
+            arrived: AtomicUsize::new(0),
+            longest: AtomicU32::new(0),
+            opened: Stamp::new(),
+        }
+    }
+
+    /// Arrives at the barrier by calling `block`.
+    pub fn wait<R>(&self, used: Use, block: impl FnOnce() -> R) -> R {
+        let meter = &self.meter;
+        let worked = thread::record(|recorder| recorder.since_barrier()?.0.try_into().ok());
+        self.longest.fetch_max(worked.unwrap_or(u32::MAX), Relaxed);
+        meter.count(used);
+        let seen = meter.signals.seen();
+        let next = |arrived: usize| if arrived + 1 < self.threads { arrived + 1 } else { 0 };
+        // Every arriver has read `seen` and added to `longest` before the last one changes them.
+        let result = if next(self.arrived.update(AcqRel, Relaxed, next)) != 0 {
+            meter.wait_after(seen, used, None, || (block(), false))
+        } else {
+            self.open(used);
+            thread::within_wrapper(block)
+        };
+        thread::record(|recorder| {
+            recorder.leaves_barrier(|now| self.opened.get(now));
+            Some(())
+        });
+        result
+    }
+
+    fn open(&self, used: Use) {
+        let longest = Nanos(self.longest.swap(0, Relaxed).into());
+        thread::record(|recorder| {
+            let now = clock::now();
+            self.opened.set(now);
+            recorder.opens_barrier(
+                self.meter.origin.site(used)?,
+                used.location,
+                now,
+                self.threads as u64,
+                longest,
+            )
+        });
+        if self.threads > 1 {
+            // A waiter may have arrived and not yet been counted, so it is announced in any case.
+            self.meter.signals.reaches_a_waiter(true);
+            self.meter.announce(true);
+        }
+    }
+}

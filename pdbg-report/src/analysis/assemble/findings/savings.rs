@@ -1,0 +1,110 @@
+//! Estimates the wall time that goes with some of the threads' own time, where there is no replay.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pdbg_core::record::NodeId;
+
+use super::Run;
+use super::candidate::Gain;
+use crate::analysis::ledger::Account;
+use crate::analysis::rows::Row;
+use crate::analysis::terms::{Source, Terms};
+use crate::no_probe;
+
+fn busy(account: &Account) -> f64 {
+    account.running + account.blocked
+}
+
+impl Run<'_> {
+    /// The critical path.
+    pub(super) fn path(&self) -> Terms {
+        self.analysis.critical.as_ref().map(|(_, trail)| trail.terms()).unwrap_or_default()
+    }
+
+    /// The part of it that went on waking threads.
+    pub(super) fn latency_on_path(&self) -> f64 {
+        let mut terms = self.report.critical_path.iter();
+        terms.find(|term| term.probe == no_probe::WAKE_UP).map_or(0.0, |term| term.ns as f64)
+    }
+
+    /// How much shorter the run could be, if no thread ran for any less time.
+    pub(super) fn slack(&self) -> f64 {
+        let singles = self.analysis.rows.rows.iter().filter(|row| row.count == 1);
+        self.wall() - singles.map(|row| row.time(|own| own.running)).fold(0.0, f64::max)
+    }
+
+    /// The time that samples found the probe at `node` in loops that spin.
+    pub(super) fn spinning_at(&self, node: NodeId) -> f64 {
+        let caller = self.caller(node);
+        self.analysis
+            .spins
+            .spots
+            .range((caller, 0)..=(caller, u64::MAX))
+            .map(|(_, spot)| spot.time)
+            .sum()
+    }
+
+    /// The probe's node, at that or at an object that it used.
+    fn caller(&self, node: NodeId) -> NodeId {
+        let catalog = &self.analysis.catalog;
+        if catalog.object_at(node).is_some() { catalog.node(node).parent } else { node }
+    }
+
+    /// The own time of the probe at `node`, over all threads.
+    pub(super) fn own_time(&self, node: NodeId) -> Account {
+        let (caller, mut sum) = (self.caller(node), Account::default());
+        let rows = self.analysis.rows.rows.iter();
+        rows.filter_map(|row| row.accounts.get(&caller)).for_each(|account| sum += account);
+        sum
+    }
+
+    /// The wall time that others would gain from the cores that this much running time takes.
+    pub(super) fn relief(&self, running: f64) -> f64 {
+        (running / self.cores()).min(self.path().sum().preempted)
+    }
+
+    /// The gain if the probe at each node took that much less of its own time. It is the part that
+    /// lies on the critical path, and the relief, until another thread is the longest.
+    pub(super) fn saving(&self, parts: &[(NodeId, f64)]) -> Gain {
+        let catalog = &self.analysis.catalog;
+        let (mut shares, mut running) = (BTreeMap::<NodeId, f64>::new(), 0.0);
+        for &(node, time) in parts.iter().filter(|part| part.1 > 0.0) {
+            let own = self.own_time(node);
+            let share = shares.entry(self.caller(node)).or_default();
+            *share = (*share + time / busy(&own).max(1.0)).min(1.0);
+            running += time.min(own.running);
+        }
+        if shares.is_empty() {
+            return Gain { wall: 0.0, running, is_predicted: true };
+        }
+        let saved = |node, account| busy(account) * shares.get(node).unwrap_or(&0.0);
+
+        // What each probe takes, and would save.
+        let mut probes = BTreeMap::<Source, (f64, f64)>::new();
+        for (node, account) in self.analysis.rows.rows.iter().flat_map(|row| &row.accounts) {
+            let sum = probes.entry(catalog.source(*node)).or_default();
+            *sum = (sum.0 + busy(account), sum.1 + saved(node, account));
+        }
+        let path = self.path();
+        let on_path = path.iter().filter_map(|(source, split)| {
+            let (all, saved) = probes.get(&source)?;
+            Some((split.running + split.blocked) * saved / all.max(1.0))
+        });
+
+        // A thread that has nothing to do with it may sleep only until it is told to stop.
+        let objects: BTreeSet<_> =
+            parts.iter().filter_map(|part| catalog.object_at(part.0)).collect();
+        let singles = self.analysis.rows.rows.iter().filter(|row| row.count == 1);
+        let uses_one = |row: &Row| {
+            let mut used = row.accounts.keys().filter_map(|&node| catalog.object_at(node));
+            used.any(|object| objects.contains(&object))
+        };
+        let left = singles.map(|row| {
+            let all = if uses_one(row) { row.time(busy) } else { row.time(|own| own.running) };
+            all - row.accounts.iter().map(|(node, account)| saved(node, account)).sum::<f64>()
+        });
+        let most = self.wall() - left.fold(0.0, f64::max);
+        let wall = (on_path.sum::<f64>() + self.relief(running)).min(most).max(0.0);
+        Gain { wall, running, is_predicted: true }
+    }
+}
