@@ -34,6 +34,7 @@ mod expansion;
 #[cfg(feature = "enabled")]
 mod recording;
 mod reports;
+mod transaction;
 mod watch;
 
 pub use pdbg_macros::probe;
@@ -42,16 +43,17 @@ pub use pdbg_sync::{parking_lot, sync, thread};
 pub use self::allocator::Allocator;
 pub use self::report::Report;
 pub use self::reports::{profile, snapshot};
+pub use self::transaction::Transaction;
 pub use self::watch::{Watch, watch};
 
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Data, DataCode,
-        DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange, Interval,
-        Invalidation, Link, Location, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse,
-        Outcome, Overhead, Pattern, Percentiles, Probe, ProbeKind, Report, ScalingStep, Sharing,
-        SourceLine, Term, Thread, Time, WaitClass, Worker, no_probe,
+        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Conflict, Data,
+        DataCode, DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange,
+        Interval, Invalidation, Link, Location, Memory, Note, NoteKind, Object, ObjectKind,
+        ObjectUse, Outcome, Overhead, Pattern, Percentiles, Probe, ProbeKind, Report, ScalingStep,
+        Sharing, SourceLine, Term, Thread, Time, Touch, Transactions, WaitClass, Worker, no_probe,
     };
 }
 

@@ -98,6 +98,7 @@ mod a_disabled_probe_changes_no_instruction {
         blocks_and_statements,
         scopes,
         async_function,
+        transactions,
     }
 }
 

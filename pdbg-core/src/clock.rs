@@ -55,10 +55,21 @@ fn read_both(start: Instant) -> (Ticks, Nanos) {
 /// The time, read once all earlier instructions are done. Safe in a signal handler.
 #[inline]
 pub(crate) fn now() -> Nanos {
+    read(platform::ticks)
+}
+
+/// The time at less cost, read while earlier instructions may still be running.
+#[inline]
+pub(crate) fn now_unordered() -> Nanos {
+    read(platform::ticks_unordered)
+}
+
+#[inline(always)]
+fn read(ticks: fn() -> Ticks) -> Nanos {
     match RATE.load(Acquire) {
         0 => system_now(),
         rate => {
-            let ticks = platform::ticks().0.saturating_sub(START_TICKS.load(Relaxed));
+            let ticks = ticks().0.saturating_sub(START_TICKS.load(Relaxed));
             Nanos(((u128::from(ticks) * u128::from(rate)) >> 32) as u64)
         }
     }

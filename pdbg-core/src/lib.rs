@@ -33,6 +33,8 @@ mod run;
 mod site;
 #[cfg(feature = "recorder")]
 mod thread;
+#[cfg(feature = "recorder")]
+mod transaction;
 
 #[cfg(feature = "recorder")]
 pub use self::{
@@ -52,4 +54,5 @@ pub use self::{
     run::{Callbacks, Mode, contain, is_recording, start},
     site::{ProbePlace, Site},
     thread::within_wrapper,
+    transaction::Attempt,
 };

@@ -8,5 +8,6 @@ mod host;
 mod profile;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod runtimes;
+mod transactions;
 mod values;
 mod wrappers;

@@ -32,6 +32,7 @@ pub const PROGRAMS: &[Program] = &[
     Program { name: "healthy-try-or-go-on", run: try_or_go_on },
     Program { name: "healthy-broadcast", run: broadcast },
     Program { name: "healthy-rare-reads", run: rare_reads },
+    Program { name: "healthy-transactions", run: disjoint_transactions },
 ];
 
 #[probe]
@@ -264,4 +265,21 @@ fn rare_reads() {
             render(micros);
         }
     });
+}
+
+/// Transactions overlap all the time, on one resource, and all read a key that nobody writes. One in
+/// ten gives up for reasons of its own.
+fn disjoint_transactions() {
+    #[probe]
+    fn post(thread: u64, number: u64) {
+        let mut transaction = pdbg::Transaction::begin("post");
+        transaction.read("rows", u64::MAX);
+        transaction.write("rows", 2 * number + thread);
+        compute(25);
+        if number % 10 != 0 {
+            transaction.commit();
+        }
+    }
+
+    on_threads(2, |thread| (0..20_000).for_each(|number| post(thread, number)));
 }

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Batch;
 use super::reading::outside_checkpoint;
-use crate::Nanos;
 use crate::memory::Consumer;
 use crate::node::{Node, NodeIndex};
 use crate::record::{
@@ -12,6 +11,8 @@ use crate::record::{
 };
 use crate::site::Place;
 use crate::thread::{Block, Origin, Stamped, Status};
+use crate::transaction::{Desk, Handed};
+use crate::{Nanos, clock};
 
 /// A stamp further ahead than this is not news but the work of a clock that jumped.
 const FUTURE: Nanos = Nanos::millis(60_000);
@@ -26,12 +27,15 @@ pub(super) struct Source {
     nodes: Vec<Known>,
     /// The thread whose start has been handed on.
     thread: Option<ThreadId>,
-    /// The time of its last event.
+    /// The last thread that has ended here, while its losses are open.
+    former: Option<ThreadId>,
+    /// The time of the last event.
     latest: Nanos,
     /// The wait that it was in just before the last reading.
     was_waiting: Option<Stamped<NodeIndex>>,
     /// When the last wait began whose beginning has been handed on.
     announced: Nanos,
+    transactions: Handed,
 }
 
 /// A node, and its counters as they were last handed on.
@@ -103,9 +107,11 @@ impl Source {
             samples: block.samples.consumer()?,
             nodes: vec![Known::new(&block.tree.root, NodeId::ROOT)],
             thread: None,
+            former: None,
             latest: Nanos::ZERO,
             was_waiting: None,
             announced: Nanos::ZERO,
+            transactions: Handed::default(),
         })
     }
 
@@ -142,6 +148,11 @@ impl Source {
     pub(super) fn read(&mut self, now: Nanos, batch: &mut Batch) {
         let status = self.block.status();
         if !matches!(status, Status::Live | Status::Ended) {
+            // The winner over a thread's last transaction may commit after that thread has ended.
+            if let Some(former) = self.former {
+                self.read_transactions(former, now, true, batch);
+                self.former.take_if(|_| self.block.desk.get().is_none_or(Desk::is_settled));
+            }
             return;
         }
         let Some(thread) = self.thread.or_else(|| self.begin(now, batch)) else { return };
@@ -174,10 +185,11 @@ impl Source {
         if let Some(wait) = waiting.filter(|&(since, _)| since <= now) {
             self.announce(thread, wait, batch);
         }
+        self.read_transactions(thread, self.latest, false, batch);
         if status == Status::Ended && self.events.is_empty() {
             self.read_counters(thread, self.latest, batch);
             batch.facts.push((self.latest, thread, self.end()));
-            self.thread = None;
+            self.former = self.thread.take();
             self.events.rewind();
             self.samples.rewind();
             self.block.set_status(Status::Free);
@@ -285,6 +297,15 @@ impl Source {
             batch
                 .facts
                 .extend(gain.map(|gain| (at, thread, Fact::Habits(known.id, Box::new(gain)))));
+        }
+        self.read_transactions(thread, at, true, batch);
+    }
+
+    fn read_transactions(&mut self, thread: ThreadId, at: Nanos, all: bool, batch: &mut Batch) {
+        let Some(desk) = self.block.desk.get() else { return };
+        let gains = desk.collect(clock::now(), all, &mut self.transactions);
+        if !gains.is_empty() {
+            batch.facts.push((at, thread, Fact::Transactions(gains.into())));
         }
     }
 

@@ -135,6 +135,8 @@ pub(crate) fn ticks() -> Ticks {
     Ticks(0)
 }
 
+pub(crate) use ticks as ticks_unordered;
+
 pub(crate) fn cpu_time() -> Option<Nanos> {
     None
 }

@@ -9,6 +9,7 @@ mod event;
 mod habits;
 mod run;
 mod site;
+mod transaction;
 
 use std::ops::AddAssign;
 
@@ -20,6 +21,7 @@ pub use site::{
     ClosureKind, Forks, Frame, Guarded, Layout, Manner, ObjectKind, ProbeKind, SiteInfo, Subject,
     is_std_or_pdbg,
 };
+pub use transaction::{Attempts, Clash, Mention, Party, Tally};
 
 use crate::Nanos;
 
@@ -88,6 +90,8 @@ pub enum Fact {
     Totals(NodeId, Box<Totals>),
     /// What an object's node has gained in habits since they were last read.
     Habits(NodeId, Box<Habits>),
+    /// What its counts of transactions have gained since they were last read.
+    Transactions(Box<[Tally]>),
     /// The thread ended, or the run did. It had this name.
     End(Option<Box<str>>),
 }

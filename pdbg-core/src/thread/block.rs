@@ -10,10 +10,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::habits::HabitCounters;
 use super::recorder::Workspace;
 use crate::Nanos;
-use crate::memory::{Arena, Counter, Link, List, Listed, Ring};
+use crate::memory::{Arena, Counter, Link, List, Listed, OptionLink, Ring};
 use crate::node::{NOWHERE, Node, NodeIndex, Tree};
 use crate::platform::OsThread;
 use crate::record::{Event, Sample, ThreadId};
+use crate::transaction::Desk;
 
 /// About 40 ms of events at the most that a thread can afford to trace.
 pub(super) const EVENTS: usize = 4096;
@@ -98,6 +99,8 @@ pub(crate) struct Block {
     pub(crate) habits: List<HabitCounters>,
     pub(crate) events: Ring<Stamped<Event<NodeIndex>>>,
     pub(crate) samples: Ring<Stamped<Sample<NodeIndex>>>,
+    /// Made for its first transaction.
+    pub(crate) desk: OptionLink<Desk>,
     pub(crate) os: OsThread,
     pub(super) arena: Arena,
     /// What the last thread left for the next. Only they lock it, and never at once.
@@ -141,6 +144,7 @@ impl Block {
             habits: List::new(),
             events: Ring::new(&arena, EVENTS)?,
             samples: Ring::new(&arena, SAMPLES)?,
+            desk: OptionLink::new(),
             os: OsThread::new(),
             arena,
             workspace: Mutex::new(None),

@@ -17,6 +17,7 @@ use crate::node::{Key, Node, NodeIndex};
 use crate::pace::{Budget, Pace};
 use crate::record::{Event, ThreadId};
 use crate::site::Site;
+use crate::transaction::{Desk, Spare};
 use crate::{Nanos, clock, platform, run};
 
 /// No reading takes longer, unless the thread lost its core meanwhile.
@@ -41,6 +42,7 @@ pub(super) struct Workspace {
     pub(super) states: ArenaVec<NodeState>,
     changed: ArenaVec<&'static Node>,
     pub(super) frames: ArenaVec<Frame>,
+    sheets: Spare,
 }
 
 pub(crate) struct Recorder {
@@ -102,6 +104,7 @@ impl Recorder {
             states: ArenaVec::new(),
             changed: ArenaVec::new(),
             frames: ArenaVec::new(),
+            sheets: Spare::default(),
         });
         work.changed.remove_first(work.changed.len());
         for state in work.states.iter_mut() {
@@ -183,6 +186,17 @@ impl Recorder {
             self.take_name();
         }
         self.journal.as_ref().map(|_| self.block.tenant().id)
+    }
+
+    /// What the thread keeps of its transactions, unless the system has no memory left.
+    #[inline(always)]
+    pub(crate) fn desk(&mut self) -> Option<(&'static Desk, &mut Spare)> {
+        if !self.named {
+            self.take_name();
+        }
+        let desk = &self.block.desk;
+        let desk = desk.get().or_else(|| Desk::new().inspect(|new| desk.set(new)))?;
+        Some((desk, &mut self.work.sheets))
     }
 
     pub(super) fn state(&mut self, node: &Node) -> &mut NodeState {

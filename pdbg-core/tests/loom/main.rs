@@ -8,12 +8,18 @@ mod links;
 mod primitives;
 #[path = "../../src/memory/ring.rs"]
 mod ring;
+#[path = "../../src/memory/version.rs"]
+mod version;
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use loom::cell::Cell;
+use loom::sync::atomic::AtomicUsize;
 use loom::{model, thread};
 
-use self::links::{Link, List, Listed, Table};
+use self::links::{Link, List, Listed, OptionLink, Table};
 use self::ring::{Consumer, Ring};
+use self::version::Version;
 
 /// Here slots come from the heap.
 struct Arena;
@@ -175,4 +181,32 @@ fn a_table_that_grows_is_never_read_past_its_end() {
             assert_eq!((table.len(), table.slot(1).get().value.get()), (2, 3));
         });
     }
+}
+
+#[test]
+fn an_optional_link_shows_nothing_or_a_whole_item() {
+    model(|| {
+        let link = leak(OptionLink::<Item>::new());
+        assert!(link.get().is_none());
+        let reader = thread::spawn(|| link.get().map(|item| item.value.get()));
+        let writer = thread::spawn(|| link.set(item(2)));
+        assert!(matches!(reader.join().unwrap(), None | Some(2)));
+        writer.join().unwrap();
+    });
+}
+
+#[test]
+fn a_version_shows_only_content_that_was_written_together() {
+    model(|| {
+        let (version, words) = leak((Version::default(), [0, 0].map(AtomicUsize::new)));
+        let publish = |number| {
+            version.publish(number, || words.iter().for_each(|word| word.store(number, Relaxed)));
+        };
+        publish(1);
+        let writer = thread::spawn(move || publish(2));
+        let reader =
+            thread::spawn(|| version.read(|| words.each_ref().map(|word| word.load(Relaxed))));
+        assert!(reader.join().unwrap().is_none_or(|(number, words)| words == [number; 2]));
+        writer.join().unwrap();
+    });
 }

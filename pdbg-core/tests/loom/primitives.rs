@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use loom::cell::UnsafeCell;
-pub use loom::sync::atomic::{AtomicBool, AtomicUsize};
+pub use loom::sync::atomic::{AtomicBool, AtomicUsize, fence};
 
 use crate::Arena;
 

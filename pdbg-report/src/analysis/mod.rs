@@ -21,6 +21,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod transactions;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -44,6 +45,7 @@ use self::runtimes::Runtimes;
 use self::spins::Spins;
 use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
+use self::transactions::Tallies;
 use self::waits::{Ended, Waits};
 use crate::Report;
 
@@ -63,6 +65,7 @@ pub struct Analysis {
     habits: BTreeMap<NodeId, Habits>,
     spins: Spins,
     crowd: Crowd,
+    transactions: Tallies,
     /// The running time that all samples so far stand for.
     load: f64,
     /// The path of the thread whose work ended last, and when.
@@ -143,6 +146,7 @@ impl Analysis {
     fn happened(&mut self, id: ThreadId, at: Nanos, fact: &Fact) {
         match (fact, self.threads.live_mut(id)) {
             (Fact::Start(parent), _) => self.threads.start(id, at, *parent),
+            (Fact::Transactions(gains), live) => self.transactions.add(live.map(|_| id), gains),
             (_, None) | (Fact::Waiting(_), _) => {}
             (Fact::Event(event), Some(_)) => self.event(id, at, *event),
             (Fact::Sample(sample), Some(_)) => self.sampled(id, at, sample),
@@ -261,6 +265,7 @@ impl Analysis {
         self.crowd.forget(id);
         let Some(thread) = self.threads.end(id, at) else { return };
         let (is_dormant, life) = (thread.is_dormant(at), at - thread.path.started);
+        self.transactions.thread_ended(id, thread.path.started..at);
         let mut accounts = thread.ledger.into_accounts();
         let placed = self.place(id, &thread.portions, &mut accounts);
         let is_guest = self.runtimes.is_stranger(id);

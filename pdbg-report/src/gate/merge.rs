@@ -10,8 +10,8 @@ use std::mem;
 use super::merge_memory;
 use super::saved::LONGEST_NS;
 use crate::{
-    Call, Cause, Efficiency, FORMAT, Finding, Link, Object, ObjectKind, ObjectUse, Overhead,
-    Percentiles, Probe, Report, Term, Thread, Time, WaitClass, Worker,
+    Call, Cause, Conflict, Efficiency, FORMAT, Finding, Link, Object, ObjectKind, ObjectUse,
+    Overhead, Percentiles, Probe, Report, Term, Thread, Time, Transactions, WaitClass, Worker,
 };
 
 const FROM_ONE: &str = "In one of the merged runs: ";
@@ -102,6 +102,8 @@ impl Merge for Report {
             cache_lines,
             critical_path,
             efficiency,
+            transactions,
+            conflicts,
             findings,
             scaling: _,
             notes,
@@ -134,6 +136,13 @@ impl Merge for Report {
             (class.object.clone(), class.kind, class.waiter.clone(), class.idle, cause)
         });
         self.waits.sort_by_key(|class| (class.kind == ObjectKind::Join, Reverse(class.wait_ns)));
+
+        absorb_rows(&mut self.transactions, transactions, |row| row.name.clone());
+        self.transactions.sort_by_key(|row| Reverse(row.lost_ns));
+        absorb_rows(&mut self.conflicts, conflicts, |row| {
+            (row.aborted.clone(), row.by.clone(), row.resource.clone(), row.key)
+        });
+        self.conflicts.sort_by_key(Conflict::rank);
 
         absorb_rows(&mut self.findings, findings, |found| {
             (found.kind.name(), found.probe.clone(), found.file.clone(), found.line)
@@ -321,6 +330,39 @@ impl Merge for Cause {
 impl Merge for Link {
     fn absorb(&mut self, Self { object: _, kind: _, ns }: Self) {
         absorb!(self: ns);
+    }
+}
+
+impl Merge for Transactions {
+    fn absorb(&mut self, other: Self) {
+        let Self {
+            name: _,
+            file: _,
+            line: _,
+            commits,
+            aborts,
+            unexplained,
+            committed_ns,
+            lost_ns,
+            truncated,
+        } = other;
+        absorb!(self: commits, aborts, unexplained, committed_ns, lost_ns, truncated);
+    }
+}
+
+impl Merge for Conflict {
+    fn absorb(&mut self, other: Self) {
+        let Self {
+            aborted: _,
+            by: _,
+            resource: _,
+            key: _,
+            aborts,
+            lost_ns,
+            aborted_at: _,
+            by_at: _,
+        } = other;
+        absorb!(self: aborts, lost_ns);
     }
 }
 

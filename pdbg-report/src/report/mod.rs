@@ -15,6 +15,7 @@ mod memory;
 mod profile;
 mod scaling;
 mod time;
+mod transactions;
 mod waits;
 
 pub use findings::{Confidence, Finding, FindingKind};
@@ -27,6 +28,7 @@ pub use profile::{
 };
 pub use scaling::ScalingStep;
 pub use time::Time;
+pub use transactions::{Conflict, Touch, Transactions};
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 
 /// The version of the JSON that this release writes.
@@ -88,6 +90,11 @@ report_types! {
         pub critical_path: Vec<Term>,
         /// How well the threads were used, where their waits were traced.
         pub efficiency: Option<Efficiency>,
+        /// Every name of a transaction, the most lost time first.
+        pub transactions: Vec<Transactions>,
+        /// Every abort: those on one key, the most first, then those on other keys, and last the
+        /// unexplained.
+        pub conflicts: Vec<Conflict>,
         /// What to change, the most recoverable wall time first.
         pub findings: Vec<Finding>,
         /// From `cargo pdbg scale`, each thread count in rising order. The report is the last one's.

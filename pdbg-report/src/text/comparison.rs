@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::layout::{FAINT, PLAIN, Page, Row, STRONG};
-use super::tables::{count, row};
-use crate::figures::time;
+use super::tables::row;
+use crate::figures::{count, time};
 use crate::gate::{Change, Comparison, Measure, Verdict, Workload};
 
 /// The most rows of each table.

@@ -1,9 +1,12 @@
 //! The rest of the report: from the program down to each function, loop and object.
 
 use super::layout::{FAINT, PLAIN, Page};
-use super::tables::{self, count, row, shares, with_shares};
-use crate::figures::{share, time};
+use super::tables::{self, row, shares, with_shares};
+use super::transactions;
+use crate::figures::{count, share, time};
 use crate::{Call, Cause, Link, ObjectKind, Probe, Report, Term, Thread, Time};
+
+const CONFLICTS: usize = 40;
 
 pub(super) fn write(report: &Report, page: &mut Page) {
     threads(&report.threads, page);
@@ -13,6 +16,7 @@ pub(super) fn write(report: &Report, page: &mut Page) {
     lengths(&report.probes, page);
     tables::objects(report.objects.iter(), page);
     super::memory::write(report, page);
+    transactions::write(report, CONFLICTS, true, page);
     waits(report, page);
     critical_path(report, page);
     page.blank();

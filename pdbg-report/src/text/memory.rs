@@ -1,8 +1,8 @@
 //! The tables of memory stalls: by probe, by line, by data and by cache line.
 
 use super::layout::{PLAIN, Page};
-use super::tables::{count, row};
-use crate::figures::{share, time};
+use super::tables::row;
+use crate::figures::{count, share, time};
 use crate::{
     Access, Data, DataThread, ENOUGH_SAMPLES, Interval, Location, Probe, Report, Sharing,
     SourceLine, no_probe,

@@ -8,6 +8,7 @@ mod memory;
 mod scaling;
 mod summary;
 mod tables;
+mod transactions;
 
 use std::io::{self, Write};
 

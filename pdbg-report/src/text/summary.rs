@@ -1,7 +1,7 @@
 //! The first screen: the verdict, what to change, what was not seen, and the top of the profile.
 
 use super::layout::{FAINT, PLAIN, Page, STRONG};
-use super::{Detail, memory, tables};
+use super::{Detail, memory, tables, transactions};
 use crate::figures::{share, time};
 use crate::{Confidence, Finding, NoteKind, Probe, Report};
 
@@ -9,6 +9,7 @@ const FINDINGS: usize = 3;
 const PROBES: usize = 6;
 const OBJECTS: usize = 3;
 const DATA: usize = 3;
+const TRANSACTIONS: usize = 3;
 
 pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     if !report.recorded {
@@ -44,6 +45,7 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
         tables::probes(report.probes.iter().take(PROBES), page);
         tables::objects(report.objects.iter().take(OBJECTS), page);
         memory::data(report, false, DATA, page);
+        transactions::write(report, TRANSACTIONS, false, page);
         page.blank();
         let is_unsure = |probe: &Probe| tables::shares(&probe.own, probe.self_samples)[1] == "?";
         if report.memory.unavailable.is_none() && report.probes.iter().take(PROBES).any(is_unsure) {

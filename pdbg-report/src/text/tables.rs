@@ -1,7 +1,7 @@
 //! The tables that the summary and the full report share, and the cells that they are made of.
 
 use super::layout::{Page, Row};
-use crate::figures::{share, time};
+use crate::figures::{count, share, time};
 use crate::{ENOUGH_SAMPLES, Object, Probe, Time};
 
 /// The headings of a table whose rows end with the five shares.
@@ -19,14 +19,6 @@ pub(super) fn shares(split: &Time, samples: u64) -> [String; 5] {
             None => (part(split.running_ns()), "?".to_owned()),
         };
     [compute, memory, part(split.sync_ns), part(split.blocked_ns), part(split.preempted_ns)]
-}
-
-/// A count with its thousands set apart.
-pub(super) fn count(count: u64) -> String {
-    match count {
-        0..1_000 => count.to_string(),
-        _ => format!("{},{:03}", self::count(count / 1_000), count % 1_000),
-    }
 }
 
 pub(super) fn row(

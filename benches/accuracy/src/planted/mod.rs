@@ -3,6 +3,7 @@
 //! Both variants of a program do the same work. The fix is the remedy of the finding that it should
 //! get, and nothing more, so that the speed-up it gives is the one that the report predicts.
 
+mod conflicts;
 mod contention;
 mod crowds;
 mod imbalance;
@@ -35,6 +36,7 @@ const TABLES: &[&[Planted]] = &[
     needless::PROGRAMS,
     unsuited::PROGRAMS,
     crowds::PROGRAMS,
+    conflicts::PROGRAMS,
 ];
 
 /// A program, and the truth about it.

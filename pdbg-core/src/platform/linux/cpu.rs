@@ -16,15 +16,21 @@ pub(crate) fn ticks_are_steady() -> bool {
 
 #[inline]
 pub(crate) fn ticks() -> Ticks {
+    // Without the fence, the counter would be read while the timed code was still running.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+    }
+    ticks_unordered()
+}
+
+#[inline]
+pub(crate) fn ticks_unordered() -> Ticks {
     cfg_select! {
         target_arch = "x86_64" => {
-            use std::arch::x86_64::{_mm_lfence, _rdtsc};
-            // Without the fence, the counter would be read while the timed code was still running.
-            // SAFETY: every x86-64 processor has both instructions.
-            Ticks(unsafe {
-                _mm_lfence();
-                _rdtsc()
-            })
+            // SAFETY: every x86-64 processor has the instruction.
+            Ticks(unsafe { std::arch::x86_64::_rdtsc() })
         }
         _ => { Ticks(0) }
     }

@@ -21,6 +21,7 @@ use std::time::Duration;
 
 pub(crate) use cpu::{
     cores, cpu_time, own_thread_cpu_time, run_delay, switches, ticks, ticks_are_steady,
+    ticks_unordered,
 };
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};

@@ -1,6 +1,7 @@
 //! Puts the report together, once every thread has ended.
 
 mod causes;
+mod conflicts;
 mod findings;
 mod locator;
 mod memory;
@@ -69,6 +70,7 @@ pub(super) fn report(
     let recipes = analysis.waits.untraced.explain(&mut places, &accounts, catalog);
     let waits = naming.wait_classes(&places);
     let idle: u64 = waits.iter().filter(|class| class.idle).map(|class| class.wait_ns).sum();
+    let (transactions, conflicts) = conflicts::rows(&analysis.transactions, &names);
 
     let mut sum = Account::default();
     accounts.values().for_each(|account| sum += account);
@@ -102,6 +104,8 @@ pub(super) fn report(
         cache_lines: memory.cache_lines(),
         critical_path: Vec::new(),
         efficiency: None,
+        transactions,
+        conflicts,
         findings: Vec::new(),
         scaling: Vec::new(),
         notes: Vec::new(),

@@ -5,8 +5,8 @@ use pdbg_core::record::{RunFacts, Subject, Unavailable};
 use crate::analysis::catalog::Catalog;
 use crate::analysis::crowd::Crowded;
 use crate::analysis::memory::Stalls;
-use crate::figures::share;
-use crate::{Note, NoteKind, ObjectKind, Report};
+use crate::figures::{share, time};
+use crate::{Note, NoteKind, ObjectKind, Report, Transactions};
 
 fn reason(why: Unavailable) -> &'static str {
     match why {
@@ -117,6 +117,7 @@ pub(super) fn notes(
     unseen((run.calls_without_node > 0).then(|| {
         format!("{} calls found their thread's call tree full. They are counted, and their time is their callers'.", run.calls_without_node)
     }));
+    unseen(unexplained_aborts(report));
     let mut unreliable = report.probes.iter().filter(|probe| probe.unreliable);
     unseen(unreliable.next().map(|first| {
         let others = match unreliable.count() {
@@ -158,4 +159,19 @@ pub(super) fn of_data(report: &Report, catalog: &Catalog, notable: bool) -> Vec<
         ),
     };
     handle.into_iter().chain(missing.map(|text| note(NoteKind::Unseen, text.to_owned()))).collect()
+}
+
+/// Of the transaction that lost most to no known winner, if that is as much as a finding needs.
+fn unexplained_aborts(report: &Report) -> Option<String> {
+    let unexplained = report.conflicts.iter().filter(|conflict| !conflict.is_explained());
+    let worst = unexplained.max_by_key(|conflict| conflict.lost_ns)?;
+    let is_cut = |row: &Transactions| row.name == worst.aborted && row.truncated > 0;
+    let why = if report.transactions.iter().any(is_cut) {
+        "it touched more keys than could be kept"
+    } else {
+        "no committed write to its keys explains that"
+    };
+    (worst.lost_ns > report.wall_ns / 20).then(|| {
+        format!("Why `{}` threw away {} in aborts: {why}.", worst.aborted, time(worst.lost_ns))
+    })
 }

@@ -9,4 +9,5 @@ mod properties;
 mod runtimes;
 pub(super) mod scenes;
 pub(super) mod trace;
+pub(super) mod transactions;
 mod waits;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pdbg_core::Nanos;
 use pdbg_core::record::{
     ClosureKind, Event, Fact, Frame, Instance, Manner, NodeId, NodeInfo, ObjectKind, Outcome,
-    ProbeKind, Record, RunFacts, Sample, SiteId, SiteInfo, Subject, ThreadId, Totals, Usage,
+    ProbeKind, Record, RunFacts, Sample, SiteId, SiteInfo, Subject, Tally, ThreadId, Totals, Usage,
 };
 
 use crate::{Analysis, Report, WaitClass};
@@ -332,6 +332,10 @@ impl Actor<'_> {
             allocated_in: [None; 16],
             restarted,
         })))
+    }
+
+    pub(crate) fn tallies(&mut self, gains: &[Tally]) -> &mut Self {
+        self.fact(Fact::Transactions(gains.into()))
     }
 
     pub(crate) fn seen(&mut self, node: NodeId) -> &mut Self {

@@ -4,6 +4,7 @@
 //! It need not know of the others, nor leave out what is too small.
 
 mod blocking;
+mod conflict;
 mod contention;
 mod counter;
 mod empty_rounds;
@@ -30,6 +31,7 @@ type Rule = fn(&Run<'_>) -> Vec<Candidate>;
 #[rustfmt::skip]
 pub(super) const ALL: &[Rule] = &[
     blocking::find,
+    conflict::find,
     contention::find,
     false_sharing::find,
     imbalance::find,

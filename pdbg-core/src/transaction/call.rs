@@ -1,0 +1,127 @@
+//! Makes one small, lasting value of a call's name and line, since every call looks its own up.
+
+use std::hash::BuildHasher;
+use std::panic::Location;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rustc_hash::FxBuildHasher;
+
+use super::ARENA;
+use crate::memory::{List, Listed};
+use crate::node::{NOWHERE, Node};
+use crate::platform;
+use crate::record::Mention;
+use crate::site::{Place, Site};
+
+/// Names can be made at run time. Past this many calls, all new names are `OTHER`.
+const MOST_CALLS: u32 = 16_384;
+static OTHER: &str = "(other)";
+const BUCKETS: usize = 1024;
+
+/// The method that was called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verb {
+    Begin,
+    Read,
+    Write,
+}
+
+/// The hash of a resource's name. Equal names need not lie at one address.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ResourceId(pub(super) u32);
+
+/// A call of one of a transaction's methods, with one name.
+pub(super) struct Call {
+    pub(super) verb: Verb,
+    pub(super) resource: ResourceId,
+    /// They are numbered from zero, in order of first use.
+    pub(super) number: u32,
+    name: &'static str,
+    location: &'static Location<'static>,
+    site: &'static Site,
+    same_bucket: List<Call>,
+}
+
+impl Call {
+    #[inline(always)]
+    pub(super) fn begin(
+        name: &'static str,
+        location: &'static Location<'static>,
+        inside: &'static Node,
+    ) -> Option<&'static Self> {
+        Self::of(Verb::Begin, name, location, inside.site)
+    }
+
+    #[inline(always)]
+    pub(super) fn touch(
+        verb: Verb,
+        resource: &'static str,
+        location: &'static Location<'static>,
+    ) -> Option<&'static Self> {
+        Self::of(verb, resource, location, NOWHERE.site)
+    }
+
+    /// Two threads may each add the same call. The analysis merges those that read the same.
+    #[inline(always)]
+    fn of(
+        verb: Verb,
+        name: &'static str,
+        location: &'static Location<'static>,
+        site: &'static Site,
+    ) -> Option<&'static Self> {
+        static CALLS: [List<Call>; BUCKETS] = [const { List::new() }; BUCKETS];
+        let hash =
+            FxBuildHasher.hash_one(name.as_ptr().addr() ^ ptr::from_ref(location).addr() << 8);
+        let bucket = &CALLS[hash as usize % BUCKETS];
+        let is_it = |call: &&Self| {
+            ptr::eq(call.location, location)
+                && ptr::eq(call.name, name)
+                && ptr::eq(call.site, site)
+                && call.verb == verb
+        };
+        bucket.iter().find(is_it).or_else(|| Self::add(verb, name, location, site, bucket))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add(
+        verb: Verb,
+        name: &'static str,
+        location: &'static Location<'static>,
+        site: &'static Site,
+        bucket: &List<Self>,
+    ) -> Option<&'static Self> {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        if COUNT.load(Relaxed) >= MOST_CALLS && !ptr::eq(name, OTHER) {
+            return Self::of(verb, OTHER, location, site);
+        }
+        let _errno = platform::keep_errno();
+        let call = &*ARENA.keep(Self {
+            verb,
+            resource: ResourceId(FxBuildHasher.hash_one(name) as u32),
+            number: COUNT.fetch_add(1, Relaxed),
+            name,
+            location,
+            site,
+            same_bucket: List::new(),
+        })?;
+        bucket.push(call);
+        Some(call)
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+
+    pub(super) fn describe(&self) -> Mention {
+        let probe = matches!(self.site.place, Place::Probe(_)).then(|| self.site.id());
+        Mention { name: self.name, file: self.location.file(), line: self.location.line(), probe }
+    }
+}
+
+impl Listed for Call {
+    fn rest(&self) -> &List<Self> {
+        &self.same_bucket
+    }
+}
