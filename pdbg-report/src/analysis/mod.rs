@@ -19,7 +19,7 @@ mod spins;
 mod stacks;
 mod terms;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod threads;
 mod transactions;
 mod waits;

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::keys::{self, Unit};
+use super::keys::{self, Namesakes, Unit};
 use super::parse::{Budget, Limit, Section};
 use super::{BudgetError, NOT_RECORDED, Outcome};
 use crate::input::{BadInput, nearest};
 use crate::text::escape;
-use crate::{FindingKind, Object, Report, figures};
+use crate::{FindingKind, Report, figures};
 
 /// What a limit is on.
-struct Subject<'a, T: ?Sized> {
+struct Subject<'a, T> {
     row: &'a T,
     title: String,
     /// Where it is in the source, if that is known.
@@ -49,19 +49,12 @@ impl Budget {
             };
             self.apply(&section.limits, &probe, report, &mut outcomes)?;
         }
-        let mut objects = HashMap::<&str, Vec<Object>>::new();
-        for object in &report.objects {
-            objects.entry(&object.name).or_default().push(object.clone());
-        }
+        let objects = Namesakes::by_name(report);
         for section in &self.objects {
-            let (name, rows) = self.find("object", section, &objects)?;
-            let (title, place) = (format!("object `{name}`"), place(&rows[0].file, rows[0].line));
-            self.apply(
-                &section.limits,
-                &Subject { row: &rows[..], title, place },
-                report,
-                &mut outcomes,
-            )?;
+            let (name, row) = self.find("object", section, &objects)?;
+            let (title, place) =
+                (format!("object `{name}`"), place(&row.rows[0].file, row.rows[0].line));
+            self.apply(&section.limits, &Subject { row, title, place }, report, &mut outcomes)?;
         }
         outcomes.sort_by_key(|&(line, _)| line);
         Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
@@ -87,7 +80,7 @@ impl Budget {
     }
 
     /// The row that `section` names. Letter case matters only where it tells two rows apart.
-    fn find<'a, R, T: ?Sized>(
+    fn find<'a, R, T>(
         &self,
         what: &str,
         section: &Section<T>,
@@ -112,7 +105,7 @@ impl Budget {
         })
     }
 
-    fn apply<T: ?Sized>(
+    fn apply<T>(
         &self,
         limits: &[Limit<T>],
         Subject { row, title, place }: &Subject<'_, T>,

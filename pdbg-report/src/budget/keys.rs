@@ -1,5 +1,7 @@
 //! The keys of a budget, and the figure that each one limits.
 
+use std::collections::HashMap;
+
 use crate::ENOUGH_SAMPLES;
 use crate::{FindingKind, Object, ObjectKind, Percentiles, Probe, Report, Time};
 
@@ -17,14 +19,14 @@ pub(super) enum Unit {
 pub(super) type Figure = Result<f64, String>;
 
 /// A limit that can be set on a `T`.
-pub(super) struct Key<T: ?Sized> {
+pub(super) struct Key<T> {
     /// `max_` or `min_`, and the figure's name.
     pub(super) name: &'static str,
     pub(super) unit: Unit,
     pub(super) figure: fn(&T, &Report) -> Figure,
 }
 
-impl<T: ?Sized> Key<T> {
+impl<T> Key<T> {
     const fn new(name: &'static str, unit: Unit, figure: fn(&T, &Report) -> Figure) -> Self {
         Self { name, unit, figure }
     }
@@ -81,25 +83,65 @@ pub(super) const PROBE: &[Key<Probe>] = &[
     }),
 ];
 
-/// Objects of several kinds may have one name, and then count together.
-pub(super) const OBJECT: &[Key<[Object]>] = &[
-    Key::new("max_operations", Unit::Count, |rows, _| Ok(sum(rows, |row| row.operations))),
-    Key::new("max_acquisitions", Unit::Count, |rows, _| {
-        if !rows.iter().any(|row| row.kind.is_lock()) {
+pub(super) const OBJECT: &[Key<Namesakes>] = &[
+    Key::new("max_operations", Unit::Count, |all, _| Ok(all.sum(|row| row.operations))),
+    Key::new("max_acquisitions", Unit::Count, |all, _| {
+        if !all.rows.iter().any(|row| row.kind.is_lock()) {
             return Err("the object is not a lock. Use max_operations".to_owned());
         }
-        Ok(sum(rows, |row| if row.kind.is_lock() { row.operations } else { 0 }))
+        Ok(all.sum(|row| if row.kind.is_lock() { row.operations } else { 0 }))
     }),
-    Key::new("max_waits", Unit::Count, |rows, _| Ok(sum(rows, |row| row.waits))),
-    Key::new("max_wait", Unit::Nanos, |rows, _| Ok(sum(rows, |row| row.wait_ns))),
-    Key::new("max_wait_share", Unit::Share, |rows, run| {
-        busy_share(sum(rows, |row| lost_at(row, run)) as u64, run)
-    }),
-    Key::new("max_hold_p99", Unit::Nanos, |rows, _| {
-        let longest = rows.iter().filter_map(|row| Some(row.holds?.p99_ns)).max();
+    Key::new("max_waits", Unit::Count, |all, _| Ok(all.sum(|row| row.waits))),
+    Key::new("max_wait", Unit::Nanos, |all, _| Ok(all.sum(|row| row.wait_ns))),
+    Key::new("max_wait_share", Unit::Share, |all, run| busy_share(all.lost_ns, run)),
+    Key::new("max_hold_p99", Unit::Nanos, |all, _| {
+        let longest = all.rows.iter().filter_map(|row| Some(row.holds?.p99_ns)).max();
         Ok(longest.ok_or("no hold of the object was timed")? as f64)
     }),
 ];
+
+/// The objects that have one name. They may be of several kinds, and count together.
+#[derive(Default)]
+pub(super) struct Namesakes {
+    pub(super) rows: Vec<Object>,
+    /// Their waiting that was not idle.
+    lost_ns: u64,
+}
+
+impl Namesakes {
+    pub(super) fn by_name(report: &Report) -> HashMap<&str, Self> {
+        let mut idle = HashMap::<(&str, ObjectKind), u64>::new();
+        for class in report.waits.iter().filter(|class| class.idle) {
+            *idle.entry((&class.object, class.kind)).or_default() += class.wait_ns;
+        }
+        let awake = |row: &Object| {
+            row.wait_ns.saturating_sub(*idle.get(&(&row.name, row.kind)).unwrap_or(&0))
+        };
+        // The rest of the idle time is that of threads that only start and join others. It is not
+        // kept by object, so each join gets its share.
+        let coordinating = report.idle_ns.saturating_sub(idle.values().sum());
+        let joins: u64 =
+            report.objects.iter().filter(|row| row.kind == ObjectKind::Join).map(awake).sum();
+        let lost_in_joins = joins.saturating_sub(coordinating) as f64 / joins.max(1) as f64;
+
+        let mut by_name = HashMap::<&str, Self>::new();
+        for row in &report.objects {
+            let all = by_name.entry(&row.name).or_default();
+            let lost = if row.kind == ObjectKind::Join {
+                (awake(row) as f64 * lost_in_joins) as u64
+            } else {
+                awake(row)
+            };
+            all.lost_ns = (all.lost_ns + lost).min(report.lost_sync_ns());
+            all.rows.push(row.clone());
+        }
+        by_name
+    }
+
+    fn sum(&self, figure: impl Fn(&Object) -> u64) -> f64 {
+        self.rows.iter().map(|row| figure(row) as f64).sum()
+    }
+}
 
 /// Why `report` could not have a finding of this kind, if it could not.
 pub(super) fn why_unseen(kind: FindingKind, report: &Report) -> Option<String> {
@@ -115,34 +157,10 @@ pub(super) fn why_unseen(kind: FindingKind, report: &Report) -> Option<String> {
     }
 }
 
-fn sum(rows: &[Object], figure: impl Fn(&Object) -> u64) -> f64 {
-    rows.iter().map(|row| figure(row) as f64).sum()
-}
-
 /// `part` of the threads' time, less the idle time that only tracing can tell apart.
 fn busy_share(part: u64, report: &Report) -> Figure {
     report.efficiency.ok_or(UNTRACED)?;
     Ok(part as f64 / report.busy_ns().max(1) as f64)
-}
-
-/// The waiting at `object` that was not idle.
-fn lost_at(object: &Object, report: &Report) -> u64 {
-    let idle = |wanted: &dyn Fn(&str, ObjectKind) -> bool| -> u64 {
-        let classes = report.waits.iter().filter(|class| class.idle);
-        classes.filter(|class| wanted(&class.object, class.kind)).map(|class| class.wait_ns).sum()
-    };
-    let own_idle = idle(&|name, kind| name == object.name && kind == object.kind);
-    let lost = object.wait_ns.saturating_sub(own_idle);
-    if object.kind != ObjectKind::Join {
-        return lost.min(report.lost_sync_ns());
-    }
-    // The rest of the idle time is that of threads that only start and join others. It is not kept
-    // by object, so each join gets its share.
-    let coordinating = report.idle_ns.saturating_sub(idle(&|_, _| true));
-    let joins = report.objects.iter().filter(|object| object.kind == ObjectKind::Join);
-    let all_joins = joins.map(|join| join.wait_ns).sum::<u64>();
-    let all_lost = all_joins.saturating_sub(idle(&|_, kind| kind == ObjectKind::Join));
-    (lost as f64 * all_lost.saturating_sub(coordinating) as f64 / all_lost.max(1) as f64) as u64
 }
 
 fn stalls(time: &Time, samples: u64, report: &Report) -> Result<u64, String> {

@@ -6,7 +6,7 @@ mod check;
 mod keys;
 #[cfg(feature = "budget")]
 mod parse;
-#[cfg(all(test, feature = "budget"))]
+#[cfg(all(test, feature = "analysis", feature = "budget"))]
 mod tests;
 
 use std::fmt;

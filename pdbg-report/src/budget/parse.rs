@@ -5,9 +5,9 @@ use std::path::Path;
 use toml_span::value::{Key as Name, Value, ValueInner};
 use toml_span::{ErrorKind, Span};
 
-use super::keys::{self, Key, Unit};
+use super::keys::{self, Key, Namesakes, Unit};
 use crate::input::{self, BadInput, nearest};
-use crate::{FindingKind, Object, Probe};
+use crate::{FindingKind, Probe};
 
 const MOST_MIB: u64 = 1;
 const DENY: &str = "deny";
@@ -19,17 +19,17 @@ pub struct Budget {
     /// Each with its line.
     pub(super) denied: Vec<(usize, FindingKind)>,
     pub(super) probes: Vec<Section<Probe>>,
-    pub(super) objects: Vec<Section<[Object]>>,
+    pub(super) objects: Vec<Section<Namesakes>>,
 }
 
 /// The limits on one probe or object.
-pub(super) struct Section<T: ?Sized + 'static> {
+pub(super) struct Section<T: 'static> {
     pub(super) name: String,
     pub(super) line: usize,
     pub(super) limits: Vec<Limit<T>>,
 }
 
-pub(super) struct Limit<T: ?Sized + 'static> {
+pub(super) struct Limit<T: 'static> {
     pub(super) key: &'static Key<T>,
     pub(super) line: usize,
     pub(super) value: f64,
@@ -185,7 +185,7 @@ impl Source<'_> {
         listed.iter().map(kind).collect()
     }
 
-    fn sections<'a, T: ?Sized>(
+    fn sections<'a, T>(
         &self,
         name: &Name<'_>,
         table: &'a Value<'a>,
@@ -205,7 +205,7 @@ impl Source<'_> {
     }
 
     /// `other` is a key of the same table that is not a limit.
-    fn limit<T: ?Sized>(
+    fn limit<T>(
         &self,
         (name, value): Entry<'_>,
         keys: &'static [Key<T>],

@@ -280,15 +280,15 @@ const IN_TURN: &str = "To settle it, run both in turn with --base-rev or --base-
 
 /// A count that rose past the threshold. A probe that was only added or renamed is no more work.
 fn risen_count(workload: &Workload, threshold: f64) -> Option<String> {
-    let is_new_probe = |change: &Change| {
-        let calls = |other: &&Change| other.measure == Measure::Calls && other.base == 0.0;
-        change.probe.is_some()
-            && workload.changes.iter().filter(calls).any(|calls| calls.probe == change.probe)
-    };
+    let added = workload
+        .changes
+        .iter()
+        .filter(|change| change.measure == Measure::Calls && change.base == 0.0);
+    let added: BTreeSet<_> = added.map(|change| &change.probe).collect();
     let counts = workload.changes.iter().filter(|change| change.measure.is_count());
     let risen = counts
         .filter(|change| change.new > change.base * (1.0 + threshold))
-        .find(|change| !is_new_probe(change))?;
+        .find(|change| !added.contains(&change.probe))?;
     let [base, new] = [risen.base, risen.new].map(|count| (count * 100.0).round() / 100.0);
     Some(format!("the {} of {} rose from {base} to {new}", risen.measure.name(), risen.subject()))
 }

@@ -10,8 +10,8 @@ mod paired;
 mod saved;
 mod scale;
 mod student;
-#[cfg(test)]
-pub(crate) mod tests;
+#[cfg(all(test, feature = "analysis"))]
+mod tests;
 
 pub use changes::{Change, Measure};
 pub use compare::{Comparison, Sample, Trial, Workload};

@@ -8,10 +8,10 @@ use super::student::Estimate;
 pub const LEAST_PAIRS: usize = 6;
 /// The first look's risk of putting the change on the wrong side of the threshold. Later looks take
 /// less, so that all of them together stay under 5%.
-const FIRST_RISK: f64 = 0.012;
+const FIRST_RISK: f64 = 0.007;
 /// Where noise dwarfs the threshold, identical builds would fail at nearly that rate. So a failure
 /// must also differ from no change at all, at a risk that is this many times smaller.
-const CAUTION: f64 = 8.0;
+const CAUTION: f64 = 10.0;
 
 /// What a comparison found. The greatest of several is the verdict on all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

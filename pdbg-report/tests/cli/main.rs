@@ -1,1 +1,9 @@
-//! Runs `cargo-pdbg` as a user would.
+//! Runs `cargo pdbg` as a user would, on the workspace in `tests/project` and on shell commands.
+
+#![cfg(unix)]
+
+mod commands;
+mod files;
+mod harness;
+mod project;
+mod revisions;

@@ -1,5 +1,6 @@
 //! The host must not notice. Most of these tests hold a run to that of the disabled build.
 
+mod budgets;
 mod endings;
 mod places;
 mod settings;

@@ -87,3 +87,13 @@ pub(crate) fn take_turns<T>(times: &[(Times, u64)], spent: &[(Spent, u64)]) -> T
     trace.on(1).waits(lock, 100 * MS).runs("work", 100 * MS).uses(lock, 1, times, spent);
     trace
 }
+
+/// Two threads each compute for `outside` ms, and then in turn `flush` for `inside` ms under a lock.
+pub(crate) fn journalled(outside: u64, inside: u64) -> Trace {
+    let mut trace = Trace::new(2);
+    let lock = trace.object(pdbg_core::record::ObjectKind::Mutex, "journal");
+    let flush = |held: &mut super::trace::Actor<'_>| _ = held.runs("flush", inside * MS);
+    let free = trace.on(0).runs("compute", outside * MS).holds(lock, flush).now();
+    trace.on(1).runs("compute", outside * MS).waits(lock, free).runs("flush", inside * MS);
+    trace
+}

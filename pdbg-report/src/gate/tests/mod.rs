@@ -1,0 +1,7 @@
+//! The gate on invented runs and seeded noise.
+
+mod comparing;
+mod merging;
+mod reading;
+mod scaling;
+mod statistics;

@@ -1,0 +1,44 @@
+//! Budgets as assertions in ordinary tests, which run side by side.
+
+use std::thread;
+
+use pdbg::sync::Mutex;
+use pdbg::{Report, probe, profile};
+
+#[probe]
+fn record(journal: &Mutex<u64>) {
+    *journal.lock().unwrap() += 1;
+}
+
+/// Two threads contend for 20,000 acquisitions, and then there are `extra` more.
+fn journalling(extra: usize) -> Report {
+    let work = || {
+        let journal = Mutex::named("journal", 0);
+        thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| (0..10_000).for_each(|_| record(&journal)));
+            }
+        });
+        (0..extra).for_each(|_| record(&journal));
+    };
+    profile(work).1
+}
+
+const ACQUISITIONS: &str = "object.journal.max_acquisitions = 20_000";
+
+#[test]
+#[cfg(all(feature = "enabled", target_os = "linux"))]
+fn one_acquisition_too_many_fails_every_time() {
+    for _ in 0..20 {
+        journalling(0).assert_budget(ACQUISITIONS);
+        let error = journalling(1).check_budget(ACQUISITIONS).unwrap_err().to_string();
+        assert!(error.contains("acquisitions 20001, over"), "{error}");
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "enabled", should_panic = "over budget")]
+#[cfg_attr(not(feature = "enabled"), should_panic = "--features pdbg/enabled")]
+fn an_assertion_that_fails_says_why() {
+    journalling(20_001).assert_budget(ACQUISITIONS);
+}

@@ -1,0 +1,3 @@
+//! Depends on pdbg, and never names it.
+
+fn main() {}

@@ -1,0 +1,5 @@
+//! Has pdbg only through another member of the workspace.
+
+fn main() {
+    println!("{}", solver::sum(4));
+}
