@@ -7,11 +7,12 @@ use super::student::Estimate;
 /// Fewer pairs than this decide nothing.
 pub const LEAST_PAIRS: usize = 6;
 /// The first look's risk of putting the change on the wrong side of the threshold. Later looks take
-/// less, so that all of them together stay under 5%.
-const FIRST_RISK: f64 = 0.007;
-/// Where noise dwarfs the threshold, identical builds would fail at nearly that rate. So a failure
-/// must also differ from no change at all, at a risk that is this many times smaller.
-const CAUTION: f64 = 10.0;
+/// less, so that all of them together stay under 10%. Near the threshold, either verdict will do.
+const FIRST_RISK: f64 = 0.02;
+/// Where noise dwarfs the threshold, a change that is far from it would be misjudged as often. So a
+/// failure must also rule out no change, and a pass twice the threshold, at a risk that is this many
+/// times smaller.
+const CAUTION: f64 = 25.0;
 
 /// What a comparison found. The greatest of several is the verdict on all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,10 +67,10 @@ impl Pairs {
             return Verdict::Inconclusive;
         }
         let (change, risk) = (self.change(), self.risk(workloads));
-        let chance = change.chance_if(threshold.ln_1p());
-        if chance < risk && change.chance_if(0.0) < risk / CAUTION {
+        let above = |thresholds: f64| change.chance_if((thresholds * threshold).ln_1p());
+        if above(1.0) < risk && above(0.0) < risk / CAUTION {
             Verdict::Slower
-        } else if 1.0 - chance < risk {
+        } else if 1.0 - above(1.0) < risk && 1.0 - above(2.0) < risk / CAUTION {
             Verdict::Pass
         } else {
             Verdict::Inconclusive

@@ -171,11 +171,10 @@ fn extra_work(name: &str, first: &Level, last: &Level) -> Option<Finding> {
 
     let [old, probe] =
         [first, last].map(|level| level.report.probes.iter().find(|probe| probe.name == name));
-    let counts = more_often(old, probe);
-    let evidence = counts.clone().unwrap_or_else(|| {
-        "No count of its grew, so it does more in each call, spins, or waits longer for memory."
-            .to_owned()
-    });
+    let counts = more_often(old, probe, after / before);
+    let evidence = counts
+        .clone()
+        .unwrap_or_else(|| "It repeats work, spins, or waits longer for memory.".to_owned());
     let is_sure = counts.is_some() || after >= BEYOND_HARDWARE * before;
     let related = report.findings.iter().find(|finding| {
         use FindingKind::{FalseSharing, InappropriateSync, LockContention, TrueSharing};
@@ -206,11 +205,12 @@ fn extra_work(name: &str, first: &Level, last: &Level) -> Option<Finding> {
     })
 }
 
-/// Says which exact count grew with the time. One call for each thread is only the work's sharing out.
-fn more_often(old: Option<&Probe>, probe: Option<&Probe>) -> Option<String> {
+/// Says which exact count grew, if the time kept up with it. If not, the work was only cut finer.
+fn more_often(old: Option<&Probe>, probe: Option<&Probe>, growth: f64) -> Option<String> {
     let count = |probe: &Probe| probe.iterations.unwrap_or(probe.calls);
     let (before, after) = (old.map_or(0, count), count(probe?));
     let what = if probe?.iterations.is_some() { "iterations" } else { "calls" };
-    (after as f64 >= GROWTH * before as f64)
+    let rise = after as f64 / before as f64;
+    (rise >= GROWTH && growth >= 0.85 * rise)
         .then(|| format!("Its {what} rose from {before} to {after}."))
 }

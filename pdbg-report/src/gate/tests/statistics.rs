@@ -90,25 +90,26 @@ fn a_steady_machine_typically_decides_at_the_first_looks() {
 }
 
 #[test]
-fn noise_that_dwarfs_the_threshold_fails_no_more_identical_builds() {
+fn noise_that_dwarfs_the_threshold_brings_no_more_wrong_verdicts() {
     let wild = Machine { jitter: 0.5, disturbed: 0.3, ..NOISY };
     assert!(rate(Verdict::Slower, wild, 0.0, 1).0 <= 0.01);
+    assert!(rate(Verdict::Pass, wild, 0.10, 1).0 <= 0.01);
 }
 
 #[test]
-fn looking_after_every_pair_keeps_the_risk_at_the_threshold_under_5_in_100() {
+fn looking_after_every_pair_keeps_the_risk_at_the_threshold_under_1_in_10() {
     let machine = Machine { jitter: 0.01, ..Machine::default() };
     for wrong in [Verdict::Pass, Verdict::Slower] {
-        assert!(rate(wrong, machine, THRESHOLD, 1).0 <= 0.05);
+        assert!(rate(wrong, machine, THRESHOLD, 1).0 <= 0.10);
     }
 }
 
 #[test]
 fn many_benchmarks_share_that_risk() {
-    // Each on its own terms, nine would fail a quarter of the time. The margin is for the few trials.
+    // Each on its own terms, nine would fail half the time. The margin is for the few trials.
     assert!(
         rate(Verdict::Slower, Machine { jitter: 0.01, ..Machine::default() }, THRESHOLD, 9).0
-            <= 0.08
+            <= 0.17
     );
 }
 
