@@ -33,6 +33,8 @@ pub fn snapshot() -> Report {
 ///     assert_eq!(report.probes[0].calls, 1);
 /// }
 /// ```
+///
+/// In a test, hold the report to a budget with [`Report::assert_budget`].
 pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Report) {
     cfg_select! {
         feature = "enabled" => {

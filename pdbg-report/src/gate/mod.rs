@@ -5,7 +5,6 @@
 mod changes;
 mod compare;
 mod merge;
-mod merge_memory;
 mod paired;
 mod saved;
 mod scale;

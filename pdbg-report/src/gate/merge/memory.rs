@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::merge::{Merge, absorb, absorb_rows};
+use super::{Merge, absorb_rows};
 use crate::{CacheLine, Data, DataCode, DataThread, Interval, Memory, SourceLine};
 
 /// The mean of two intervals, each as weighty as its samples. It is no narrower than the true one.
