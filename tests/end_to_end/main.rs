@@ -1,6 +1,7 @@
 //! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
 
 mod blame;
+mod findings;
 mod futures;
 mod harness;
 #[cfg(target_os = "linux")]
