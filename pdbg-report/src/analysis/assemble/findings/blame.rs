@@ -37,6 +37,11 @@ impl<'a> Blame<'a> {
         2 * self.top.preempted_ns > self.top.ns
     }
 
+    /// Whether no code has much of the blame, as where the waiting is mostly the latency of waking.
+    pub(super) fn is_faint(&self) -> bool {
+        4 * self.top.ns < self.class.wait.0
+    }
+
     pub(super) fn was_asleep(&self) -> bool {
         2 * self.top.blocked_ns > self.top.ns
     }

@@ -12,7 +12,7 @@ use crate::analysis::ledger::Account;
 use crate::analysis::progress::Remedy;
 use crate::analysis::rows::Row;
 use crate::analysis::runtimes::signs::Sign;
-use crate::analysis::terms::Source;
+use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::waits::{Class, Parties};
 use crate::figures::time;
 
@@ -128,7 +128,12 @@ impl<'a> Holdup<'a> {
             }
             Role::Barrier => Shape::UnevenRound,
             Role::Work if is_pool && self.takes_turns() => Shape::LoneTurn,
-            Role::Work if is_pool && !self.is_short_of_cores() && among_peers > PEERS * waited => {
+            Role::Work
+                if is_pool
+                    && among_peers > PEERS * waited
+                    && self.are_peers()
+                    && !self.is_short_of_cores() =>
+            {
                 Shape::UnevenPool
             }
             Role::Work | Role::Room if waits >= STEADY && !self.is_ring() => Shape::Stage,
@@ -145,6 +150,23 @@ impl<'a> Holdup<'a> {
     fn is_short_of_cores(&self) -> bool {
         let threads = if self.remedy.1 == Role::Barrier { self.threads() } else { self.waiters() };
         threads > self.run.cores() && 2.0 * self.without_core() > self.class.wait.as_f64()
+    }
+
+    /// Whether the waiters themselves run what their culprits do. A consumer of two producers only
+    /// seems to, since its waits stand for their work.
+    fn are_peers(&self) -> bool {
+        let analysis = self.run.analysis;
+        let work = |threads: &BTreeMap<ThreadId, f64>| {
+            let rows = analysis.rows.rows.iter().filter(|row| threads.contains_key(&row.first));
+            let accounts = rows.flat_map(|row| &row.accounts);
+            let terms = accounts.map(|(&node, own)| {
+                (analysis.catalog.source(node), Split::running(own.running + own.blocked))
+            });
+            terms.collect::<Terms>().positive()
+        };
+        let (own, theirs) = (work(&self.parties.waiters), work(&self.parties.culprits));
+        // Threads with no row of their own are given the benefit of the doubt.
+        own.in_common(&theirs) >= PEERS * (own.sum().total() - own.get(Source::Unprobed))
     }
 
     /// Whether those that were waited for wait there as much, as threads do that pass a turn round.

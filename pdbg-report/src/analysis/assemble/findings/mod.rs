@@ -86,6 +86,11 @@ impl Run<'_> {
         self.size().worthwhile()
     }
 
+    /// The least that does where it may be only the machine's noise.
+    fn beyond_noise(&self) -> f64 {
+        2.0 * self.worthwhile()
+    }
+
     /// Whether threads ran side by side for a fair part of the run.
     fn is_parallel_somewhere(&self) -> bool {
         self.running() - self.path().sum().running >= WORTHWHILE * self.wall()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pdbg_core::record::NodeId;
+use pdbg_core::record::{NodeId, Times};
 
 use super::Run;
 use super::candidate::Gain;
@@ -10,6 +10,9 @@ use crate::analysis::ledger::Account;
 use crate::analysis::rows::Row;
 use crate::analysis::terms::{Source, Terms};
 use crate::no_probe;
+
+/// A thread runs throughout if it does for all but this share of the run.
+const THROUGHOUT: f64 = 0.15;
 
 fn busy(account: &Account) -> f64 {
     account.running + account.blocked
@@ -91,20 +94,23 @@ impl Run<'_> {
             Some((split.running + split.blocked) * saved / all.max(1.0))
         });
 
-        // A thread that has nothing to do with it may sleep only until it is told to stop.
-        let objects: BTreeSet<_> =
-            parts.iter().filter_map(|part| catalog.object_at(part.0)).collect();
-        let singles = self.analysis.rows.rows.iter().filter(|row| row.count == 1);
-        let uses_one = |row: &Row| {
+        // A thread's sleep may last only until it is told to stop, unless others poll for its lock.
+        let refusals =
+            |node| self.analysis.habits.get(node).map_or(0, |habits| habits[Times::Refused]);
+        let polled = parts.iter().filter(|(node, _)| refusals(node) > 0);
+        let polled: BTreeSet<_> = polled.filter_map(|part| catalog.object_at(part.0)).collect();
+        let left = |row: &Row| {
             let mut used = row.accounts.keys().filter_map(|&node| catalog.object_at(node));
-            used.any(|object| objects.contains(&object))
-        };
-        let left = singles.map(|row| {
-            let all = if uses_one(row) { row.time(busy) } else { row.time(|own| own.running) };
+            let is_awaited = used.any(|object| polled.contains(&object));
+            let all = if is_awaited { row.time(busy) } else { row.time(|own| own.running) };
             all - row.accounts.iter().map(|(node, account)| saved(node, account)).sum::<f64>()
-        });
-        let most = self.wall() - left.fold(0.0, f64::max);
-        let wall = (on_path.sum::<f64>() + self.relief(running)).min(most).max(0.0);
+        };
+        let singles = self.analysis.rows.rows.iter().filter(|row| row.count == 1);
+        let most = self.wall() - singles.map(left).fold(0.0, f64::max);
+        // One that runs throughout sets the pace, even if the path ends in another that watches it.
+        let by_busiest =
+            if self.slack() < THROUGHOUT * self.wall() { most - self.slack() } else { 0.0 };
+        let wall = (on_path.sum::<f64>() + self.relief(running)).max(by_busiest).min(most).max(0.0);
         Gain { wall, running, is_predicted: true }
     }
 }

@@ -27,7 +27,9 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
     {
         return None;
     }
-    let blame = holdup.blame()?;
+    let gain = gain(run, holdup);
+    let blame =
+        holdup.blame().filter(|blame| !blame.is_faint() || gain.wall >= run.beyond_noise())?;
     let held = holdup.culprit().map_or("it was held".to_owned(), |name| format!("{name} held it"));
     let evidence =
         format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code());
@@ -36,7 +38,7 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
     } else {
         remedy(&blame)
     };
-    Some(blame.candidate(FindingKind::LockContention, gain(run, holdup), &evidence, remedy))
+    Some(blame.candidate(FindingKind::LockContention, gain, &evidence, remedy))
 }
 
 /// The edit to code that runs under a lock.

@@ -5,8 +5,11 @@ use super::super::candidate::{Candidate, Gain, Line};
 use super::super::uses::{Use, Uses};
 use super::contention;
 use crate::FindingKind::InappropriateSync;
+use crate::ObjectKind;
 use crate::figures::{count, time};
 
+/// With one wait in so many acquisitions, an RwLock has writers that matter.
+const FEW: u64 = 1_000;
 const REMEDY: &str =
     "make it an atomic. If it is only a total, count in a local and add that once for each thread.";
 
@@ -17,7 +20,11 @@ pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
 /// Whether threads share it, and an atomic could do all that is done under it.
 pub(super) fn is_counter(uses: &Uses<'_>) -> bool {
     let size = uses.guards().and_then(|guarded| guarded.layout.plain_size());
-    matches!(size, Some(1..=8))
+    // Readers that never wait only write the lock's word, which is true sharing.
+    let is_exclusive = uses.object.kind == ObjectKind::Mutex
+        || uses.all.account.totals.waits * FEW > uses.operations();
+    is_exclusive
+        && matches!(size, Some(1..=8))
         && uses.has_brief_holds()
         && !uses.has_condvar()
         && !uses.is_private()

@@ -6,6 +6,7 @@ use super::super::Run;
 use super::super::candidate::{Candidate, Gain};
 use super::super::uses::Uses;
 use crate::FindingKind::InappropriateSync;
+use crate::analysis::terms::Source;
 use crate::figures::{count, share, time};
 
 /// A broadcast wakes a herd if it wakes so many on average, and this share of them in vain.
@@ -32,8 +33,9 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let calls = uses.each(|used| used.habits[Spent::Broadcasting].as_f64() * vain_share);
     let (callers, waking) = (run.saving(&calls), uses.spent(Spent::WakingInVain).as_f64());
     // The herd takes cores, and the lock, from the thread that had something to do.
-    let held_up = run.latency_on_path() + run.path().sum().preempted;
-    let wall = callers.wall + (waking / run.cores()).min(held_up);
+    let unexplained = run.path().get(Source::Unexplained);
+    let held_up = run.latency_on_path() + run.path().sum().preempted + unexplained;
+    let wall = callers.wall + waking.min(vain_share * held_up);
 
     let node = uses.top(|used| used.habits[Times::Broadcast] as f64)?;
     let message = format!(
@@ -71,11 +73,11 @@ mod tests {
     }
 
     #[test]
-    fn the_gain_is_the_callers_time_and_the_herds_share_of_the_cores() {
-        // 6 ms of calls, 3 ms of relief, and half of 30 ms.
+    fn the_gain_is_the_callers_time_and_what_the_herd_held_it_up_by() {
+        // 6 ms of calls, 3 ms of relief, and three quarters of the 30 ms with no core.
         assert_eq!(
             losses(&broadcasts(4_000, 3_000)),
-            [(InappropriateSync, "t::submit".into(), 24)]
+            [(InappropriateSync, "t::submit".into(), 32)]
         );
     }
 

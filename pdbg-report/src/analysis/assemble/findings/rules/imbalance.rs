@@ -15,12 +15,12 @@ const CUT_UP: &str =
     "cut that work into smaller pieces, and let threads take them from a shared queue.";
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
-    let at_objects = run.holdups().filter_map(|(shape, holdup)| at_object(shape, &holdup));
+    let at_objects = run.holdups().filter_map(|(shape, holdup)| at_object(run, shape, &holdup));
     let phases = run.analysis.threads.phases.imbalances.values();
     at_objects.chain(phases.filter_map(|imbalance| at_ends(run, imbalance))).collect()
 }
 
-fn at_object(shape: Shape, holdup: &Holdup<'_>) -> Option<Candidate> {
+fn at_object(run: &Run<'_>, shape: Shape, holdup: &Holdup<'_>) -> Option<Candidate> {
     let gain = match shape {
         Shape::UnevenRound => holdup.replayed(),
         // A pool's work goes to whoever is free, which a replay does not show.
@@ -31,6 +31,10 @@ fn at_object(shape: Shape, holdup: &Holdup<'_>) -> Option<Candidate> {
         _ => return None,
     };
     let blame = holdup.blame().filter(|blame| !blame.lacked_a_core())?;
+    // Even shares never end at quite the same moment, and then any thread may come last.
+    if (holdup.culprit().is_none() || blame.is_faint()) && gain.wall < run.beyond_noise() {
+        return None;
+    }
     let (waiting, part, code) = (holdup.waiting(), blame.part(), blame.code());
     let (why, remedy) = match holdup.culprit() {
         Some(last) => (
@@ -74,7 +78,10 @@ fn at_ends(run: &Run<'_>, imbalance: &Imbalance) -> Option<Candidate> {
 
 #[cfg(test)]
 mod tests {
-    use pdbg_core::record::{NodeId, ObjectKind::Barrier};
+    use pdbg_core::record::{
+        NodeId,
+        ObjectKind::{Barrier, Condvar},
+    };
 
     use super::LoadImbalance;
     use crate::analysis::tests::scenes::{fork_and_join, found, imbalanced, meet, only};
@@ -92,6 +99,35 @@ mod tests {
         trace.on(0).spends("relax", 50 * MS, 0, 50 * MS);
         trace.on(1).runs("relax", 50 * MS);
         meet(&mut trace, barrier, 2);
+        assert_eq!(found(&trace), []);
+    }
+
+    #[test]
+    fn a_small_difference_counts_only_if_it_is_always_the_same_threads() {
+        let with_slow = |slow: fn(usize) -> usize| {
+            let mut trace = Trace::new(2);
+            let barrier = trace.object(Barrier, "step");
+            for round in 0..10 {
+                trace.on(slow(round)).runs("relax", 50 * MS);
+                trace.on(1 - slow(round)).runs("relax", 43 * MS);
+                meet(&mut trace, barrier, 2);
+            }
+            found(&trace)
+        };
+        assert_eq!(with_slow(|_| 0), only(LoadImbalance, "relax", 1.08));
+        assert_eq!(with_slow(|round| round % 2), []);
+    }
+
+    #[test]
+    fn a_consumer_of_two_producers_is_not_one_of_their_pool() {
+        let mut trace = Trace::new(3).on_cores(2);
+        let items = trace.object(Condvar, "items");
+        for item in 0..100 {
+            let length = if item == 0 { 1 } else { 2 };
+            let sent = trace.on(item % 2).runs("make", length * 4 * MS).signals(items, false).now();
+            trace.on(2).waits(items, sent).runs("store", MS / 10);
+        }
+        trace.on(2).sleeps("flush", 100 * MS);
         assert_eq!(found(&trace), []);
     }
 

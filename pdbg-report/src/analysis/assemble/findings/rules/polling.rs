@@ -15,6 +15,8 @@ use crate::figures::{count, time};
 
 /// A hold of this many nanoseconds has code in it that could leave the lock.
 const LONG_HOLD: f64 = 2_000.0;
+/// That is the edit to make if it gains so many times what an end to the polling would.
+const CLEARLY_MORE: f64 = 1.25;
 /// A thread that gets the lock so many times for each of the others' finds nothing new.
 const FRUITLESS: u64 = 20;
 /// One look under the lock takes no longer, even with a yield after it.
@@ -55,6 +57,8 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let held = uses.spent(Spent::Refusing).as_f64();
     let needless = 1.0 - (held * (uses.threads.max(2) - 1) as f64 / kept_out.max(1.0)).min(1.0);
     let wall = (needless * if_never_held.wall).max(run.relief(running));
+    // But the holds would still come one after another.
+    let wall = wall.min(run.wall() - held).max(0.0);
     let polling = format!(
         "{} polled {} for {}",
         run.code(run.probe_at(node)),
@@ -63,7 +67,7 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     );
 
     let holds_are_long = held > LONG_HOLD * uses.times(Times::Refusing) as f64;
-    if holds_are_long && if_never_held.wall >= run.worthwhile().max(2.0 * wall) {
+    if holds_are_long && if_never_held.wall >= run.worthwhile().max(CLEARLY_MORE * wall) {
         return behind_long_holds(run, uses, kept_out, if_never_held, &polling);
     }
     let (how, remedy) = if sum(|polled| polled.looked) > kept_out {

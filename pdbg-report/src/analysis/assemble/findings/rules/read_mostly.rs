@@ -47,8 +47,6 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let mut gain = contention::gain(run, &holdup);
     gain.wall *=
         uses.spent(Spent::BlockingUnchanged).as_f64() / uses.all.account.totals.blocking.as_f64();
-    // Readers still take turns at the lock's own word.
-    gain.is_predicted &= !uses.has_brief_holds();
     let remedy = if uses.has_brief_holds() {
         "give each thread its own copy or `Arc` of the data, since an RwLock gains little on holds this brief."
     } else {
@@ -64,7 +62,9 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
         blame.part(),
         blame.code()
     );
-    let candidate = blame.candidate(FindingKind::InappropriateSync, gain, &evidence, remedy);
+    let mut candidate = blame.candidate(FindingKind::InappropriateSync, gain, &evidence, remedy);
+    // Most of what such a lock costs is in the caches, and not in its waits.
+    candidate.gain.is_predicted &= !uses.has_brief_holds();
     Some(Candidate { line: Line::of_object(uses.object), remedy: remedy.to_owned(), ..candidate })
 }
 

@@ -42,7 +42,7 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
 
 #[cfg(test)]
 mod tests {
-    use pdbg_core::record::ObjectKind::ChannelEmpty;
+    use pdbg_core::record::ObjectKind::{ChannelEmpty, Condvar};
 
     use crate::FindingKind::SlowStage;
     use crate::analysis::tests::scenes::{found, only};
@@ -56,6 +56,21 @@ mod tests {
             trace.on(1).waits(items, sent).runs("store", consume * MS);
         }
         trace
+    }
+
+    #[test]
+    fn threads_that_pass_a_turn_round_are_no_stages() {
+        let mut trace = Trace::new(3);
+        let changed = trace.object(Condvar, "changed");
+        for turn in 0..60 {
+            let passed = trace
+                .on(turn % 3)
+                .runs(["a", "b", "c"][turn % 3], MS)
+                .signals(changed, false)
+                .now();
+            trace.on((turn + 1) % 3).waits(changed, passed);
+        }
+        assert!(found(&trace).iter().all(|found| found.0 != SlowStage));
     }
 
     #[test]

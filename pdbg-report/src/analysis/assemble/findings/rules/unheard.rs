@@ -54,4 +54,11 @@ mod tests {
         assert_eq!(found(&beside(80)), only(UnnecessarySync, "push", 1.25));
         assert_eq!(found(&beside(120)), []);
     }
+
+    #[test]
+    fn a_consumer_that_naps_until_the_producer_is_done_hides_no_gain() {
+        let mut trace = beside(1);
+        trace.on(1).sleeps("nap", 100 * MS);
+        assert_eq!(found(&trace), only(UnnecessarySync, "push", 1.66));
+    }
 }
