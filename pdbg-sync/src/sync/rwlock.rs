@@ -37,10 +37,11 @@ construct_lock!(RwLock, |label, value| Self {
 forward_guard!(RwLockReadGuard);
 forward_guard!(mut RwLockWriteGuard);
 
+// Out of line, a metered guard is returned through memory, and copying it there doubles the cost.
 impl<T: ?Sized> RwLock<T> {
     /// See [`std::sync::RwLock::read`].
-    #[cfg_attr(feature = "enabled", track_caller)]
-    #[inline]
+    #[cfg_attr(feature = "enabled", track_caller, inline(always))]
+    #[cfg_attr(not(feature = "enabled"), inline)]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         // Another reader cannot make this fail: std tries again for as long as the lock can be read.
@@ -50,8 +51,8 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// See [`std::sync::RwLock::try_read`].
-    #[cfg_attr(feature = "enabled", track_caller)]
-    #[inline]
+    #[cfg_attr(feature = "enabled", track_caller, inline(always))]
+    #[cfg_attr(not(feature = "enabled"), inline)]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let wrap = |_hold, inner| RwLockReadGuard { _hold, inner };
@@ -59,8 +60,8 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// See [`std::sync::RwLock::write`].
-    #[cfg_attr(feature = "enabled", track_caller)]
-    #[inline]
+    #[cfg_attr(feature = "enabled", track_caller, inline(always))]
+    #[cfg_attr(not(feature = "enabled"), inline)]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let attempt = || results::acquired(self.inner.try_write());
@@ -69,8 +70,8 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// See [`std::sync::RwLock::try_write`].
-    #[cfg_attr(feature = "enabled", track_caller)]
-    #[inline]
+    #[cfg_attr(feature = "enabled", track_caller, inline(always))]
+    #[cfg_attr(not(feature = "enabled"), inline)]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
         let used = Use::here::<T>(ObjectKind::RwLock).within(self);
         let wrap = |hold, inner| RwLockWriteGuard { hold, inner };

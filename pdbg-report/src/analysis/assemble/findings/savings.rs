@@ -80,7 +80,8 @@ impl Run<'_> {
         if shares.is_empty() {
             return Gain { wall: 0.0, running, is_predicted: true };
         }
-        let saved = |node, account| busy(account) * shares.get(node).unwrap_or(&0.0);
+        let saved =
+            |node: &NodeId, account: &Account| busy(account) * shares.get(node).unwrap_or(&0.0);
 
         // What each probe takes, and would save.
         let mut probes = BTreeMap::<Source, (f64, f64)>::new();

@@ -184,11 +184,11 @@ mod tests {
 
     #[test]
     fn a_sleeper_loses_the_time_in_which_the_lock_was_free() {
-        let trace = polled(1_000, 10, |actor, lock| {
+        let trace = polled(1_000, 5, |actor, lock| {
             let (times, spent) = ([(Times::Refused, 50)], [(Spent::Retrying, 50 * MS)]);
             actor.pass(0, 50 * MS, 0).uses(lock, 10, &times, &spent).read(true, false);
         });
-        assert_eq!(losses(&trace), [(InappropriateSync, "t::poll".into(), 40)]);
+        assert_eq!(losses(&trace), [(InappropriateSync, "t::poll".into(), 45)]);
     }
 
     #[test]
