@@ -54,6 +54,8 @@ impl Budget {
             let (name, row) = self.find("object", section, &objects)?;
             let (title, place) =
                 (format!("object `{name}`"), place(&row.rows[0].file, row.rows[0].line));
+            // An unnamed object's name is its place.
+            let place = if place == format!(" ({name})") { String::new() } else { place };
             self.apply(&section.limits, &Subject { row, title, place }, report, &mut outcomes)?;
         }
         outcomes.sort_by_key(|&(line, _)| line);

@@ -210,12 +210,11 @@ impl Trial {
                     || has_changed
                         && (change.measure.is_count() || change.size() >= LIKELY_PART * whole)
             });
-            workload.reason = (workload.pairs < LEAST_PAIRS).then(|| {
-                format!(
-                    "A verdict needs {LEAST_PAIRS} pairs of runs, and there was time for {}.",
-                    workload.pairs
-                )
-            });
+            let why = match workload.pairs {
+                pairs @ ..LEAST_PAIRS => format!("A verdict needs {LEAST_PAIRS} pairs of runs, and there was time for {pairs}."),
+                _ => "The runs vary too much to say on which side of the threshold the change is. A longer --time-limit may tell.".to_owned(),
+            };
+            workload.reason = (workload.verdict == Verdict::Inconclusive).then_some(why);
         })
     }
 

@@ -5,6 +5,7 @@ macro_rules! report_types {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        #[cfg_attr(all(test, feature = "gate"), derive(schemars::JsonSchema))]
         #[non_exhaustive]
         $item
     )*};
@@ -13,6 +14,8 @@ macro_rules! report_types {
 mod findings;
 mod memory;
 mod profile;
+#[cfg(all(test, feature = "gate"))]
+mod published;
 mod scaling;
 mod time;
 mod transactions;

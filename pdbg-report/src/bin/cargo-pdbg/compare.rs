@@ -78,13 +78,14 @@ fn with_revision(revision: &str, arguments: &Compare) -> Result<Comparison> {
 }
 
 fn in_turn(base: &Program, new: &Program, arguments: &Compare) -> Result<Comparison> {
-    let (began, progress) = (Instant::now(), output::progress());
+    let progress = output::progress();
     // A first run may compile, or fill the page cache.
     progress.set_message("one run of each, to warm up");
     base.measure()?;
     new.measure()?;
 
     let (mut trial, mut order) = (Trial::new(arguments.threshold), Order::new(None));
+    let began = Instant::now();
     for pairs in 1..=MOST_PAIRS {
         let so_far =
             trial.worst_ratio().map(|ratio| format!(", {:+.1}% so far", 100.0 * (ratio - 1.0)));

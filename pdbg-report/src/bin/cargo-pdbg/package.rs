@@ -95,7 +95,7 @@ impl Metadata {
             .find_map(|kind| Some((kind, value_of(arguments, &format!("--{kind}"))?)));
         let (kind, with_dev) = target.map_or(("bin", false), |(kind, _)| (kind, kind != "bin"));
         let selected = self.packages.iter().filter(|package| match named {
-            Some(spec) => spec.split('@').next() == Some(&package.name),
+            Some(spec) => spec == package.id || spec.split('@').next() == Some(&package.name),
             None => self.workspace_default_members.contains(&package.id),
         });
         let wanted = target
@@ -105,7 +105,11 @@ impl Metadata {
             selected.flat_map(|package| package.targets(kind).map(move |name| (package, name)));
         let programs: Vec<_> =
             programs.filter(|&(_, name)| wanted.is_none_or(|wanted| wanted == name)).collect();
-        let [(package, program)] = programs[..] else { return Route::Unknown };
+        // Cargo may yet choose among one package's programs, by the features that they require.
+        let in_one = |(package, _): &&(&Package, _)| {
+            programs.iter().all(|(other, _)| other.id == package.id)
+        };
+        let Some(&(package, _)) = programs.first().filter(in_one) else { return Route::Unknown };
 
         let select = |package: &Package| format!("--package={}", package.id);
         let own = named.is_none().then(|| select(package));
@@ -116,9 +120,12 @@ impl Metadata {
         for next in 0.. {
             let Some(&member) = reached.get(next) else { break };
             if let Some(switch) = member.switch(false) {
-                let target = target.is_none().then(|| format!("--bin={program}"));
+                let bins = programs
+                    .iter()
+                    .filter(|_| target.is_none())
+                    .map(|(_, name)| format!("--bin={name}"));
                 return Route::Indirect(
-                    [switch, select(member)].into_iter().chain(own).chain(target).collect(),
+                    [switch, select(member)].into_iter().chain(own).chain(bins).collect(),
                 );
             }
             for dependency in member.linked(with_dev && next == 0).filter(|it| it.path.is_some()) {
@@ -128,5 +135,56 @@ impl Metadata {
             }
         }
         Route::Absent
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// `app` has pdbg only for its example, `tool` has it through `core`, and `core` calls it `perf`.
+    fn route(line: &str) -> Route {
+        let package = |name: &str, dependencies, targets: &[(&str, &str)]| {
+            let targets: Vec<_> =
+                targets.iter().map(|(kind, name)| json!({"kind": [kind], "name": name})).collect();
+            json!({"id": format!("id-{name}"), "name": name, "dependencies": dependencies, "targets": targets})
+        };
+        let metadata = json!({
+            "packages": [
+                package("app", json!([{"name": "pdbg", "kind": "dev"}]), &[("bin", "app"), ("example", "demo")]),
+                package("tool", json!([{"name": "core", "path": "core"}]), &[("bin", "tool")]),
+                package("core", json!([{"name": "pdbg", "rename": "perf"}]), &[("bin", "a"), ("bin", "b")]),
+            ],
+            "workspace_default_members": ["id-app", "id-tool", "id-core"],
+            "target_directory": "",
+            "workspace_root": "",
+        });
+        let arguments: Vec<OsString> = line.split_whitespace().map(Into::into).collect();
+        serde_json::from_value::<Metadata>(metadata).unwrap().route(&arguments)
+    }
+
+    #[test]
+    fn pdbg_is_found_by_the_route_that_the_chosen_program_has() {
+        let words = |line: &str| line.split(' ').map(str::to_owned).collect();
+        for (line, expected) in [
+            ("", Route::Unknown),
+            ("--bin app", Route::Absent),
+            ("--example=demo", Route::Direct(words("--features=pdbg/enabled"))),
+            ("-pcore", Route::Direct(words("--features=perf/enabled"))),
+            (
+                "--package tool@1",
+                Route::Indirect(words("--features=perf/enabled --package=id-core --bin=tool")),
+            ),
+            (
+                "--bin tool",
+                Route::Indirect(words(
+                    "--features=perf/enabled --package=id-core --package=id-tool",
+                )),
+            ),
+        ] {
+            assert_eq!(route(line), expected, "{line}");
+        }
     }
 }
