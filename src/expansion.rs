@@ -86,9 +86,12 @@ pub mod build {
     //! An enabled build: calls into the recorder.
 
     use std::marker::PhantomData;
+    pub use std::thread_local;
 
     pub use pdbg_core::record::{ClosureKind, Forks, Manner};
-    pub use pdbg_core::{Polled, ProbeKind, ProbePlace, Site, enter, enter_closure, enter_loop};
+    pub use pdbg_core::{
+        Polled, ProbeKind, ProbePlace, Pulse, Site, enter, enter_closure, enter_item, enter_loop,
+    };
 
     #[doc(hidden)]
     #[macro_export]
@@ -110,6 +113,19 @@ pub mod build {
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __pdbg_closure {
+        ($site:ident Item) => {
+            $crate::__pdbg_closure!($site each Job)
+        };
+        ($site:ident Callback) => {
+            $crate::__pdbg_closure!($site each Callback)
+        };
+        ($site:ident each $kind:ident) => {{
+            $crate::__private::thread_local! {
+                static __PDBG_PULSE: $crate::__private::Pulse =
+                    const { $crate::__private::Pulse::new() };
+            }
+            $crate::__private::enter_item(&__PDBG_PULSE, &$site, $crate::__private::ClosureKind::$kind)
+        }};
         ($site:ident $kind:ident) => {
             $crate::__private::enter_closure(&$site, $crate::__private::ClosureKind::$kind)
         };

@@ -133,5 +133,7 @@ mod a_probed_loop_still_vectorises {
         float_reduction("addps"),
         integer_reduction("paddd"),
         nested_loops("subps"),
+        closure_in_a_chain("psubd"),
+        closure_that_may_run_elsewhere("psubd"),
     }
 }

@@ -10,6 +10,8 @@ pub use nanos::Nanos;
 #[cfg(feature = "recorder")]
 mod clock;
 #[cfg(feature = "recorder")]
+mod closure;
+#[cfg(feature = "recorder")]
 mod collector;
 #[cfg(feature = "recorder")]
 mod data;
@@ -38,6 +40,7 @@ mod transaction;
 
 #[cfg(feature = "recorder")]
 pub use self::{
+    closure::{ItemGuard, Pulse, enter_closure, enter_item},
     collector::{Closing, Collector, Reading},
     data::{
         Watching,
@@ -49,7 +52,7 @@ pub use self::{
     },
     platform::{Outlet, frames_at, judge_exit, uninterrupted, write_stderr},
     polled::Polled,
-    probe::{Guard, LoopGuard, enter, enter_closure, enter_loop},
+    probe::{Guard, LoopGuard, enter, enter_loop},
     record::{ObjectKind, ProbeKind},
     run::{Callbacks, Mode, contain, is_recording, start},
     site::{ProbePlace, Site},

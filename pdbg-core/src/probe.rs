@@ -1,7 +1,6 @@
 //! Entering and leaving a probe: a few inlined loads and stores, with a cold twin for the rest.
 
 use crate::node::{Key, NOWHERE, Node};
-use crate::record::ClosureKind;
 use crate::site::Site;
 use crate::thread::{self, cursor};
 use crate::{clock, platform, run};
@@ -50,28 +49,6 @@ fn enter_slow(site: &'static Site) -> Guard {
         platform::note_stack();
     }
     enter_as(site, Key::call(site.id()))
-}
-
-/// Enters `site` from a closure that is written in its code. That counts no call, and where the
-/// site is the current probe already, does nothing.
-#[inline(always)]
-pub fn enter_closure(site: &'static Site, kind: ClosureKind) -> Option<Guard> {
-    let cursor = cursor();
-    let from = cursor.get();
-    if let Some(node) = from.count_quickly(Key::closure(site.id_or_zero(), kind)) {
-        cursor.set(node);
-        return Some(Guard { node, back: Some(from) });
-    }
-    (kind == ClosureKind::Blocking || !from.is_of(site)).then(|| enter_closure_slow(site, kind))
-}
-
-#[cold]
-#[inline(never)]
-fn enter_closure_slow(site: &'static Site, kind: ClosureKind) -> Guard {
-    if !run::is_recording() {
-        return Guard::unrecorded();
-    }
-    enter_as(site, Key::closure(site.id(), kind))
 }
 
 #[inline]

@@ -111,8 +111,9 @@ impl<'a> Closures<'a> {
         self.has_tiny_job |= is_tiny && used == Use::PerParallelItem;
         let kind = match used {
             Use::AtOnce => return,
-            Use::PerItem | Use::PerParallelItem if is_tiny => return,
-            Use::PerParallelItem | Use::Job => quote!(Job),
+            Use::PerItem | Use::PerParallelItem | Use::Unknown if is_tiny => return,
+            Use::PerParallelItem => quote!(Item),
+            Use::Job => quote!(Job),
             Use::Blocking => quote!(Blocking),
             _ if self.reach == Reach::Function => return,
             Use::Spawned => quote!(Job),

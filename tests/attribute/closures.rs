@@ -77,7 +77,7 @@ fn a_job_is_told_from_a_callback_and_only_rayons_enter_a_function() {
         }
     }
     assert_eq!(events(function), "f( f:Job( a ) f:Job( b ) thread callback )");
-    assert_eq!(events(statement), "s( s:Job( thread ) s:Job( ) s:Blocking( blocks ) )");
+    assert_eq!(events(statement), "s( s:Job( thread ) s:Item( ) s:Blocking( blocks ) )");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn only_a_macro_that_never_shows_its_arguments_has_their_closures_marked() {
     #[probe(skip, crate = crate::spy)]
     fn run() {
         #[probe("s")]
-        log(&format!("{}:{}", call(|| 1), stringify!(|| 2)));
+        log(&format!("{}:{}", call(|| 1.to_string()), stringify!(|| 2)));
     }
     assert_eq!(events(run), "s( s:Callback( ) 1:|| 2 )");
 }
@@ -141,7 +141,7 @@ with_and_without!(captures_are_the_same {
     drop(by_move);
     log("dropped");
     let (left, right) = (1_u64, [2_u64; 4]);
-    let by_reference = || left + right[0];
+    let by_reference = || call(|| left) + right[0];
     log(&size_of_val(&by_reference).to_string());
 });
 
@@ -157,18 +157,18 @@ with_and_without!(parameters_and_temporaries_drop_in_order {
 
 with_and_without!(traits_coercions_and_inference_are_kept {
     const fn plain_data<T: Copy + Send + Sync + std::panic::UnwindSafe + 'static>(_: &T) {}
-    const TWICE: fn(u8) -> u8 = |number| number * 2;
-    let double = |number: u8| number * 2;
+    const TWICE: fn(u8) -> u8 = |number| call(|| number * 2);
+    let double = |number: u8| call(|| number * 2);
     plain_data(&double);
-    let pointers: [fn(u8) -> u8; 3] = [double, TWICE, const { |number| number + 1 }];
-    let promoted: &'static dyn Fn() -> u8 = &|| 4;
-    let coerced: &dyn Fn(&[u8; 2]) -> &[u8] = &|pair| pair;
+    let pointers: [fn(u8) -> u8; 3] = [double, TWICE, const { |number| call(|| number + 1) }];
+    let promoted: &'static dyn Fn() -> u8 = &|| call(|| 4);
+    let coerced: &dyn Fn(&[u8; 2]) -> &[u8] = &|pair| call(|| pair);
     let fallible = || -> Option<u8> { pointers.first()?(1).checked_add(1) };
     let labelled = |stop: bool| 'early: {
         if stop {
             break 'early 0;
         }
-        1
+        call(|| 1)
     };
     let never: fn() -> ! = || std::process::abort();
     let all = (size_of_val(&double), promoted(), coerced(&[1, 2]), fallible(), labelled(true));
@@ -190,7 +190,7 @@ with_and_without!(async_closures_lend_their_captures {
 fn a_fragment_keeps_its_grouping_and_its_place() {
     macro_rules! tripled {
         ($sum:expr) => {
-            scope!("s", call(|| $sum * 3))
+            scope!("s", call(|| std::convert::identity($sum * 3)))
         };
     }
     #[probe]

@@ -30,6 +30,9 @@ pub const BRIEF_HOLD: Nanos = Nanos::micros(50);
 /// Nor need a signal that comes sooner than this after its wait began.
 pub const BRIEF_SIGNAL: Nanos = Nanos::micros(250);
 
+/// A closure that a thread runs more often than once in this time may stop entering its probe.
+pub const TINY_CLOSURE: Nanos = Nanos(100);
+
 /// A thread of the host. Threads are numbered from zero in the order they were started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(pub u64);

@@ -169,7 +169,9 @@ impl Recorder {
     /// Whether to note the stack at this entry of async code: ever more rarely.
     pub(crate) fn wants_poller(&mut self) -> bool {
         self.polls += 1;
-        self.journal.is_some() && self.polls.is_power_of_two()
+        self.journal.is_some()
+            && self.polls.is_power_of_two()
+            && self.polls.ilog2().is_multiple_of(2)
     }
 
     /// Writes that the thread's stack is that of `site`.

@@ -50,7 +50,9 @@ impl Part {
             Owner::Node(_) => closure_around(node, catalog).is_none_or(|site| {
                 self.sites.contains(&site) || !self.others_sites.contains(&site)
             }),
-            Owner::Stranger => false,
+            Owner::Stranger => closure_around(node, catalog).is_some_and(|site| {
+                self.sites.contains(&site) && !self.others_sites.contains(&site)
+            }),
             Owner::Several => self.wrote(node, catalog) == Some(true),
             Owner::Nobody => self.wrote(node, catalog).unwrap_or(!is_stranger),
         }

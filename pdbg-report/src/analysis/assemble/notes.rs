@@ -100,7 +100,11 @@ pub(super) fn notes(
     let unplaced = report
         .objects
         .iter()
-        .filter(|object| object.kind == ObjectKind::Hidden && object.file.is_empty());
+        .filter(|object| object.kind == ObjectKind::Hidden && object.file.is_empty())
+        // A line of a pool's own would say no more than its name does.
+        .filter(|object| {
+            !["rayon_core::", "tokio::"].iter().any(|pool| object.name.contains(pool))
+        });
     unseen(
         (unplaced.map(|object| object.wait_ns).sum::<u64>() > report.idle_ns + report.wall_ns / 10)
             .then(|| {

@@ -4,6 +4,7 @@
 //! is waiting for the pool. This part watches every thread for that, and books nothing itself.
 
 mod blocking;
+mod launches;
 mod owners;
 mod pools;
 mod portions;
@@ -12,18 +13,18 @@ pub(super) mod signs;
 use std::collections::VecDeque;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Fact, Forks, Instance, NodeId, ThreadId};
-use rustc_hash::FxHashMap;
+use pdbg_core::record::{Event, Fact, Instance, NodeId, SiteId, TINY_CLOSURE, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::blocking::Poller;
 pub(super) use self::blocking::{Blockage, Blocked, Blocking};
+pub(super) use self::launches::Gap;
 pub(super) use self::owners::Starvation;
 use self::pools::{Evidence, Launch, PoolId, Pools};
 pub(super) use self::pools::{Owner, Shares};
 pub(super) use self::portions::{Placed, Portions};
 use self::signs::Sign;
 use super::catalog::{Catalog, Role};
-use super::history::Span;
 
 /// So many of the latest signals are kept, to find who woke a worker.
 const SIGNALS: usize = 64;
@@ -61,19 +62,13 @@ struct Member {
     is_stranger: bool,
 }
 
-/// The time between two of a thread's parallel constructs, in which their pool had no work.
-#[derive(Clone)]
-pub(super) struct Gap {
-    pub(super) thread: ThreadId,
-    pub(super) span: Span,
-    pub(super) workers: u32,
-}
-
 #[derive(Clone, Default)]
 pub(super) struct Runtimes {
     members: FxHashMap<ThreadId, Member>,
     starting: FxHashMap<ThreadId, Member>,
     pools: Pools,
+    /// The probes whose jobs are so brief that they may have stopped entering them.
+    tiny: FxHashSet<SiteId>,
     /// Each with its thread's innermost probe.
     signals: VecDeque<(Instance, ThreadId, Nanos, NodeId)>,
     /// The thread that a part of the run began with.
@@ -106,7 +101,6 @@ impl Runtimes {
                 let found = Member { is_stranger, ..Member::default() };
                 let member =
                     Member { last_event: at, ..self.starting.remove(&id).unwrap_or(found) };
-                member.works_in.into_iter().for_each(|pool| self.pools.add_worker(pool, at));
                 self.members.insert(id, member);
             }
             Fact::Event(event) => self.event(id, at, event, catalog),
@@ -114,7 +108,7 @@ impl Runtimes {
             Fact::End(_) => {
                 self.pools.end(at, |launch| launch.thread == id);
                 let Some(member) = self.members.remove(&id) else { return };
-                member.works_in.into_iter().for_each(|pool| self.pools.remove_worker(pool));
+                member.works_in.into_iter().for_each(|pool| self.pools.remove_worker(pool, at));
                 self.blocking.ended(id, &member);
             }
             _ => {}
@@ -127,11 +121,15 @@ impl Runtimes {
             _ if launch.thread != id || launch.evidence == Evidence::Counted => false,
             Event::Leave { node, .. } => !launch.is_statement || launch.node == node,
             Event::Lost => true,
+            // The collector reads counts for a snapshot, even of a thread that is waiting.
+            Event::Count { .. } => false,
             _ => !launch.is_statement,
         };
         let has_returned = self.pools.end(at, is_over);
         let Some(member) = self.members.get_mut(&id) else { return };
-        (member.last_event, member.is_asleep) = (at, false);
+        if !matches!(event, Event::Count { .. }) {
+            (member.last_event, member.is_asleep) = (at, false);
+        }
         member.returned = has_returned.then_some(at).or(member.returned);
         if matches!(event, Event::Enter(_) | Event::Leave { .. } | Event::Wait { .. }) {
             (member.moved, member.first_wake) = (at, None);
@@ -151,6 +149,12 @@ impl Runtimes {
             Event::Stack(node) => {
                 member.sign = catalog.node(node).sign;
                 member.poller.showed(member.sign);
+            }
+            Event::Timed { node, took, .. } if took < TINY_CLOSURE.times(2) => {
+                let node = catalog.node(node);
+                if node.closure.is_some() && self.tiny.insert(node.site) {
+                    self.pools.unmark(at, |launch| catalog.node(launch).site == node.site);
+                }
             }
             Event::Spawn(child) => self.spawned(id, child, at, catalog),
             Event::Signal { instance, .. } => {
@@ -184,6 +188,7 @@ impl Runtimes {
         match sign {
             Some(Sign::RayonStart) => {
                 member.works_in = Some(pool);
+                self.pools.add_worker(pool, at);
                 self.calls(id, pool, at);
             }
             Some(Sign::TokioStart | Sign::TokioStartBlocking) => {
@@ -196,141 +201,6 @@ impl Runtimes {
             }
         }
         self.starting.insert(child, member);
-    }
-
-    /// A thread outside `pool` has woken or started one of its workers.
-    fn calls(&mut self, id: ThreadId, pool: PoolId, at: Nanos) {
-        if let Some(caller) = self.members.get_mut(&id).filter(|caller| caller.works_in.is_none()) {
-            caller.calls = Some(pool);
-            caller.first_wake = caller.first_wake.or((at >= caller.moved).then_some(at));
-            self.pools.direct(id, pool, at);
-        }
-    }
-
-    fn entered(&mut self, id: ThreadId, at: Nanos, node: NodeId, catalog: &Catalog) {
-        let entered = catalog.node(node);
-        let evidence = match entered.manner.forks {
-            _ if entered.resumed => return,
-            Forks::No => return,
-            _ if !self.is_worker(id) => Evidence::Outside,
-            Forks::Marked => Evidence::Marked,
-            Forks::Unmarked => Evidence::Inside,
-        };
-        self.launch(id, at, node, evidence, true);
-    }
-
-    fn waiting(&mut self, id: ThreadId, at: Nanos, node: NodeId, by: Evidence, catalog: &Catalog) {
-        let Some(member) = self.members.get_mut(&id) else { return };
-        let (wait, first_wake) = (catalog.node(node), member.first_wake);
-        member.poller.showed(wait.sign.filter(|sign| sign.is_idle()));
-        member.is_asleep = by == Evidence::Outside && wait.sign == Some(Sign::RayonIdle);
-        if matches!(member.poller, Poller::Worker | Poller::Helper) {
-            member.started_by = None;
-        }
-        if is_sleep(node, catalog) && member.works_in.is_none() {
-            let pool = member.siblings.unwrap_or(PoolId(id, at));
-            (member.works_in, member.started_by) = (Some(pool), None);
-            self.pools.add_worker(pool, at);
-        } else if wait.sign == Some(Sign::RayonCaller) && wait.role != Some(Role::Lock) {
-            let since = first_wake.filter(|_| by == Evidence::Outside).unwrap_or(at);
-            if self.pools.launch_of(id).is_none() {
-                self.launch(id, since, wait.parent, by, false);
-            }
-            let woken_for = Some((id, self.owner_at(id, wait.parent)));
-            let woken = self.members.values_mut().filter(|member| member.woken_for == woken_for);
-            woken.for_each(|worker| worker.woken_for = None);
-        }
-    }
-
-    fn launch(
-        &mut self,
-        id: ThreadId,
-        since: Nanos,
-        node: NodeId,
-        by: Evidence,
-        is_statement: bool,
-    ) {
-        let Some(member) = self.members.get(&id) else { return };
-        let known = |pool: &PoolId| self.pools.pools.contains_key(pool);
-        let (owner, pool) =
-            (self.owner_at(id, node), member.works_in.or(member.calls).filter(known));
-        if by != Evidence::Counted && owner != Owner::Stranger {
-            let gap =
-                member.returned.zip(pool).and_then(|(from, pool)| self.gap(id, from..since, pool));
-            self.gap = gap;
-        }
-        self.pools.begin(Launch {
-            thread: id,
-            node,
-            owner,
-            since,
-            pool,
-            evidence: by,
-            is_statement,
-        });
-    }
-
-    fn gap(&self, thread: ThreadId, span: Span, pool: PoolId) -> Option<Gap> {
-        let is_inside = self.is_worker(thread);
-        let in_the_way = |open: &Launch| {
-            open.evidence != Evidence::Counted && (open.thread == thread || !is_inside)
-        };
-        let mut others = self
-            .members
-            .iter()
-            .filter(|(id, member)| **id != thread && member.works_in == Some(pool));
-        // A worker's own launches may be part of a larger one that keeps the others busy.
-        let is_idle = !self.pools.open(pool).any(in_the_way)
-            && (!is_inside || others.all(|(_, other)| other.is_asleep));
-        is_idle.then_some(Gap { thread, span, workers: self.pools.pools.get(&pool)?.workers })
-    }
-
-    /// Whose work it is that a thread launches from `node`.
-    fn owner_at(&self, id: ThreadId, node: NodeId) -> Owner {
-        let Some(member) = self.members.get(&id) else { return Owner::Stranger };
-        let is_ours = match member.works_in {
-            Some(_) if self.caller.is_some_and(|caller| caller != id) => {
-                matches!(self.owner(id), Owner::Node(_))
-            }
-            _ => !member.is_stranger,
-        };
-        let node = member.started_by.filter(|_| node == NodeId::ROOT).unwrap_or(node);
-        if is_ours { Owner::Node(node) } else { Owner::Stranger }
-    }
-
-    fn signal(&self, at: Instance, since: Nanos) -> Option<(Instance, ThreadId, Nanos, NodeId)> {
-        self.signals.iter().rfind(|signal| signal.0 == at && signal.2 >= since).copied()
-    }
-
-    fn woke(&mut self, id: ThreadId, node: NodeId, at: Instance, since: Nanos, catalog: &Catalog) {
-        let Some(sign) = catalog.node(node).sign else { return };
-        let signal = self.signal(at, since);
-        if sign == Sign::TokioIdleBlocking
-            && self.helpers_wait_at.replace(at) != Some(at)
-            && let Some((_, waker, at, _)) = signal
-            && let Some(waker) = self.members.get_mut(&waker).filter(|waker| waker.moved <= at)
-        {
-            waker.poller.hands_over();
-        }
-        let Some(pool) = self.members.get(&id).and_then(|member| member.works_in) else { return };
-        if !is_sleep(node, catalog) {
-            return;
-        }
-        let woken_for = signal.and_then(|(_, waker, at, node)| {
-            self.calls(waker, pool, at);
-            if self.is_worker(waker) {
-                return self.members.get(&waker)?.woken_for;
-            }
-            let owner = self.owner_at(waker, node);
-            if let Some(pool) = self.pools.pools.get_mut(&pool).filter(|_| owner != Owner::Stranger)
-            {
-                pool.first_call.get_or_insert(at);
-            }
-            // A thread that does not wait for its job has spawned it, and that may last for long.
-            let is_awaited = self.pools.launch_of(waker).is_some_and(|launch| launch.node == node);
-            (!is_awaited).then_some((waker, owner))
-        });
-        self.members.entry(id).and_modify(|member| member.woken_for = woken_for);
     }
 }
 

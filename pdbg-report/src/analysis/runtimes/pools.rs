@@ -55,7 +55,7 @@ pub(super) struct Launch {
     pub(super) node: NodeId,
     pub(super) owner: Owner,
     pub(super) since: Nanos,
-    /// `None` stands for any.
+    /// `None` until there is one.
     pub(super) pool: Option<PoolId>,
     pub(super) evidence: Evidence,
     /// It lasts as long as the call of `node`, and not only until the thread's next event.
@@ -147,7 +147,7 @@ impl Pools {
         self.open.iter().rfind(|open| open.thread == thread && open.evidence != Evidence::Counted)
     }
 
-    /// The launches that `pool` may be working on.
+    /// The launches that `pool` is working on.
     pub(super) fn open(&self, pool: PoolId) -> impl Iterator<Item = &Launch> {
         self.open.iter().filter(move |open| open.is_for(pool))
     }
@@ -163,14 +163,36 @@ impl Pools {
         }
     }
 
-    pub(super) fn add_worker(&mut self, pool: PoolId, at: Nanos) {
-        self.pools.entry(pool).or_default().workers += 1;
+    /// The closures of the statements that are `at_node` can no longer be counted on.
+    pub(super) fn unmark(&mut self, at: Nanos, at_node: impl Fn(NodeId) -> bool) {
+        let marked = self.open.iter_mut().filter(|open| open.evidence == Evidence::Marked);
+        marked.filter(|open| at_node(open.node)).for_each(|open| open.evidence = Evidence::Inside);
         self.settle(at);
     }
 
-    pub(super) fn remove_worker(&mut self, id: PoolId) {
+    pub(super) fn add_worker(&mut self, pool: PoolId, at: Nanos) {
+        self.pools.entry(pool).or_default().workers += 1;
+        self.redirect(at);
+    }
+
+    pub(super) fn remove_worker(&mut self, id: PoolId, at: Nanos) {
         self.pools.entry(id).and_modify(|pool| pool.workers -= 1);
         self.pools.retain(|_, pool| pool.workers > 0);
+        self.redirect(at);
+    }
+
+    /// The pool that a thread is taken to call until it wakes a worker: the one that it `called`
+    /// last, or else the oldest, which is likely to be the global one.
+    pub(super) fn likely(&self, called: Option<PoolId>) -> Option<PoolId> {
+        let oldest = || self.pools.keys().copied().min_by_key(|pool| pool.1);
+        called.filter(|pool| self.pools.contains_key(pool)).or_else(oldest)
+    }
+
+    fn redirect(&mut self, at: Nanos) {
+        for index in 0..self.open.len() {
+            self.open[index].pool = self.likely(self.open[index].pool);
+        }
+        self.settle(at);
     }
 
     /// All that is going on belongs to others.
@@ -214,7 +236,7 @@ impl Pools {
 
 impl Launch {
     fn is_for(&self, pool: PoolId) -> bool {
-        self.pool.is_none_or(|own| own == pool)
+        self.pool == Some(pool)
     }
 }
 

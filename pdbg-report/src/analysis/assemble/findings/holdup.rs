@@ -186,10 +186,14 @@ impl<'a> Holdup<'a> {
     /// Whether a pool's work comes from the program's other threads. If not, it comes from I/O or
     /// timers, and a worker that has none is only idle.
     fn is_fed_from_outside(&self) -> bool {
-        let is_outside =
-            |thread: &ThreadId| !self.run.analysis.runtimes.blocking.workers.contains(thread);
+        let workers = &self.run.analysis.runtimes.blocking.workers;
+        let is_outside = |thread: &ThreadId| !workers.contains(thread);
         let by_outsiders = self.parties.culprits.iter().filter(|(thread, _)| is_outside(thread));
+        let polled_for_io = |worker: &ThreadId| {
+            self.run.time_of(*worker, |account| account.blocked) > self.run.worthwhile() / 4.0
+        };
         by_outsiders.map(|(_, time)| time).sum::<f64>() > PEERS * self.parties.waited
+            && !workers.iter().any(polled_for_io)
     }
 
     pub(super) fn blame(&self) -> Option<Blame<'_>> {
