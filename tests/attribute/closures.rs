@@ -1,6 +1,6 @@
 //! A closure in a probed statement enters that probe, and is otherwise the closure that it was.
 
-#![allow(clippy::redundant_closure_call, clippy::let_unit_value)]
+#![allow(clippy::redundant_closure_call, clippy::needless_for_each)]
 
 use std::mem::size_of_val;
 
@@ -36,7 +36,7 @@ fn join(first: impl FnOnce(), second: impl FnOnce()) {
     second();
 }
 
-fn work(_: u8) {}
+const fn work(_: u8) {}
 
 #[test]
 fn a_closure_enters_the_innermost_statement_that_it_is_written_in() {

@@ -58,7 +58,7 @@ impl Portion {
         let wait = Nanos::from_f64(self.wait).min(whole.wait);
         whole.entries -= entries;
         whole.samples -= samples;
-        whole.wait = whole.wait - wait;
+        whole.wait -= wait;
         Account {
             entries,
             samples,
