@@ -149,9 +149,8 @@ impl Analysis {
             }
             starved => wait.starved = starved,
         }
-        let is_idle = self.catalog.node(node).sign == Some(Sign::RayonIdle);
-        if is_idle && self.runtimes.is_between(thread, instance, &wait.span) {
-            wait.starved = Some(Starvation::Between);
+        if self.catalog.node(node).sign == Some(Sign::RayonIdle) {
+            wait.starved = self.runtimes.between(thread, instance, &wait.span);
         }
         tail.into_iter().chain([wait])
     }

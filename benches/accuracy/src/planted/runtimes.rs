@@ -45,6 +45,7 @@ fn uneven_join(variant: Variant) {
 }
 
 /// The thread that works between the loops is itself one of the pool's.
+#[probe]
 fn inside_install(variant: Variant) {
     const CHUNKS: u64 = 60;
 

@@ -16,8 +16,9 @@ pub(in crate::analysis) enum Starvation {
     InJoin { launch: NodeId, workers: u32 },
     /// It has run out of this construct's jobs, and will sleep on past its end.
     InTail { construct: Construct, workers: u32 },
-    /// It waits for the next construct. The loss, if there is one, is a [`Gap`](super::Gap).
-    Between,
+    /// It waits for the next construct, which this thread launches at this time. The loss, if there
+    /// is one, is a [`Gap`](super::Gap).
+    Between { launcher: ThreadId, until: Nanos },
 }
 
 impl Runtimes {
@@ -64,18 +65,24 @@ impl Runtimes {
         Some(Starvation::InTail { construct: construct.clone(), workers })
     }
 
-    /// Whether a worker's sleep was ended by a thread that has launched and awaited work before.
-    pub(in crate::analysis) fn is_between(&self, id: ThreadId, at: Instance, span: &Span) -> bool {
-        let Some(pool) = self.members.get(&id).and_then(|member| member.works_in) else {
-            return false;
-        };
-        let has_returned =
-            |id| self.members.get(&id).is_some_and(|member| member.returned.is_some());
-        let Some((_, waker, ..)) = self.signal(at, span.start) else { return false };
+    /// What a worker's sleep is, if a thread ended it that has launched and awaited work before.
+    pub(in crate::analysis) fn between(
+        &self,
+        id: ThreadId,
+        at: Instance,
+        span: &Span,
+    ) -> Option<Starvation> {
+        let pool = self.members.get(&id)?.works_in?;
+        let (_, waker, signalled, _) = self.signal(at, span.start)?;
         let begun = self.pools.open(pool).filter(|open| open.since >= span.start);
         let passed_on = self.members.get(&waker).and_then(|waker| waker.woken_for);
         let outsider = passed_on.map(|woken| woken.0).or((!self.is_worker(waker)).then_some(waker));
-        begun.map(|open| open.thread).chain(outsider).any(has_returned)
+        let mut launches =
+            begun.map(|open| (open.thread, open.since)).chain(outsider.zip(Some(signalled)));
+        let has_returned =
+            |id| self.members.get(&id).is_some_and(|member| member.returned.is_some());
+        let (launcher, until) = launches.find(|launch| has_returned(launch.0))?;
+        Some(Starvation::Between { launcher, until })
     }
 
     /// From when a stranger's time may be for the part of the run that is being analysed: as a

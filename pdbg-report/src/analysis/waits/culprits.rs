@@ -8,7 +8,6 @@ use super::meetings::Partner;
 use super::{Ended, Signal, Waits};
 use crate::analysis::catalog::Role;
 use crate::analysis::history::{length, overlap};
-use crate::analysis::runtimes::Starvation;
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::threads::Threads;
 
@@ -40,11 +39,10 @@ impl Waits {
         explanation: &mut Explanation,
     ) {
         let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
-        // A worker and the caller of its pool have last met at the end of a construct.
-        let is_between = matches!(wait.starved, Some(Starvation::Between));
+        let before_launch = Self::before_launch(wait, &(since..signalled), threads);
         let met = match (threads.path(wait.thread), threads.path(signal.thread)) {
             // Threads that meet at a lock are at no common point in their work.
-            (Some(waiter), Some(culprit)) if role != Role::Lock && !is_between => {
+            (Some(waiter), Some(culprit)) if role != Role::Lock && before_launch.is_none() => {
                 let met = waiter.meetings.last_with(
                     signal.thread,
                     &culprit.meetings,
@@ -60,7 +58,8 @@ impl Waits {
             _ => since,
         };
         if signalled > since {
-            let mut difference = threads.path_in(signal.thread, &(met..signalled));
+            let mut difference =
+                before_launch.unwrap_or_else(|| threads.path_in(signal.thread, &(met..signalled)));
             // A negative term here would turn positive, and at the next wait negative again. So a
             // consumer of two producers would blame every wait on how those two once differed.
             let own = threads.path_in(wait.thread, &(met..since)).without_losses();

@@ -79,6 +79,8 @@ pub(super) struct Waits {
     pub(super) replay: Replay,
     /// By the probe that launched the construct.
     pub(super) starved: BTreeMap<Source, Starved>,
+    /// How long workers took to wake for a construct that followed another, in nanoseconds.
+    pub(super) restarting: f64,
 }
 
 impl Waits {
@@ -129,7 +131,7 @@ impl Waits {
         let mut explanation = Explanation::new(span.start);
         let mut signal = None;
         let sign = catalog.node(wait.node).sign.filter(|_| role == Role::Work);
-        let is_between = matches!(wait.starved, Some(Starvation::Between));
+        let is_between = matches!(wait.starved, Some(Starvation::Between { .. }));
         if wait.starved.is_some() && wait.outcome != Outcome::Unfinished {
             role = Role::Starved;
         } else if sign == Some(Sign::RayonCaller) && wait.outcome != Outcome::Unfinished {
@@ -161,7 +163,7 @@ impl Waits {
                 {
                     Some(found) => {
                         if role == Role::Work
-                            && is_for_own_work(wait, &found, catalog.object(object), threads)
+                            && is_for_own_work(wait, &found, catalog.object(object), sign, threads)
                         {
                             role = Role::Join;
                         }
@@ -245,6 +247,7 @@ fn is_for_own_work(
     wait: &Ended,
     signal: &Signal,
     object: &ObjectInfo,
+    sign: Option<Sign>,
     threads: &mut Threads,
 ) -> bool {
     let Some(culprit) = threads.path(signal.thread) else { return false };
@@ -259,7 +262,8 @@ fn is_for_own_work(
         waiter.has_signalled
             && (wait.span.start - waiter.last_met).as_f64() < length(&wait.span) / 10.0
     };
-    is_first || threads.live_mut(wait.thread).is_some_and(delegates)
+    let is_in_block_on = sign == Some(Sign::TokioOwn);
+    is_first || is_in_block_on || threads.live_mut(wait.thread).is_some_and(delegates)
 }
 
 /// Whether a lock that was never got is likely held by a thread that is waiting for work: one that

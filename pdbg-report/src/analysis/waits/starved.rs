@@ -6,8 +6,9 @@
 use super::explanation::Explanation;
 use super::{Class, Ended, Waits};
 use crate::analysis::catalog::Catalog;
-use crate::analysis::history::length;
+use crate::analysis::history::{Span, length};
 use crate::analysis::runtimes::Starvation;
+use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::threads::Threads;
 
 /// A sum keeps about so many sources.
@@ -41,6 +42,19 @@ impl Waits {
         true
     }
 
+    /// What kept a worker from its next construct in `span`. Another worker may be what woke it, but
+    /// that one had been waiting as well.
+    pub(super) fn before_launch(wait: &Ended, span: &Span, threads: &Threads) -> Option<Terms> {
+        let Some(Starvation::Between { launcher, until }) = wait.starved else { return None };
+        let gap = span.start..until.min(span.end);
+        // The launcher may not have written a checkpoint since.
+        let path = threads.path_in(launcher, &gap);
+        let known = path.iter().filter(|term| term.0 != Source::Unexplained).collect();
+        let mut terms = Terms::of(Source::WakeUp, Split::running(length(span) - length(&gap)));
+        terms.add_as(&known, length(&gap));
+        Some(terms)
+    }
+
     pub(super) fn note_starved(
         &mut self,
         wait: &Ended,
@@ -50,7 +64,10 @@ impl Waits {
         let (launch, size) = match &wait.starved {
             Some(Starvation::InJoin { launch, workers }) => (*launch, *workers),
             Some(Starvation::InTail { construct, workers }) => (construct.node, *workers),
-            Some(Starvation::Between) | None => return,
+            Some(Starvation::Between { until, .. }) => {
+                return self.restarting += (wait.span.end - *until).as_f64();
+            }
+            None => return,
         };
         let Starved { class, load, workers } =
             self.starved.entry(catalog.source(launch)).or_default();

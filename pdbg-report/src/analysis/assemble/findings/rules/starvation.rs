@@ -99,6 +99,8 @@ fn between_constructs(run: &Run<'_>) -> Option<Candidate> {
         blame.part(),
         blame.code()
     );
+    // A pool that never falls asleep need not be woken either.
+    let wall = wall + run.analysis.waits.restarting / f64::from(gaps.workers);
     let gain = Gain { wall, running: 0.0, is_predicted: true };
     Some(Candidate {
         subject: thread.to_owned(),
