@@ -49,11 +49,12 @@ pub use self::watch::{Watch, watch};
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Conflict, Data,
+        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Conflict, Culprit, Data,
         DataCode, DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange,
         Interval, Invalidation, Link, Location, Memory, Note, NoteKind, Object, ObjectKind,
-        ObjectUse, Outcome, Overhead, Pattern, Percentiles, Probe, ProbeKind, Report, ScalingStep,
-        Sharing, SourceLine, Term, Thread, Time, Touch, Transactions, WaitClass, Worker, no_probe,
+        ObjectUse, Outcome, Overhead, Pattern, Percentiles, Period, Probe, ProbeKind, Report,
+        ScalingStep, Sharing, Slice, SourceLine, Term, Thread, Time, Timeline, Touch, Track,
+        Transactions, Wait, WaitClass, Worker, no_probe,
     };
 }
 

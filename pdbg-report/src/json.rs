@@ -19,6 +19,28 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     out.write_all(json.0.as_bytes())
 }
 
+/// Shows a text as a string of JSON.
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        let mut rest = self.0;
+        let is_special =
+            |character: char| matches!(character, '"' | '\\') || character.is_control();
+        while let Some((at, special)) = rest.char_indices().find(|found| is_special(found.1)) {
+            f.write_str(&rest[..at])?;
+            match special {
+                '"' | '\\' => write!(f, "\\{special}")?,
+                _ => write!(f, "\\u{:04x}", u32::from(special))?,
+            }
+            rest = &rest[at + special.len_utf8()..];
+        }
+        f.write_str(rest)?;
+        f.write_char('"')
+    }
+}
+
 /// Writes the shapes that a report is made of, and refuses the rest.
 struct Json(String);
 
@@ -90,15 +112,7 @@ impl ser::Serializer for &mut Json {
     }
 
     fn serialize_str(self, text: &str) -> fmt::Result {
-        self.0.push('"');
-        for character in text.chars() {
-            match character {
-                '"' | '\\' => self.0.extend(['\\', character]),
-                _ if character.is_control() => write!(self.0, "\\u{:04x}", u32::from(character))?,
-                _ => self.0.push(character),
-            }
-        }
-        self.0.write_char('"')
+        write!(self.0, "{}", Quoted(text))
     }
 
     fn serialize_none(self) -> fmt::Result {

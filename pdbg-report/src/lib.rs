@@ -16,6 +16,8 @@ pub use report::*;
 
 #[cfg(feature = "analysis")]
 mod analysis;
+#[cfg(feature = "render")]
+pub mod export;
 #[cfg(any(feature = "analysis", feature = "render"))]
 mod figures;
 #[cfg(feature = "gate")]

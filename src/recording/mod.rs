@@ -6,22 +6,26 @@ mod budget;
 mod output;
 mod scopes;
 mod settings;
+mod trace;
 
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use pdbg_core::{Callbacks, Closing, Collector};
-use pdbg_report::Report;
+use pdbg_report::{Report, Timeline};
 
 #[cfg(feature = "criterion")]
 pub(crate) use self::benchmark::save_benchmark;
 pub(crate) use self::scopes::Profile;
 use self::scopes::Sinks;
 use self::settings::Settings;
+use self::trace::Stream;
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 /// Made on first use, so that a run that is off never makes it.
 static PIPELINE: Mutex<Option<Pipeline>> = Mutex::new(None);
+/// Only the thread that ticks and finishes takes it.
+static TRACE: Mutex<Option<Stream>> = Mutex::new(None);
 
 #[derive(Default)]
 struct Pipeline {
@@ -46,12 +50,24 @@ fn start() {
 /// Runs `work` on the pipeline, unless recording is off or a panic has left it half changed.
 fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
     // In a forked child, the lock may be held by a thread that no longer exists.
-    let locked =
-        || Some(work(pdbg_core::within_wrapper(|| PIPELINE.lock()).ok()?.get_or_insert_default()));
+    let locked = || {
+        Some(work(
+            pdbg_core::within_wrapper(|| PIPELINE.lock()).ok()?.get_or_insert_with(Pipeline::new),
+        ))
+    };
     pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(locked))?
 }
 
 impl Pipeline {
+    fn new() -> Self {
+        let mut pipeline = Self::default();
+        pipeline
+            .sinks
+            .whole
+            .keep_detail(SETTINGS.get().is_some_and(|settings| settings.trace.is_some()));
+        pipeline
+    }
+
     fn close(&mut self) -> Closing {
         self.collector.close(|record| self.sinks.feed(record))
     }
@@ -59,24 +75,43 @@ impl Pipeline {
 
 fn tick() {
     let Some(settings) = SETTINGS.get() else { return };
-    let due = with_pipeline(|Pipeline { collector, sinks, written }| {
+    let drained = with_pipeline(|Pipeline { collector, sinks, written }| {
         collector.drain(|record| sinks.feed(record));
         let last = *written.get_or_insert_with(Instant::now);
-        written.take_if(|_| settings.every.is_some_and(|every| last.elapsed() >= every)).is_some()
+        let due = written.take_if(|_| settings.every.is_some_and(|every| last.elapsed() >= every));
+        (sinks.whole.take_detail(), due.is_some())
     });
-    if due == Some(true)
-        && let Some(report) = report()
-    {
-        output::write_files(&report, settings);
+    let Some((detail, is_due)) = drained else { return };
+    if with_trace(settings, |stream| stream.add(&detail)) == Some(false) {
+        with_pipeline(|pipeline| pipeline.sinks.whole.keep_detail(false));
+    }
+    if is_due {
+        write_files(settings);
     }
 }
 
+fn with_trace<R>(settings: &Settings, work: impl FnOnce(&mut Stream) -> R) -> Option<R> {
+    let path = settings.trace.as_ref()?;
+    Some(work(TRACE.lock().ok()?.get_or_insert_with(|| Stream::new(path))))
+}
+
+fn write_files(settings: &Settings) -> Option<Report> {
+    let (report, rest) = report()?;
+    output::write_files(&report, settings, &|file| {
+        with_trace(settings, |stream| stream.write(&rest, &report, file)).unwrap_or(Ok(()))
+    });
+    Some(report)
+}
+
 fn finish() {
+    // The files first, since nobody may be reading standard error.
     if let Some(settings) = SETTINGS.get().filter(|settings| settings.wants_report())
-        && let Some(report) = report()
+        && let Some(report) = write_files(settings)
     {
-        // The files first, since nobody may be reading standard error.
-        output::write_files(&report, settings);
+        let stream = TRACE.lock().ok().and_then(|mut stream| stream.take());
+        if let Some(remark) = stream.and_then(|stream| stream.remark()) {
+            output::complain(&remark);
+        }
         output::write_text(&report, settings);
         if let Some(path) = &settings.budget {
             budget::check(&report, path);
@@ -85,13 +120,15 @@ fn finish() {
 }
 
 pub(crate) fn snapshot() -> Option<Report> {
-    pdbg_core::contain(report)?
+    Some(pdbg_core::contain(report)??.0)
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
-/// a thread that is still running may ask for one.
-fn report() -> Option<Report> {
-    let (closing, analysis) =
+/// a thread that is still running may ask for one. With it comes what the trace still lacks.
+fn report() -> Option<(Report, Timeline)> {
+    let (closing, mut analysis) =
         with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
-    Some(analysis.finish(closing.records, &closing.run, &pdbg_core::frames_at))
+    analysis.end_threads(closing.records, &closing.run);
+    let rest = analysis.take_detail();
+    Some((analysis.finish(Vec::new(), &closing.run, &pdbg_core::frames_at), rest))
 }

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use pdbg_core::Outlet;
+use pdbg_report::export::prometheus;
 use pdbg_report::{Report, json, text};
 
 use super::settings::Settings;
 
 /// The kernel follows no more symbolic links than this either.
 const MOST_LINKS: usize = 40;
+
+type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 /// Writes one line on standard error.
 pub(super) fn complain(line: &str) {
@@ -29,15 +32,40 @@ pub(super) fn write_text(report: &Report, settings: &Settings) {
     }
 }
 
-pub(super) fn write_files(report: &Report, settings: &Settings) {
+/// `trace` writes the whole of the trace.
+pub(super) fn write_files(report: &Report, settings: &Settings, trace: Content<'_>) {
     // With `PDBG_EVERY`, the same failure would come up again and again.
-    static COMPLAINED: Once = Once::new();
-    if let Some(path) = &settings.json
-        && let Err(error) = write_file(path, |file| json::write(report, file))
-    {
-        COMPLAINED
-            .call_once(|| complain(&format!("PDBG_JSON={path:?} could not be written: {error}.")));
+    static COMPLAINED: [Once; 3] = [const { Once::new() }; 3];
+    let files: [(_, _, Content<'_>); 3] = [
+        ("PDBG_JSON", &settings.json, &|file| json::write(report, file)),
+        ("PDBG_PROMETHEUS", &settings.prometheus, &|file| prometheus::write(report, file)),
+        ("PDBG_TRACE", &settings.trace, trace),
+    ];
+    for ((variable, path, content), complained) in files.into_iter().zip(&COMPLAINED) {
+        if let Some(path) = path
+            && let Err(error) = write_file(path, content)
+        {
+            complained.call_once(|| {
+                complain(&format!("{variable}={path:?} could not be written: {error}."))
+            });
+        }
     }
+}
+
+/// A file of this process's own, beside `path` unless that is a pipe or a device.
+pub(super) fn scratch_for(path: &Path, extension: &str) -> PathBuf {
+    let mut scratch = match Target::of(path) {
+        Target::Replaceable(path) => path.into_os_string(),
+        Target::Descriptor(_) | Target::InPlace => std::env::temp_dir().join("pdbg").into(),
+    };
+    scratch.push(format!(".{}.{extension}", std::process::id()));
+    scratch.into()
+}
+
+pub(super) fn create_anew(path: &Path) -> io::Result<File> {
+    // A file left by a process that had this id, or a link that somebody has put in the way.
+    let _ = fs::remove_file(path);
+    File::create_new(path)
 }
 
 /// Replaces a file in one step, so that a reader never sees half of one and a failure loses nothing.
@@ -54,11 +82,8 @@ pub(super) fn write_file(
         Target::InPlace => return fill(Outlet::in_place(path)?),
         Target::Replaceable(path) => path,
     };
-    let mut temporary = path.clone().into_os_string();
-    temporary.push(format!(".{}.tmp", std::process::id()));
-    // A file left by a process that had this id, or a link that somebody has put in the way.
-    let _ = fs::remove_file(&temporary);
-    let file = File::create_new(&temporary)?;
+    let temporary = scratch_for(&path, "tmp");
+    let file = create_anew(&temporary)?;
     if let Ok(old) = fs::metadata(&path) {
         let _ = file.set_permissions(old.permissions());
     }

@@ -17,6 +17,8 @@ pub(super) struct Settings {
     pub(super) text: Option<Detail>,
     pub(super) may_style: bool,
     pub(super) json: Option<PathBuf>,
+    pub(super) trace: Option<PathBuf>,
+    pub(super) prometheus: Option<PathBuf>,
     pub(super) budget: Option<PathBuf>,
     pub(super) every: Option<Duration>,
 }
@@ -41,26 +43,30 @@ impl Settings {
             [("summary", Some(Detail::Summary)), ("full", Some(Detail::Full)), ("none", None)];
         let text = environment.choice("PDBG_REPORT", details);
         let json = environment.path("PDBG_JSON");
+        let prometheus = environment.path("PDBG_PROMETHEUS");
+        let mut trace = environment.path("PDBG_TRACE");
+        if trace.take_if(|_| mode == Mode::Passive).is_some() {
+            (environment.complain)("PDBG_TRACE needs events, and PDBG=passive records none.");
+        }
         let mut every = environment.interval("PDBG_EVERY");
-        if every.take_if(|_| json.is_none()).is_some() {
-            (environment.complain)("PDBG_EVERY has no file to write. Set PDBG_JSON too.");
+        if every.take_if(|_| json.is_none() && trace.is_none() && prometheus.is_none()).is_some() {
+            (environment.complain)(
+                "PDBG_EVERY has no file to write. Set PDBG_JSON, PDBG_TRACE or PDBG_PROMETHEUS too.",
+            );
         } else if every.take_if(|_| mode == Mode::Passive).is_some() {
             (environment.complain)("PDBG_EVERY needs a thread, and PDBG=passive starts none.");
         }
-        for variable in ["PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS"] {
-            if environment.value(variable).is_some() {
-                (environment.complain)(&format!(
-                    "{variable} is not supported by this version, and is ignored."
-                ));
-            }
+        if environment.value("PDBG_HTML").is_some() {
+            (environment.complain)("PDBG_HTML is not supported by this version, and is ignored.");
         }
         let may_style = environment.value("NO_COLOR").is_none()
             && environment.value("TERM").is_none_or(|term| term != "dumb");
-        Self { mode: Some(mode), text, may_style, json, budget, every }
+        Self { mode: Some(mode), text, may_style, json, trace, prometheus, budget, every }
     }
 
     pub(super) fn wants_report(&self) -> bool {
-        self.text.is_some() || self.json.is_some() || self.budget.is_some()
+        let paths = [&self.json, &self.trace, &self.prometheus, &self.budget];
+        self.text.is_some() || paths.into_iter().any(Option::is_some)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
 
 mod blame;
+mod exports;
 mod findings;
 mod futures;
 mod harness;

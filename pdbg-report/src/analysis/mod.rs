@@ -21,10 +21,12 @@ mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
 mod threads;
+mod timeline;
 mod transactions;
 mod waits;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
@@ -45,6 +47,7 @@ use self::runtimes::Runtimes;
 use self::spins::Spins;
 use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
+use self::timeline::Chronicle;
 use self::transactions::Tallies;
 use self::waits::{Ended, Waits};
 use crate::Report;
@@ -66,6 +69,9 @@ pub struct Analysis {
     spins: Spins,
     crowd: Crowd,
     transactions: Tallies,
+    chronicle: Chronicle,
+    /// For a trace: how many probes had been defined, and their names.
+    probe_names: Option<(usize, Arc<assemble::Probes>)>,
     /// The running time that all samples so far stand for.
     load: f64,
     /// The path of the thread whose work ended last, and when.
@@ -106,6 +112,14 @@ impl Analysis {
         run: &RunFacts,
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) -> Report {
+        self.end_threads(closing, run);
+        self.stalls.settle();
+        self.stalls.views.charge(&mut self.rows.rows);
+        assemble::report(self, run, symbols)
+    }
+
+    /// The first step of [`finish`](Self::finish), for a caller that wants the last detail.
+    pub fn end_threads(&mut self, closing: Vec<Record>, run: &RunFacts) {
         let is_end = |record: &Record| matches!(record, Record::Thread(_, _, Fact::End(_)));
         let (mut ends, mut rest): (Vec<_>, Vec<_>) = closing.into_iter().partition(is_end);
         // Whether a wait for a lock is idle depends on what the lock's other users are waiting for.
@@ -124,9 +138,6 @@ impl Analysis {
             std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
         });
         ends.into_iter().for_each(|record| self.feed(record));
-        self.stalls.settle();
-        self.stalls.views.charge(&mut self.rows.rows);
-        assemble::report(self, run, symbols)
     }
 
     /// If all threads but one have gone to wait for good, as a pool does, that one ran on alone.
@@ -145,7 +156,10 @@ impl Analysis {
 
     fn happened(&mut self, id: ThreadId, at: Nanos, fact: &Fact) {
         match (fact, self.threads.live_mut(id)) {
-            (Fact::Start(parent), _) => self.threads.start(id, at, *parent),
+            (Fact::Start(parent), _) => {
+                self.chronicle.periods.started(at);
+                self.threads.start(id, at, *parent);
+            }
             (Fact::Transactions(gains), live) => self.transactions.add(live.map(|_| id), gains),
             (_, None) | (Fact::Waiting(_), _) => {}
             (Fact::Event(event), Some(_)) => self.event(id, at, *event),
@@ -161,6 +175,7 @@ impl Analysis {
 
     fn event(&mut self, id: ThreadId, at: Nanos, event: Event<NodeId>) {
         self.crowd.note(id, at, &event);
+        self.chronicle.note(id, at, &event);
         let Self { catalog, threads, waits, .. } = self;
         let Some(thread) = threads.live_mut(id) else { return };
         match event {
@@ -219,8 +234,10 @@ impl Analysis {
         if let Some(thread) = self.threads.live_mut(wait.thread) {
             thread.ledger.waited(wait.span.end, wait.node, &self.catalog);
         }
-        if self.map_wait(wait) {
-            self.waits.explain(wait, &mut self.threads, &self.catalog);
+        if self.map_wait(wait)
+            && let Some(waited) = self.waits.explain(wait, &mut self.threads, &self.catalog)
+        {
+            self.chronicle.waited(wait.thread, wait.span.clone(), waited);
         }
     }
 
@@ -231,6 +248,7 @@ impl Analysis {
         let Some(thread) = self.threads.live_mut(id) else { return };
         let mut stretch = thread.ledger.close(at, current, usage, &self.catalog);
         self.map_work(id, &mut stretch);
+        self.chronicle.periods.worked(&stretch);
         let Some(thread) = self.threads.live_mut(id) else { return };
         let alone = is_alone.then(|| (stretch.span.clone(), stretch.terms.clone()));
         thread.worked(stretch);
@@ -282,6 +300,7 @@ impl Analysis {
             self.waits.replay.ended(ended, thread.progress.lead);
         }
         let name = name.map_or_else(|| format!("thread-{}", id.0), String::from);
+        self.chronicle.ended(id, &name, at - life..at);
         let row = self.rows.file(Row { name, first: id, count: 1, ended, accounts, placed }, life);
         self.stalls.regroup(id, row);
     }

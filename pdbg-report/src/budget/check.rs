@@ -74,7 +74,8 @@ impl Budget {
     }
 
     fn outcome(&self, line: usize, met: bool, message: &str) -> Outcome {
-        Outcome { met, message: escape(&format!("{}:{line}: {message}", self.file)) }
+        let message = escape(&format!("{}:{line}: {message}", self.file));
+        Outcome { met, file: self.file.clone(), line: line.try_into().unwrap_or(0), message }
     }
 
     fn could_never_fire(&self, line: usize, what: &str, why: &str) -> BadInput {

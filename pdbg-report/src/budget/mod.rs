@@ -26,6 +26,10 @@ const NOT_RECORDED: &str = "no budget can be checked, as nothing was recorded. B
 pub struct Outcome {
     /// Whether it kept within the limit.
     pub met: bool,
+    /// The budget's file.
+    pub file: String,
+    /// The limit's line in it.
+    pub line: u32,
     /// The limit's place in the budget, the figure and the limit, in one line.
     pub message: String,
 }

@@ -18,6 +18,7 @@ mod profile;
 mod published;
 mod scaling;
 mod time;
+mod timeline;
 mod transactions;
 mod waits;
 
@@ -31,6 +32,7 @@ pub use profile::{
 };
 pub use scaling::ScalingStep;
 pub use time::Time;
+pub use timeline::{Culprit, Period, Slice, Timeline, Track, Wait};
 pub use transactions::{Conflict, Touch, Transactions};
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 
@@ -102,6 +104,9 @@ report_types! {
         pub findings: Vec<Finding>,
         /// From `cargo pdbg scale`, each thread count in rising order. The report is the last one's.
         pub scaling: Vec<ScalingStep>,
+        /// When things happened, at a fixed size.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub timeline: Timeline,
         /// What was unusual about the run, and what could not be seen.
         pub notes: Vec<Note>,
         /// What recording cost.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::layout::{FAINT, PLAIN, Page, Row, STRONG};
+use super::layout::{FAINT, PLAIN, Page, Row, STRONG, escape};
 use super::tables::row;
 use crate::figures::{count, time};
 use crate::gate::{Change, Comparison, Measure, Verdict, Workload};
@@ -17,12 +17,18 @@ pub fn write_comparison(
     styled: bool,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let mut page = Page::new(styled);
+    out.write_all(fill(Page::new(styled), comparison).as_bytes())
+}
+
+pub(super) fn fill(mut page: Page, comparison: &Comparison) -> String {
     for (number, workload) in comparison.workloads.iter().enumerate() {
         if number > 0 {
             page.blank();
         }
-        verdict(workload, comparison.threshold, &mut page);
+        page.paragraph(STRONG, "pdbg  ", &headline(workload));
+        for line in account(workload, comparison.threshold).lines() {
+            page.paragraph(PLAIN, "      ", line);
+        }
         changes(&workload.changes, &mut page);
         for finding in &workload.new_findings {
             page.blank();
@@ -40,14 +46,15 @@ pub fn write_comparison(
         page.blank();
         page.paragraph(PLAIN, "", note);
     }
-    out.write_all(page.into_text().as_bytes())
+    page.into_text()
 }
 
 fn percent(ratio: f64) -> String {
     format!("{:+.1}%", 100.0 * (ratio - 1.0))
 }
 
-fn verdict(workload: &Workload, threshold: f64, page: &mut Page) {
+/// The verdict, with the times.
+pub(crate) fn headline(workload: &Workload) -> String {
     let word = match workload.verdict {
         Verdict::Pass => "Pass",
         Verdict::Slower => "Slower",
@@ -56,11 +63,11 @@ fn verdict(workload: &Workload, threshold: f64, page: &mut Page) {
     let name = workload.benchmark.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
     let [base, new] = [workload.base_ns, workload.new_ns].map(|nanos| time(nanos.round() as u64));
     let per = workload.per.as_ref().map(|unit| format!(" per {unit}")).unwrap_or_default();
-    page.paragraph(
-        STRONG,
-        "pdbg  ",
-        &format!("{name}{word}: {}, from {base} to {new}{per}", percent(workload.ratio)),
-    );
+    format!("{name}{word}: {}, from {base} to {new}{per}", percent(workload.ratio))
+}
+
+/// What the verdict rests on, in a line or two.
+pub(crate) fn account(workload: &Workload, threshold: f64) -> String {
     let threshold = format!("The threshold is {}.", percent(1.0 + threshold));
     let interval = workload.interval.map(|(low, high)| {
         format!(
@@ -70,10 +77,8 @@ fn verdict(workload: &Workload, threshold: f64, page: &mut Page) {
             workload.pairs
         )
     });
-    page.paragraph(PLAIN, "      ", &(interval.unwrap_or_default() + &threshold));
-    if let Some(reason) = &workload.reason {
-        page.paragraph(PLAIN, "      ", reason);
-    }
+    let reason = workload.reason.as_ref().map(|reason| format!("\n{}", escape(reason)));
+    interval.unwrap_or_default() + &threshold + &reason.unwrap_or_default()
 }
 
 fn changes(changes: &[Change], page: &mut Page) {

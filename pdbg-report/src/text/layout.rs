@@ -3,6 +3,8 @@
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::markdown;
+
 const WIDTH: usize = 100;
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
@@ -10,7 +12,14 @@ pub(super) const PLAIN: Style = Style::new();
 
 pub(super) struct Page {
     text: String,
-    styled: bool,
+    look: Look,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    Plain,
+    Styled,
+    Markdown,
 }
 
 /// A row of a table: an indented name, and figures.
@@ -22,24 +31,33 @@ pub(super) struct Row {
 
 impl Page {
     pub(super) fn new(styled: bool) -> Self {
-        Self { text: String::new(), styled }
+        Self { text: String::new(), look: if styled { Look::Styled } else { Look::Plain } }
+    }
+
+    pub(super) fn markdown() -> Self {
+        Self { text: String::new(), look: Look::Markdown }
     }
 
     pub(super) fn into_text(self) -> String {
-        self.text
+        if self.look == Look::Markdown { markdown::fit(self.text) } else { self.text }
     }
 
     pub(super) fn blank(&mut self) {
-        self.text.push('\n');
+        if self.look != Look::Markdown {
+            self.text.push('\n');
+        }
     }
 
     fn line(&mut self, style: Style, line: &str) {
-        let style = if self.styled { style } else { PLAIN };
+        let style = if self.look == Look::Styled { style } else { PLAIN };
         self.text += &format!("{style}{}{style:#}\n", line.trim_end());
     }
 
     /// Writes `text` after `lead`, wrapped, with later lines indented as far as the first.
     pub(super) fn paragraph(&mut self, style: Style, lead: &str, text: &str) {
+        if self.look == Look::Markdown {
+            return self.text += &markdown::paragraph(style == STRONG, &[lead, text].concat());
+        }
         let room = WIDTH - lead.width();
         let (mut line, mut used) = (lead.to_owned(), 0);
         for word in escape(text).split(' ').map(|word| shorten(word, room)) {
@@ -61,6 +79,9 @@ impl Page {
         let rows: Vec<Row> = std::iter::once(head).chain(rows).collect();
         if rows.len() == 1 {
             return;
+        }
+        if self.look == Look::Markdown {
+            return self.text += &markdown::table(&rows);
         }
         let widest = |column: usize| {
             rows.iter().filter_map(|row| row.cells.get(column)).map(|cell| cell.width()).max()

@@ -4,6 +4,7 @@
 mod comparison;
 mod full;
 mod layout;
+pub mod markdown;
 mod memory;
 mod scaling;
 mod summary;
@@ -14,8 +15,11 @@ use std::io::{self, Write};
 
 #[cfg(feature = "gate")]
 pub use self::comparison::write_comparison;
+#[cfg(feature = "gate")]
+pub(crate) use self::comparison::{account, headline};
 use self::layout::Page;
 pub use self::layout::escape;
+pub(crate) use self::summary::gain;
 use crate::Report;
 
 /// How much of the report to write.
@@ -29,11 +33,14 @@ pub enum Detail {
 
 /// Writes `report` in at most 100 columns, with terminal styles if `styled`.
 pub fn write(report: &Report, detail: Detail, styled: bool, mut out: impl Write) -> io::Result<()> {
-    let mut page = Page::new(styled);
+    out.write_all(fill(Page::new(styled), report, detail).as_bytes())
+}
+
+fn fill(mut page: Page, report: &Report, detail: Detail) -> String {
     scaling::write(report, &mut page);
     summary::write(report, detail, &mut page);
     if report.recorded && detail == Detail::Full {
         full::write(report, &mut page);
     }
-    out.write_all(page.into_text().as_bytes())
+    page.into_text()
 }

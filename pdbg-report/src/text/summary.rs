@@ -96,8 +96,8 @@ fn verdict(report: &Report, page: &mut Page) {
     }
 }
 
-fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
-    let title = finding.kind.title();
+/// Such as `about 1.40x faster if fixed (measured)`.
+pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
     let gain = match finding.speedup {
         Some(speedup) => format!("about {speedup:.2}x faster if fixed"),
         None if finding.lost_ns < wall_ns / 100 => "no gain in wall time was seen".to_owned(),
@@ -107,12 +107,17 @@ fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
         Confidence::Measured => "measured",
         Confidence::Suspected => "suspected",
     };
+    format!("{gain} ({confidence})")
+}
+
+fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
+    let title = finding.kind.title();
     let Finding { file, line, .. } = finding;
     let place = if file.is_empty() { String::new() } else { format!(" at {file}:{line}") };
     page.paragraph(
         STRONG,
         &format!("{number}. "),
-        &format!("{title}{place}: {gain} ({confidence})"),
+        &format!("{title}{place}: {}", gain(finding, wall_ns)),
     );
     page.paragraph(PLAIN, "   ", &finding.message);
     page.paragraph(PLAIN, "   Try: ", &finding.remedy);

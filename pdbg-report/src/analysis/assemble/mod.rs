@@ -20,13 +20,14 @@ use pdbg_core::record::{Frame, NodeId, RunFacts};
 use self::causes::Naming;
 use self::locator::Locator;
 use self::placement::Placement;
-use self::probes::Probes;
+pub(super) use self::probes::Probes;
 use self::tree::Tree;
 use super::Analysis;
 use super::catalog::{ObjectId, Target};
 use super::ledger::Account;
 use crate::{
-    Efficiency, FORMAT, Memory, Object, ObjectKind, Overhead, Report, Term, Thread, no_probe,
+    Efficiency, FORMAT, Memory, Object, ObjectKind, Overhead, Report, Term, Thread, Timeline,
+    no_probe,
 };
 
 /// Stalls are worth the reading of symbols if they take so long, and this share of the running time.
@@ -39,6 +40,7 @@ pub(super) fn report(
 ) -> Report {
     analysis.rows.rows.sort_by_key(|row| row.first);
     locate_waits(&mut analysis, symbols);
+    let chronicle = std::mem::take(&mut analysis.chronicle);
     let Analysis { catalog, threads, rows: ended, stalls, .. } = &analysis;
     let no_memory = notes::why_no_memory(run, stalls);
     let names = Probes::new(catalog);
@@ -108,6 +110,7 @@ pub(super) fn report(
         conflicts,
         findings: Vec::new(),
         scaling: Vec::new(),
+        timeline: Timeline::default(),
         notes: Vec::new(),
         overhead: overhead(run),
     };
@@ -121,6 +124,7 @@ pub(super) fn report(
         .map(|part| Term { probe: part.probe, ns: part.ns.cast_signed() })
         .collect();
     if run.events.is_none() {
+        report.timeline = chronicle.into_timeline(&(run.start..run.end), catalog, &names);
         report.efficiency = efficiency(&report, &threads.lanes.useful());
         let evidence = findings::Run {
             report: &report,

@@ -24,14 +24,14 @@ pub(super) struct Named {
 }
 
 #[derive(Default)]
-pub(super) struct Probes {
+pub(in crate::analysis) struct Probes {
     probes: Vec<Named>,
     by_name: FxHashMap<String, ProbeId>,
     by_site: FxHashMap<SiteId, ProbeId>,
 }
 
 impl Probes {
-    pub(super) fn new(catalog: &Catalog) -> Self {
+    pub(in crate::analysis) fn new(catalog: &Catalog) -> Self {
         let mut sites = Vec::new();
         let mut labels = FxHashMap::default();
         for (id, site) in catalog.probes() {
@@ -91,7 +91,7 @@ impl Probes {
         name == no_probe::UNPROBED || self.by_name.contains_key(name)
     }
 
-    pub(super) fn name(&self, source: Source) -> &str {
+    pub(in crate::analysis) fn name(&self, source: Source) -> &str {
         match source {
             Source::Probe(site) => {
                 self.id(site).map_or(no_probe::UNEXPLAINED, |id| &self.get(id).name)

@@ -8,6 +8,7 @@ mod profile;
 mod properties;
 mod runtimes;
 pub(crate) mod scenes;
+mod timeline;
 pub(crate) mod trace;
 pub(super) mod transactions;
 mod waits;

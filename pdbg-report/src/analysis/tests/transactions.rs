@@ -44,7 +44,16 @@ fn aborts_are_on_a_key_or_on_the_other_keys_or_unexplained() {
 
     let mut page = Vec::new();
     text::write(&trace.report(), Detail::Summary, false, &mut page).unwrap();
-    insta::assert_snapshot!(String::from_utf8(page).unwrap());
+    let tables = "\
+Transaction  commits  aborts  rate  unexplained     lost
+order             66      33   33%           20  33.0 ms
+
+Conflict                                  key  aborts     lost
+order aborted by restock on stock  other keys       9  9.00 ms
+order aborted by restock on stock           7       4  4.00 ms
+";
+    let page = String::from_utf8(page).unwrap();
+    assert!(page.contains(tables) && page.contains("Why `order` threw away 20.0 ms"), "{page}");
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl Waits {
             explanation.own_work =
                 length(&(met..since)) - own.get(Source::WakeUp) - own.passed_on();
             explanation.add(signalled, difference);
-            explanation.blame(signal.thread, length(&(since..signalled)));
+            explanation.blame(signal.thread, &(since..signalled));
             // A ticker that is told to stop and then joined was not what the run waited for.
             if role != Role::Join
                 || signal.dormant_for.is_none_or(|life| signalled - since > life.per(10))
@@ -106,7 +106,7 @@ impl Waits {
         let first = signals.partition_point(|signal| signal.at <= wait.span.start);
         for signal in signals.range(first..).take_while(|signal| signal.at < before) {
             let held = explanation.end()..signal.at;
-            explanation.blame(signal.thread, length(&held));
+            explanation.blame(signal.thread, &held);
             explanation.add(signal.at, threads.path_in(signal.thread, &held));
         }
     }
@@ -136,7 +136,7 @@ impl Waits {
             if !part.is_empty() {
                 let cut = (part != hold.span).then(|| threads.path_in(hold.thread, &part));
                 terms.add_scaled(cut.as_ref().unwrap_or(&hold.contents), 1.0);
-                explanation.blame(hold.thread, length(&part));
+                explanation.blame(hold.thread, &part);
                 released.get_or_insert(hold);
                 rest.end = part.start;
             }

@@ -15,6 +15,7 @@ pub(super) struct Explanation {
     /// Positive terms that add up to the wait.
     pub(super) charges: Terms,
     pub(super) culprits: Vec<(ThreadId, f64)>,
+    longest: Option<(ThreadId, Span)>,
     /// How long the waiter had worked since it last met the culprit.
     pub(super) own_work: f64,
     /// How much of that was in probes that the culprit had run too.
@@ -30,6 +31,7 @@ impl Explanation {
             path: Vec::new(),
             charges: Terms::default(),
             culprits: Vec::new(),
+            longest: None,
             own_work: 0.0,
             like_work: 0.0,
             release: None,
@@ -67,8 +69,23 @@ impl Explanation {
         }
     }
 
-    pub(super) fn blame(&mut self, culprit: ThreadId, time: f64) {
-        self.culprits.push((culprit, time));
+    pub(super) fn blame(&mut self, culprit: ThreadId, span: &Span) {
+        self.culprits.push((culprit, length(span)));
+        if self.longest.as_ref().is_none_or(|(_, longest)| length(span) > length(longest)) {
+            self.longest = Some((culprit, span.clone()));
+        }
+    }
+
+    /// The thread that kept the waiter waiting for the longest stretch, and that stretch's end.
+    pub(super) fn worst(&self) -> Option<(ThreadId, Nanos)> {
+        self.longest.as_ref().map(|(culprit, span)| (*culprit, span.end))
+    }
+
+    /// What most of the wait is charged to. The latency of waking is, only if nothing else is.
+    pub(super) fn cause(&self) -> Source {
+        let caused =
+            self.charges.iter().filter(|term| term.0 != Source::WakeUp && term.1.total() > 0.0);
+        caused.collect::<Terms>().largest().unwrap_or(Source::WakeUp)
     }
 
     pub(super) fn released(&mut self, at: Nanos, by: &Progress) {

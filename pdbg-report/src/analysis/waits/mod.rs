@@ -33,6 +33,7 @@ use super::runtimes::Starvation;
 use super::runtimes::signs::Sign;
 use super::terms::{Source, Terms};
 use super::threads::{Thread, Threads};
+use super::timeline::Waited;
 use crate::ObjectKind;
 
 /// A wait that has just ended.
@@ -120,12 +121,13 @@ impl Waits {
         }
     }
 
-    pub(super) fn explain(&mut self, wait: &Ended, threads: &mut Threads, catalog: &Catalog) {
-        let (Some(object), Some(mut role)) =
-            (catalog.object_at(wait.node), catalog.node(wait.node).role)
-        else {
-            return;
-        };
+    pub(super) fn explain(
+        &mut self,
+        wait: &Ended,
+        threads: &mut Threads,
+        catalog: &Catalog,
+    ) -> Option<Waited> {
+        let (object, mut role) = (catalog.object_at(wait.node)?, catalog.node(wait.node).role?);
         let (kind, waiter, span) =
             (catalog.object(object).kind, catalog.source(wait.node), wait.span.clone());
         let mut explanation = Explanation::new(span.start);
@@ -197,9 +199,10 @@ impl Waits {
             Some(signal) => remedies::after_signal(wait, signal, role, slot, &explanation, threads),
             None => remedies::after_other(wait, role, slot, &explanation, threads),
         };
-        if let Some(thread) = threads.live_mut(wait.thread) {
-            Self::pass_on(wait, place, explanation, lead, thread);
-        }
+        let waited =
+            Waited { object, idle, cause: explanation.cause(), culprit: explanation.worst() };
+        Self::pass_on(wait, place, explanation, lead, threads.live_mut(wait.thread)?);
+        Some(waited)
     }
 
     /// The waiter goes on, with the explanation in place of its wait.

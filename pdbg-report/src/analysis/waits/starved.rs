@@ -38,7 +38,7 @@ impl Waits {
         let own = threads.path_in(wait.thread, &(construct.span.start..wait.span.start));
         difference.add_scaled(&own.without_losses(), -1.0);
         explanation.add(wait.span.end, difference);
-        explanation.blame(construct.finisher, length(&wait.span));
+        explanation.blame(construct.finisher, &wait.span);
         true
     }
 

@@ -31,7 +31,8 @@ Examples:
     /// Render a saved report
     #[command(after_help = "\
 Examples:
-  cargo pdbg report target/pdbg/report.json --format full")]
+  cargo pdbg report target/pdbg/report.json --format full
+  cargo pdbg report target/pdbg/report.json --format folded | inferno-flamegraph >flame.svg")]
     Report(Render),
     /// Check saved reports against a budget
     #[command(after_help = r#"A budget:
@@ -114,6 +115,36 @@ pub enum Format {
     Full,
     /// The report itself, in this version's format
     Json,
+    /// The longest calls and waits, with arrows, for Perfetto or Chrome DevTools
+    #[value(alias = "trace", alias = "chrome-trace", alias = "perfetto")]
+    Chrome,
+    /// Stacks for a flame graph
+    #[value(alias = "folded-stacks", alias = "collapsed")]
+    Folded,
+    /// The first screen, for a job's summary or a comment
+    #[value(alias = "md")]
+    Markdown,
+    /// An annotation for each finding, for GitHub Actions
+    #[value(alias = "annotations", alias = "github-annotations")]
+    Github,
+    /// The Bencher Metric Format
+    #[value(alias = "bmf", alias = "bencher-json")]
+    Bencher,
+    /// Prometheus's text format
+    Prometheus,
+}
+
+/// How to write a verdict.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum VerdictFormat {
+    /// For a terminal or a log
+    Text,
+    /// For a job's summary or a comment
+    #[value(alias = "md")]
+    Markdown,
+    /// Annotations for GitHub Actions
+    #[value(alias = "annotations", alias = "github-annotations")]
+    Github,
 }
 
 #[derive(Args)]
@@ -124,6 +155,9 @@ pub struct Check {
     /// The limits
     #[arg(long, short, value_name = "FILE", default_value = "pdbg.toml")]
     pub budget: PathBuf,
+    /// How to write the outcome
+    #[arg(long, short, value_enum, default_value = "text", ignore_case = true)]
+    pub format: VerdictFormat,
 }
 
 #[derive(Args)]
@@ -149,6 +183,9 @@ pub struct Compare {
     /// Also write the result to this file, as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// How to write the verdict
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    pub format: VerdictFormat,
     /// The two reports, or with --base-rev, arguments as for `cargo pdbg run`
     #[arg(value_name = "ARGUMENTS")]
     pub rest: Vec<OsString>,

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use pdbg_report::export::github;
 use pdbg_report::gate::{self, Comparison, LEAST_PAIRS, Order, Sample, Trial, Verdict};
 use pdbg_report::text;
 
-use crate::arguments::Compare;
+use crate::arguments::{Compare, VerdictFormat};
 use crate::cargo::Build;
 use crate::checkout::Checkout;
 use crate::failure::{Failure, Result};
@@ -37,7 +38,11 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
             ));
         }
     };
-    output::write(None, |out, styled| text::write_comparison(&comparison, styled, out))?;
+    output::write(None, |out, styled| match arguments.format {
+        VerdictFormat::Text => text::write_comparison(&comparison, styled, out),
+        VerdictFormat::Markdown => text::markdown::write_comparison(&comparison, out),
+        VerdictFormat::Github => github::write_comparison(&comparison, out),
+    })?;
     if let Some(path) = &arguments.json {
         output::write(Some(path), |out, _| {
             serde_json::to_writer(&mut *out, &comparison)?;

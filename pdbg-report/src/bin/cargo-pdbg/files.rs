@@ -3,19 +3,32 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pdbg_report::text::{self, Detail, escape};
+use pdbg_report::export::{bencher, chrome, folded, github, prometheus};
+use pdbg_report::text::{self, Detail, escape, markdown};
 use pdbg_report::{Budget, Report, gate, json};
 
-use crate::arguments::{Check, Format, Merge, Render};
+use crate::arguments::{Check, Format, Merge, Render, VerdictFormat};
 use crate::failure::{Failure, Result};
 use crate::output;
 
 pub fn report(arguments: &Render) -> Result<ExitCode> {
     let report = gate::read(&arguments.file)?;
+    if matches!(arguments.format, Format::Chrome) && report.timeline.tracks.is_empty() {
+        let file = arguments.file.display();
+        return Err(Failure::new(format!(
+            "{file}: there is no timeline to trace. A merged report has none, nor one from PDBG=passive."
+        )));
+    }
     output::write(arguments.output.as_deref(), |out, styled| match arguments.format {
         Format::Summary => text::write(&report, Detail::Summary, styled, out),
         Format::Full => text::write(&report, Detail::Full, styled, out),
         Format::Json => json::write(&report, out),
+        Format::Chrome => chrome::write(&report, out),
+        Format::Folded => folded::write(&report, out),
+        Format::Markdown => markdown::write(&report, out),
+        Format::Github => github::write(&report, out),
+        Format::Bencher => bencher::write(&report, out),
+        Format::Prometheus => prometheus::write(&report, out),
     })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -30,11 +43,19 @@ pub fn check(arguments: &Check) -> Result<ExitCode> {
             outcomes.map_err(|fault| Failure::new(format!("{fault} The report is {name}.")))?;
         let exceeded = outcomes.iter().filter(|outcome| !outcome.met).count();
         all_met &= exceeded == 0;
-        output::write(None, |out, _| {
-            outcomes.iter().try_for_each(|outcome| writeln!(out, "{outcome}"))?;
-            match exceeded {
-                0 => writeln!(out, "Within budget: {name}."),
-                _ => writeln!(out, "Over budget: {name}, on {exceeded} of {}.", outcomes.len()),
+        let verdict = match exceeded {
+            0 => format!("Within budget: {name}."),
+            _ => format!("Over budget: {name}, on {exceeded} of {}.", outcomes.len()),
+        };
+        output::write(None, |out, _| match arguments.format {
+            VerdictFormat::Text => {
+                outcomes.iter().try_for_each(|outcome| writeln!(out, "{outcome}"))?;
+                writeln!(out, "{verdict}")
+            }
+            VerdictFormat::Markdown => markdown::write_outcomes(&verdict, &outcomes, out),
+            VerdictFormat::Github => {
+                github::write_outcomes(&name, &outcomes, &mut *out)?;
+                writeln!(out, "{verdict}")
             }
         })?;
     }

@@ -8,7 +8,7 @@ use std::hash::Hash;
 use std::mem;
 
 use super::saved::LONGEST_NS;
-use crate::{Conflict, Efficiency, FORMAT, ObjectKind, Overhead, Report, Time};
+use crate::{Conflict, Efficiency, FORMAT, ObjectKind, Overhead, Report, Time, Timeline};
 
 const FROM_ONE: &str = "In one of the merged runs: ";
 
@@ -101,6 +101,7 @@ impl Merge for Report {
             conflicts,
             findings,
             scaling: _,
+            timeline: _,
             notes,
             overhead,
         } = other;
@@ -112,8 +113,9 @@ impl Merge for Report {
         self.program = programs.join(", ");
         self.benchmark = self.benchmark.take().or(benchmark);
         self.cores = self.cores.max(cores);
-        // The steps were those of one run.
+        // These were those of one run.
         self.scaling.clear();
+        self.timeline = Timeline::default();
         let weight = wall_ns as f64 / (self.wall_ns + wall_ns).max(1) as f64;
         self.efficiency =
             self.efficiency.zip(efficiency).map(|(own, other)| blend(own, other, weight));

@@ -1,0 +1,105 @@
+//! Streams the trace to a file of its own while the program runs, so that it takes no memory.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use pdbg_core::Outlet;
+use pdbg_report::export::chrome::Trace;
+use pdbg_report::{Report, Timeline};
+
+use super::output;
+
+/// Viewers still open this much, which is about 600,000 calls.
+const MOST_MIB: usize = 64;
+const PIECE: usize = 256 << 10;
+
+pub(super) struct Stream {
+    trace: Trace,
+    /// Holds the first `spooled` bytes. It is open only while it is written: the host may close or
+    /// reuse any descriptor.
+    spool: PathBuf,
+    spooled: usize,
+    /// The latest end of anything in it.
+    reached_ns: u64,
+    /// Why nothing more is added.
+    stopped: Option<String>,
+}
+
+impl Stream {
+    pub(super) fn new(path: &Path) -> Self {
+        let spool = output::scratch_for(path, "part");
+        Self { trace: Trace::new(), spool, spooled: 0, reached_ns: 0, stopped: None }
+    }
+
+    /// Adds `detail`, and says whether there is room for more.
+    pub(super) fn add(&mut self, detail: &Timeline) -> bool {
+        if self.stopped.is_some() {
+            return false;
+        }
+        self.trace.add(detail);
+        let slices = detail.calls.iter().chain(&detail.holds).map(|slice| slice.end_ns);
+        let ends = slices.chain(detail.waits.iter().map(|wait| wait.end_ns));
+        self.reached_ns = ends.fold(self.reached_ns, u64::max);
+        if self.spooled + self.trace.pending().len() >= MOST_MIB << 20 {
+            self.stopped = Some(format!("it has reached its limit of {MOST_MIB} MiB"));
+        } else if self.trace.pending().len() >= PIECE
+            && let Err(error) = self.flush()
+        {
+            self.stopped = Some(format!("{:?} could not be written: {error}", self.spool));
+        }
+        self.stopped.is_none()
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let file = if self.spooled == 0 {
+            output::create_anew(&self.spool)?
+        } else {
+            File::options().append(true).open(&self.spool)?
+        };
+        Outlet::file(file).write_all(self.trace.pending().as_bytes())?;
+        self.spooled += self.trace.pending().len();
+        self.trace.advance();
+        Ok(())
+    }
+
+    /// Writes a whole trace: all that has been added, and then `rest`. It can go on afterwards.
+    pub(super) fn write(
+        &self,
+        rest: &Timeline,
+        report: &Report,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        if self.spooled > 0 {
+            let mut spooled = File::open(&self.spool)?.take(self.spooled as u64);
+            if io::copy(&mut spooled, out)? < self.spooled as u64 {
+                return Err(io::Error::other(format!("{:?} has been cut short", self.spool)));
+            }
+        }
+        let mut trace = self.trace.clone();
+        trace.add(rest);
+        if let Some(remark) = self.remark() {
+            let mut longest = report.timeline.clone();
+            longest.calls.retain(|call| call.end_ns > self.reached_ns);
+            longest.holds.retain(|hold| hold.end_ns > self.reached_ns);
+            longest.waits.retain(|wait| wait.end_ns > self.reached_ns);
+            trace.add(&longest);
+            trace.remark(self.reached_ns, &remark);
+        }
+        out.write_all(trace.finish(report).as_bytes())
+    }
+
+    /// What to tell the user, if the trace is not whole.
+    pub(super) fn remark(&self) -> Option<String> {
+        let (why, seconds) = (self.stopped.as_ref()?, self.reached_ns as f64 / 1e9);
+        Some(format!(
+            "PDBG_TRACE has only the longest calls and waits after {seconds:.1} s: {why}."
+        ))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.spool);
+    }
+}
