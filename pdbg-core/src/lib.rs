@@ -34,6 +34,8 @@ mod run;
 #[cfg(feature = "recorder")]
 mod site;
 #[cfg(feature = "recorder")]
+mod symbols;
+#[cfg(feature = "recorder")]
 mod thread;
 #[cfg(feature = "recorder")]
 mod transaction;
@@ -50,12 +52,13 @@ pub use self::{
         BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn,
         Use,
     },
-    platform::{Outlet, frames_at, judge_exit, uninterrupted, write_stderr},
+    platform::{Outlet, judge_exit, uninterrupted, write_stderr},
     polled::Polled,
     probe::{Guard, LoopGuard, enter, enter_loop},
     record::{ObjectKind, ProbeKind},
     run::{Callbacks, Mode, contain, is_recording, start},
     site::{ProbePlace, Site},
+    symbols::Symbols,
     thread::within_wrapper,
     transaction::Attempt,
 };

@@ -33,7 +33,7 @@ pub(crate) enum Place {
     /// Waits that no wrapper saw, by the return addresses on their stack.
     #[cfg_attr(not(wait_hooks), expect(dead_code))]
     Hidden(&'static [u64]),
-    /// Large allocations, in the same way.
+    /// Allocations, in the same way.
     #[cfg_attr(not(wait_hooks), expect(dead_code))]
     Allocation(&'static [u64]),
     Watch(WatchPlace),
@@ -111,9 +111,7 @@ impl Site {
             Place::Object(place) => Some(place.describe()),
             Place::Watch(place) => Some(place.describe()),
             Place::Hidden(returns) => stack(Subject::Hidden(platform::functions_at(returns))),
-            Place::Allocation(returns) => {
-                stack(Subject::Allocation(platform::functions_at(returns)))
-            }
+            Place::Allocation(returns) => stack(Subject::Allocation(returns.to_vec())),
             Place::Nowhere => None,
         }
     }

@@ -11,8 +11,9 @@ mod trace;
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-use pdbg_core::{Callbacks, Closing, Collector};
-use pdbg_report::{Report, Timeline};
+use pdbg_core::record::{Record, RunFacts};
+use pdbg_core::{Callbacks, Closing, Collector, Symbols};
+use pdbg_report::{Analysis, Report, Timeline};
 
 #[cfg(feature = "criterion")]
 pub(crate) use self::benchmark::save_benchmark;
@@ -130,5 +131,12 @@ fn report() -> Option<(Report, Timeline)> {
         with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
     analysis.end_threads(closing.records, &closing.run);
     let rest = analysis.take_detail();
-    Some((analysis.finish(Vec::new(), &closing.run, &pdbg_core::frames_at), rest))
+    Some((assemble(analysis, Vec::new(), &closing.run), rest))
+}
+
+fn assemble(analysis: Analysis, closing: Vec<Record>, run: &RunFacts) -> Report {
+    let symbols = Symbols::default();
+    let mut report = analysis.finish(closing, run, &|address| symbols.frames_at(address));
+    report.notes.extend(symbols.gave_up().then(Analysis::note_on_slow_symbols));
+    report
 }

@@ -82,7 +82,7 @@ impl Profile {
             let records = reading.records().chain(as_of_reading).collect();
             let mut run = closing.run.since(scope.start, &scope.before);
             run.end = reading.at;
-            Some(scope.analysis.finish(records, &run, &pdbg_core::frames_at))
+            Some(super::assemble(scope.analysis, records, &run))
         })?
     }
 }

@@ -1,6 +1,8 @@
 //! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
 
 mod blame;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod data;
 mod exports;
 mod findings;
 mod futures;

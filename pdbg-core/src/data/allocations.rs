@@ -1,17 +1,24 @@
 //! Counts each allocation at the innermost probe, and notes who made it.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use super::{granules, regions};
-use crate::node::{NO_SITE, NOWHERE};
-use crate::record::SiteId;
+use crate::node::{NO_SITE, NOWHERE, Node};
 use crate::{clock, platform, thread};
 
 /// From this size on, an allocation is a region.
 const LARGE: usize = 8 << 10;
-/// From this size on, it is worth a look at the stack.
+/// From this size on, its stack is read.
 const WORTH_A_STACK: usize = 64 << 10;
+
+/// So is each of a node's first allocations, whatever its size, since what threads share is mostly
+/// made early and once. The root has more of these, and the process only so many.
+const FIRST: u64 = 16;
+const FIRST_OF_ROOT: u64 = 256;
+static FIRSTS_LEFT: AtomicU32 = AtomicU32::new(4_096);
+/// How many small regions are alive, by a hash of their addresses. Most frees need look no further.
+static SMALL_REGIONS: [AtomicU8; 16_384] = [const { AtomicU8::new(0) }; 16_384];
 
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 
@@ -50,8 +57,9 @@ pub fn allocated(start: usize, size: usize) {
     node.allocated_bytes.add(size as u64);
     if size < LARGE {
         granules::mark(start as u64, size as u64, node.site.id_or_zero());
-    } else {
-        allocated_large(start as u64, size, node.site.id_or_zero());
+    }
+    if size >= LARGE || node.allocations.get() <= FIRST_OF_ROOT {
+        begin_region(start, size, node);
     }
 }
 
@@ -63,25 +71,52 @@ fn uncounted() {
     }
 }
 
+#[inline(always)]
+fn small_regions(start: usize) -> &'static AtomicU8 {
+    &SMALL_REGIONS[start / 16 % SMALL_REGIONS.len()]
+}
+
 #[inline(never)]
-fn allocated_large(start: u64, size: usize, probe: SiteId) {
-    if super::is_wanted() {
+fn begin_region(start: usize, size: usize, node: &Node) {
+    let is_first = (node.allocations.get() <= FIRST
+        || (node.parent.is_none() && node.allocations.get() <= FIRST_OF_ROOT))
+        && FIRSTS_LEFT.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+    let count = |count: u8| count.checked_add(1);
+    let is_kept = super::is_wanted()
+        && (size >= LARGE
+            || (is_first && small_regions(start).try_update(Relaxed, Relaxed, count).is_ok()));
+    if is_kept {
         let _errno = platform::keep_errno();
-        let stack = (size >= WORTH_A_STACK).then(platform::site_of_allocation).flatten();
-        let bytes = start..start.saturating_add(size as u64);
-        regions::begin(bytes, stack.unwrap_or(&NO_SITE), probe.0.into(), clock::now(), None);
+        let stack = (is_first || size >= WORTH_A_STACK)
+            .then(|| platform::site_of_allocation(size >= LARGE));
+        let (bytes, probe) = (start as u64..start as u64 + size as u64, node.site.id_or_zero());
+        regions::begin(
+            bytes,
+            stack.flatten().unwrap_or(&NO_SITE),
+            probe.0.into(),
+            clock::now(),
+            None,
+        );
     }
 }
 
 /// The `size` bytes at `start` are about to be freed, or moved.
 #[inline(always)]
 pub fn freeing(start: usize, size: usize) {
-    if size < LARGE { granules::clear(start as u64, size as u64) } else { freeing_large(start) }
+    if size < LARGE {
+        granules::clear(start as u64, size as u64);
+    }
+    if size >= LARGE || small_regions(start).load(Relaxed) != 0 {
+        end_region(start, size);
+    }
 }
 
 #[inline(never)]
-fn freeing_large(start: usize) {
+fn end_region(start: usize, size: usize) {
     if let Some(slot) = regions::of_allocation(start as u64) {
         regions::end(slot);
+        if size < LARGE {
+            small_regions(start).fetch_sub(1, Relaxed);
+        }
     }
 }

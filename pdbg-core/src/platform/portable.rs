@@ -32,7 +32,7 @@ pub(crate) fn joined_as() -> Option<Instance> {
 pub(crate) fn note_stack() {}
 
 /// The functions at an address of the program's code, of which this back end knows none.
-pub fn frames_at(_: u64) -> Vec<Frame> {
+pub(crate) fn frames_at(_: u64) -> Vec<Frame> {
     Vec::new()
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn statics() -> Vec<crate::record::Static> {
     Vec::new()
 }
 
-pub(crate) fn site_of_allocation() -> Option<&'static crate::Site> {
+pub(crate) fn site_of_allocation(_is_large: bool) -> Option<&'static crate::Site> {
     None
 }
 

@@ -58,7 +58,7 @@ pub enum Holder {
     },
     /// It is a wrapped lock of this site, with its content.
     Lock(SiteId),
-    /// It is a large allocation.
+    /// It is a large allocation, or one of its probe's first.
     Allocation {
         /// The stack that made it, where that was read.
         stack: Option<SiteId>,

@@ -41,8 +41,8 @@ pub enum Subject {
     /// Waits that no wrapper saw, with the stack that they were made from, innermost frame first.
     /// It has no inlined frames and no lines, which are slow to find.
     Hidden(Vec<Frame>),
-    /// Large allocations, with such a stack.
-    Allocation(Vec<Frame>),
+    /// Allocations, with the return addresses on their stack, innermost first.
+    Allocation(Vec<u64>),
     /// A call of `watch`.
     Watch {
         /// The type of its data.

@@ -50,7 +50,7 @@ use self::threads::Threads;
 use self::timeline::Chronicle;
 use self::transactions::Tallies;
 use self::waits::{Ended, Waits};
-use crate::Report;
+use crate::{Note, NoteKind, Report};
 
 /// The analysis of one run. For a report on a run that goes on, finish a clone.
 #[derive(Clone, Default)]
@@ -138,6 +138,12 @@ impl Analysis {
             std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
         });
         ends.into_iter().for_each(|record| self.feed(record));
+    }
+
+    /// What a report should say if `symbols` stopped answering, for lack of time.
+    pub fn note_on_slow_symbols() -> Note {
+        let message = "The lines of some less costly code, as the line tables are slow to read.";
+        Note { kind: NoteKind::Unseen, message: message.to_owned() }
     }
 
     /// If all threads but one have gone to wait for good, as a pool does, that one ran on alone.

@@ -25,9 +25,8 @@ pub(crate) use cpu::{
 };
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
-pub use symbols::frames_at;
 use symbols::object_of;
-pub(crate) use symbols::{functions_at, statics};
+pub(crate) use symbols::{frames_at, functions_at, statics};
 
 use crate::record::{Instance, Unavailable};
 use crate::{Mode, Site, run, thread};
@@ -51,9 +50,11 @@ pub(crate) fn why_no_hidden_waits() -> Option<Unavailable> {
 }
 
 /// The site of the place that the calling thread has just allocated from, if that can be told.
-pub(crate) fn site_of_allocation() -> Option<&'static Site> {
+/// Small allocations cannot take up the room for the places of large ones.
+#[cfg_attr(not(wait_hooks), expect(unused_variables))]
+pub(crate) fn site_of_allocation(is_large: bool) -> Option<&'static Site> {
     cfg_select! {
-        wait_hooks => { stacks::site_of_caller(&stacks::ALLOCATIONS) }
+        wait_hooks => { stacks::site_of_caller(if is_large { &stacks::ALLOCATIONS } else { &stacks::FIRST_ALLOCATIONS }) }
         _ => { None }
     }
 }

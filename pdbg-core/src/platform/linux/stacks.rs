@@ -43,6 +43,8 @@ type Latest = Cell<[Option<&'static Stack>; 4]>;
 
 static WAITS: Stacks = Stacks::new(1_024, FRAMES, Place::Hidden, &LATEST_WAITS);
 static DEEP_WAITS: Stacks = Stacks::new(128, DEEP, Place::Hidden, &LATEST_DEEP);
+pub(super) static FIRST_ALLOCATIONS: Stacks =
+    Stacks::new(512, FRAMES, Place::Allocation, &LATEST_FIRST);
 pub(super) static ALLOCATIONS: Stacks =
     Stacks::new(256, FRAMES, Place::Allocation, &LATEST_ALLOCATIONS);
 static UNKNOWN: Site = Site::new(Place::Hidden(&[]));
@@ -62,6 +64,7 @@ thread_local! {
     static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
     static LATEST_WAITS: Latest = const { Cell::new([None; 4]) };
     static LATEST_DEEP: Latest = const { Cell::new([None; 4]) };
+    static LATEST_FIRST: Latest = const { Cell::new([None; 4]) };
     static LATEST_ALLOCATIONS: Latest = const { Cell::new([None; 4]) };
 }
 

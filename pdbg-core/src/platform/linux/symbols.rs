@@ -27,7 +27,7 @@ pub(super) fn object_of(address: *const c_void) -> libc::Dl_info {
 
 /// The functions that the instruction before `address` is in, the innermost inlined one first.
 /// The first call reads the program's line tables, which is too slow to do while it runs.
-pub fn frames_at(address: u64) -> Vec<Frame> {
+pub(crate) fn frames_at(address: u64) -> Vec<Frame> {
     let code = std::ptr::without_provenance_mut(address as usize);
     let object = object_of(code);
     // Where a system library has its debugging information installed, that takes tens of megabytes.

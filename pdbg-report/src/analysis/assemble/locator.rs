@@ -28,15 +28,31 @@ pub(super) struct DataName {
     pub(super) line: u32,
 }
 
-/// The innermost frame of the user's code, or of a dependency's.
-fn users(frames: &[Frame]) -> Option<&Frame> {
-    let is_ours = |frame: &Frame| {
-        let path = frame.function.trim_start_matches(['<', '&']);
-        ["__rust_", "__rustc::", "pdbg::", "hashbrown::"].iter().any(|name| path.starts_with(name))
-            || frame.function.contains("GlobalAlloc")
+/// The frames of the user's code and of dependencies, the innermost first.
+fn users(frames: &[Frame]) -> impl Iterator<Item = &Frame> {
+    let is_of_rust = |frame: &Frame| {
+        frame.function.starts_with("hashbrown::")
             || ["/rustc/", "/rust/deps/"].iter().any(|start| frame.file.starts_with(start))
     };
-    frames.iter().find(|frame| !stacks::is_plumbing(frame) && !is_ours(frame))
+    let enters_allocator =
+        |frame: &Frame| frame.function.contains("__rust_") && frame.function.contains("alloc");
+    let outside = frames.iter().position(enters_allocator).map_or(0, |inside| inside + 1);
+    frames[outside..].iter().filter(move |frame| !stacks::is_plumbing(frame) && !is_of_rust(frame))
+}
+
+/// The user's line among some frames, and the function that it is written in.
+fn caller(frames: &[Frame]) -> Option<Frame> {
+    // Line tables give a closure no name.
+    let named = users(frames).find(|frame| !frame.function.starts_with('{'));
+    let function = named.map(|frame| short_name(&frame.function)).unwrap_or_default();
+    users(frames).next().map(|frame| Frame { function, ..frame.clone() })
+}
+
+/// A function's name without its generic arguments.
+fn short_name(symbol: &str) -> String {
+    let name = stacks::function_name(symbol);
+    let plain = name.split_once('<').map(|(plain, _)| plain.trim_end_matches(':'));
+    plain.filter(|plain| !plain.is_empty() && !name.contains(">::")).unwrap_or(name).to_owned()
 }
 
 impl<'a> Locator<'a> {
@@ -58,27 +74,13 @@ impl<'a> Locator<'a> {
         let frame = known.entry(site.code).or_insert_with(|| {
             let frames = self.frames(site.code + 1);
             // Inside std the function says more than the line does.
-            let outermost =
-                frames.last().map(|frame| Frame { file: String::new(), line: 0, ..frame.clone() });
-            let mut frame = users(&frames).cloned().or(outermost).unwrap_or_default();
-            // Line tables give a closure no name, and a generic function a very long one.
-            let named = frames.iter().skip_while(|other| other.function != frame.function);
-            let named = named.filter(|frame| !frame.function.starts_with('{'));
-            let function = named
-                .filter_map(|frame| users(std::slice::from_ref(frame)))
-                .next()
-                .unwrap_or(&frame);
-            let name = stacks::function_name(&function.function);
-            let name = name.split_once('<').map_or(name, |(plain, _)| plain.trim_end_matches(':'));
-            frame.function =
-                if name.is_empty() { stacks::function_name(&function.function) } else { name }
-                    .to_owned();
-            frame
+            let function = frames.last().map(|frame| short_name(&frame.function));
+            let function = function.filter(|name| !name.starts_with('{')).unwrap_or_default();
+            caller(&frames).unwrap_or(Frame { function, ..Frame::default() })
         });
-        let function = frame.function.as_str();
         Location {
             probe: self.probe(site.probe).to_owned(),
-            function: if function.starts_with('{') { "" } else { function }.to_owned(),
+            function: frame.function.clone(),
             file: frame.file.clone(),
             line: frame.line,
         }
@@ -138,17 +140,13 @@ impl<'a> Locator<'a> {
     fn allocation(&self, stack: Option<SiteId>, probe: SiteId) -> DataName {
         let site = stack.and_then(|stack| self.analysis.catalog.data_site(stack));
         let returns = match site.map(|site| &site.what) {
-            Some(Subject::Allocation(frames)) => &frames[..],
+            Some(Subject::Allocation(returns)) => &returns[..],
             _ => &[],
         };
-        let caller = returns.iter().find_map(|frame| {
-            let inlined = self.frames(frame.address);
-            users(if inlined.is_empty() { std::slice::from_ref(frame) } else { &inlined }).cloned()
-        });
+        let frames: Vec<_> = returns.iter().flat_map(|&address| self.frames(address)).collect();
         let (caller, probe) =
-            (caller.unwrap_or_default(), self.naming.probes.named(self.probe(probe)));
-        let function = Some(stacks::function_name(&caller.function))
-            .filter(|name| !name.is_empty() && !name.starts_with('{'));
+            (caller(&frames).unwrap_or_default(), self.naming.probes.named(self.probe(probe)));
+        let function = Some(caller.function.as_str()).filter(|name| !name.is_empty());
         let within = probe.map(|probe| probe.name.as_str()).or(function);
         let (file, line) = match probe {
             Some(probe) if caller.file.is_empty() => (probe.file.clone(), probe.line),

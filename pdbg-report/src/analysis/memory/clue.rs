@@ -70,6 +70,8 @@ pub(in crate::analysis) enum Walk {
         loads: u8,
         is_first: bool,
     },
+    /// It moves by less than a cache line, as far as its data decides.
+    Creep,
     /// It moves by so many bytes.
     Stride(u64),
     /// What it loads leads to its next address.
@@ -309,7 +311,12 @@ fn walk(held: &Seen<'_>, trip: &[Seen<'_>], second: &[Seen<'_>], counter: Option
     let again = |trip: &[Seen<'_>]| trip.iter().find(|seen| seen.is_same(held))?.address.known();
     let (Some(now), Some(next), Some(after)) = (held.address.known(), again(trip), again(second))
     else {
-        return Walk::Scattered;
+        let is_near = |now: u64, next: Value| {
+            [next.least, next.most].iter().all(|end| end.abs_diff(now) <= LINE)
+        };
+        let next = trip.iter().find(|seen| seen.is_same(held)).map(|seen| seen.address);
+        let creeps = held.address.known().zip(next).is_some_and(|(now, next)| is_near(now, next));
+        return if creeps { Walk::Creep } else { Walk::Scattered };
     };
     let stride = next.wrapping_sub(now);
     let distance = stride.cast_signed().unsigned_abs();

@@ -2,7 +2,7 @@
 //!
 //! It has no memory. What a load gives is not known, and so no address is ever followed.
 
-use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register, UsedMemory};
+use iced_x86::{ConditionCode, FlowControl, Instruction, Mnemonic, OpKind, Register, UsedMemory};
 
 use super::step::{Registers, Step, number};
 
@@ -37,6 +37,18 @@ impl Value {
         let (least, width) = (self.least.wrapping_add(other.least), other.most - other.least);
         let most = (self.most - self.least).checked_add(width).and_then(|w| least.checked_add(w));
         most.map_or(Self::ANY, |most| Self { least, most })
+    }
+
+    fn minus(self, other: Self) -> Self {
+        let least = other.most.wrapping_neg();
+        let most = least.checked_add(other.most - other.least);
+        match most {
+            Some(most) => self.plus(Self { least, most }),
+            // It runs from below zero up to zero.
+            None => {
+                self.least.checked_sub(other.most).map_or(Self::ANY, |least| Self { least, ..self })
+            }
+        }
     }
 
     fn times(self, factor: u64) -> Self {
@@ -129,9 +141,15 @@ impl Emulator {
                 instruction.memory_displacement64(),
             ),
             Mnemonic::Add => a.plus(b),
+            Mnemonic::Adc => a.plus(b).plus(Value::at_most(1)),
+            Mnemonic::Sbb => a.minus(b).minus(Value::at_most(1)),
+            _ if is_set(instruction) => Value::at_most(1),
+            _ if is_conditional_move(instruction) => {
+                Value { least: a.least.min(b.least), most: a.most.max(b.most) }
+            }
             Mnemonic::Inc => a.plus(Value::exactly(1)),
-            Mnemonic::Dec => a.with(Value::exactly(1), u64::wrapping_sub),
-            Mnemonic::Sub | Mnemonic::Cmp => a.with(b, u64::wrapping_sub),
+            Mnemonic::Dec => a.minus(Value::exactly(1)),
+            Mnemonic::Sub | Mnemonic::Cmp => a.minus(b),
             Mnemonic::Xor if is_twice => Value::exactly(0),
             Mnemonic::Xor => a.with(b, |a, b| a ^ b),
             Mnemonic::Or => a.with(b, |a, b| a | b),
@@ -161,8 +179,9 @@ impl Emulator {
         self.compared = (instruction.mnemonic() == Mnemonic::Cmp)
             .then(|| (target, self.operand(instruction, 1)));
         for number in (0..16).filter(|&number| written.has(number)) {
-            // Writing a smaller part leaves the rest of the register.
-            let is_result = self::number(target) == Some(number) && target.size() >= 4;
+            // Writing a smaller part leaves the rest, which after a flag's byte is zero or unused.
+            let is_result =
+                self::number(target) == Some(number) && (target.size() >= 4 || is_set(instruction));
             self.registers[number] = if is_result { result.cut(target.size()) } else { Value::ANY };
         }
     }
@@ -176,4 +195,16 @@ impl Emulator {
             index.most = len.most;
         }
     }
+}
+
+fn is_conditional(instruction: &Instruction, operands: u32) -> bool {
+    instruction.condition_code() != ConditionCode::None && instruction.op_count() == operands
+}
+
+fn is_set(instruction: &Instruction) -> bool {
+    is_conditional(instruction, 1)
+}
+
+fn is_conditional_move(instruction: &Instruction) -> bool {
+    is_conditional(instruction, 2)
 }

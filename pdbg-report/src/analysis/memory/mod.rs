@@ -146,7 +146,9 @@ impl Stalls {
 
         let clue = Clue::read(&landing, &sample.registers, sample.restarted);
         let small = |register: usize| {
-            sample.allocated_in[register].map(|probe| Byte::of(Owner::Allocation(None, probe)))
+            // That it is on the heap says less than the code that uses it does.
+            let probe = sample.allocated_in[register].filter(|&probe| probe != SiteId::ROOT);
+            probe.map(|probe| Byte::of(Owner::Allocation(None, probe)))
         };
         let unnamed = |code| Byte::of(Owner::UsedBy(code, probe));
         let name = |touch: &Touch| {

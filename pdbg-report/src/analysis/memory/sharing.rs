@@ -298,8 +298,10 @@ pub(super) fn conflicts(window: &[Entry], spread: &Spread) -> Vec<Option<Conflic
         let is_true =
             if line.overlaps.are_telling() { line.overlaps } else { habit.overlaps }.are_true();
         // An array that passes from thread to thread is fetched ahead, like any other stream.
-        let moves_on =
-            matches!(access.walk, Walk::Stream { .. } | Walk::Stride(_) | Walk::Block(_));
+        let moves_on = matches!(
+            access.walk,
+            Walk::Stream { .. } | Walk::Creep | Walk::Stride(_) | Walk::Block(_)
+        );
         let is_handed_on = moves_on && is_true && !touch.is_atomic;
         let in_turns =
             meetings[&(touch.address / LINE)].are_avoided().or(habit.meetings.are_avoided());

@@ -14,6 +14,8 @@ const FEW_OF_ALL: usize = 8;
 const ISLAND: (usize, u64) = (6, 32);
 /// A load that hits the cache draws about so many times the samples of a simple instruction.
 const HIT: f64 = 2.0;
+/// So many are allowed for one that mostly stays in the line that it was in.
+const LIKELY_HIT: f64 = 6.0;
 /// It draws up to so many, when everything else waits for it.
 const SLOWEST_HIT: f64 = 14.0;
 
@@ -102,6 +104,9 @@ impl Spread {
                 Some((1.0 - later / f64::from(loads - 1) / first).max(0.0))
             }
             (_, Walk::Block(_)) => Some(1.0),
+            (_, Walk::Creep | Walk::Still | Walk::Stride(..LINE)) => {
+                Some(self.beyond(entry, LIKELY_HIT, 0))
+            }
             _ => Some(self.beyond(entry, HIT, 0)),
         }
     }

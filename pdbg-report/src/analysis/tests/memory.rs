@@ -92,6 +92,21 @@ fn a_stream_stalls_only_at_the_first_load_from_each_line() {
 }
 
 #[test]
+fn an_access_that_creeps_along_is_mostly_a_hit() {
+    // `cmp rdx, [rdi + rax*8]; adc rax, 0; inc rbx` five times, and `jmp` back, as in a partition.
+    const PARTITION: Loop = Loop(
+        b"\x48\x3B\x14\xC7\x48\x83\xD0\x00\xFF\xC3\xFF\xC3\xFF\xC3\xFF\xC3\xFF\xC3\xEB\xEC",
+        4,
+    );
+    let share = |on_load: u64| {
+        let landing = |tick: u64| if tick % 10 < on_load { 4 } else { 8 + tick % 5 * 2 };
+        let state = |tick| PARTITION.at(DATA).with_rax(random(tick) % LARGE).landing(landing(tick));
+        percent(&Machine::new(1).ticks(400, |_, tick| Some(state(tick))).report())
+    };
+    assert_eq!([5, 9].map(share), [0, 80]);
+}
+
+#[test]
 fn a_page_fault_is_memory_time_and_is_named_apart() {
     let report = Machine::new(1).ticks(100, |_, _| Some(GATHER.at(DATA).faulting())).report();
     assert_eq!((percent(&report), report.memory.page_fault_ns), (100, 400 * MS));

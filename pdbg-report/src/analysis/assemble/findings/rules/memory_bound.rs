@@ -96,7 +96,7 @@ fn advice(walk: Option<Walk>, faults: bool) -> (String, &'static str) {
             let remedy = "walk that data in the order of its layout, by swapping the loops or working in tiles.";
             return (format!("which steps {bytes} bytes at a time"), remedy);
         }
-        Some(Walk::Stream { .. } | Walk::Stride(_) | Walk::Block(_)) => (
+        Some(Walk::Stream { .. } | Walk::Creep | Walk::Stride(_) | Walk::Block(_)) => (
             "which streams through more than the cache holds",
             "do more in each pass over that data, or make its items smaller.",
         ),
