@@ -61,15 +61,10 @@ fn worst(figures: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn main() -> ExitCode {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let target = Path::new(SCRATCH).parent().expect("it lies in the target directory");
-    let (manifest, features) = (env!("CARGO_MANIFEST_PATH"), ["--features", "pdbg/enabled"]);
-    let program = harness::build(manifest, "kernel", "profiled", &features, target);
+    let program = harness::build_enabled(env!("CARGO_MANIFEST_PATH"), "kernel", SCRATCH);
     let score = |kernels: &[Kernel]| -> Vec<Score> {
-        let is_chosen = |kernel: &&Kernel| {
-            words.is_empty() || words.iter().any(|word| kernel.name.contains(word))
-        };
-        kernels.iter().filter(is_chosen).map(|kernel| Score::measure(&program, kernel)).collect()
+        let chosen = kernels.iter().filter(|kernel| harness::is_chosen(kernel.name));
+        chosen.map(|kernel| Score::measure(&program, kernel)).collect()
     };
 
     let (mut verdicts, mut targets) =

@@ -276,7 +276,7 @@ fn disjoint_transactions() {
         transaction.read("rows", u64::MAX);
         transaction.write("rows", 2 * number + thread);
         compute(25);
-        if number % 10 != 0 {
+        if !number.is_multiple_of(10) {
             transaction.commit();
         }
     }

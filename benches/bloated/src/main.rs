@@ -35,7 +35,8 @@ macro_rules! copies {
 
 fn main() {
     let began = Instant::now();
-    let next: Vec<u32> = (0..1_u32 << 25).map(|at| at.wrapping_mul(1_664_525).wrapping_add(1)).collect();
+    let next: Vec<u32> =
+        (0..1_u32 << 25).map(|at| at.wrapping_mul(1_664_525).wrapping_add(1)).collect();
     copies!(next, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     println!("{}", began.elapsed().as_secs_f64());
 }

@@ -1,7 +1,6 @@
 //! Measures what sampling, the allocator and the reading of symbols cost, and prints them as
 //! Markdown with their targets.
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use harness::{Table, Verdicts, grouped, median};
@@ -38,8 +37,7 @@ fn allocation(size: u64) -> (f64, f64) {
 /// The megabytes of a large program, and the seconds from the end of its `main` to its exit.
 fn symbols() -> (f64, f64) {
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/../bloated/Cargo.toml");
-    let target = Path::new(SCRATCH).parent().expect("it lies in the target directory");
-    let program = harness::build(manifest, "bloated", "profiled", &["--features", "pdbg/enabled"], target);
+    let program = harness::build_enabled(manifest, "bloated", SCRATCH);
     let ending = |_| {
         let run = harness::run(harness::command(&program).env("PDBG_REPORT", "full"));
         assert!(run.stderr.contains("main.rs:"), "no line was named:\n{}", run.stderr);
@@ -59,10 +57,16 @@ fn main() -> ExitCode {
     row("Sampling and collecting, with every core busy", sampling(), SAMPLING_PERCENT, "%");
     for size in [16, 256, 4_096, 16_384, 100_000] {
         let (plain, added) = allocation(size);
-        let what = format!("Allocating and freeing {} bytes, on top of {plain:.0} ns", grouped(size));
+        let what =
+            format!("Allocating and freeing {} bytes, on top of {plain:.0} ns", grouped(size));
         row(&what, added, ALLOCATION_NS, " ns");
     }
-    row(&format!("The exit of a {megabytes:.0} MB program, with symbols"), ending, SYMBOLS_SECONDS, " s");
+    row(
+        &format!("The exit of a {megabytes:.0} MB program, with symbols"),
+        ending,
+        SYMBOLS_SECONDS,
+        " s",
+    );
     print!("{table}");
     verdicts.exit_code()
 }

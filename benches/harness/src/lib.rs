@@ -1,10 +1,12 @@
 //! What the benchmarks share: building and running a program, reading its pdbg report, and printing
 //! a table.
 
+mod pairs;
 mod process;
 mod report;
 mod table;
 
-pub use process::{Finished, build, command, run};
+pub use pairs::Pairs;
+pub use process::{Finished, build, build_enabled, command, is_chosen, run};
 pub use report::{Counts, run_recorded};
 pub use table::{Table, Verdicts, grouped, median, quantile};

@@ -41,6 +41,20 @@ pub fn build(
     target.join(profile).join(bin)
 }
 
+/// Builds `bin` with pdbg enabled and with line tables, as `cargo pdbg run` would. `scratch` is
+/// cargo's directory for the running benchmark.
+pub fn build_enabled(manifest: &str, bin: &str, scratch: &str) -> PathBuf {
+    let target = Path::new(scratch).parent().expect("it lies in the target directory");
+    build(manifest, bin, "profiled", &["--features", "pdbg/enabled"], target)
+}
+
+/// Whether `name` holds one of the words on the benchmark's command line, or there are none.
+pub fn is_chosen(name: &str) -> bool {
+    // `cargo bench` adds that option.
+    let mut words = env::args().skip(1).filter(|word| word != "--bench").peekable();
+    words.peek().is_none() || words.any(|word| name.contains(&word))
+}
+
 /// A command for `program` that inherits none of the caller's profiler settings.
 pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);

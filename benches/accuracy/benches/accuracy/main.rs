@@ -12,12 +12,12 @@ use std::{env, thread};
 
 use accuracy::planted::{self, Culprit, Planted, Waits};
 use accuracy::{Program, contending, healthy};
-use harness::{Table, Verdicts, median};
+use harness::{Pairs, Table, Verdicts, median};
 use pdbg::Report;
 
 use crate::options::Options;
 use crate::rates::{LEAST_CLEAN, LEAST_RIGHT, Rates};
-use crate::runs::{Builds, Pairs};
+use crate::runs::{Builds, seconds};
 
 const FIX_PAIRS: usize = 5;
 const HOOK_PAIRS: usize = 21;
@@ -59,7 +59,7 @@ impl Scorecard<'_> {
         let predicted = median_of(&|report| judge::prediction(report, planted));
         let real = options.timed.then(|| {
             let commands = [builds.disabled(&flawed), builds.disabled(&fixed)];
-            Pairs::run(commands, FIX_PAIRS).ratio_quartiles()
+            Pairs::run(commands, FIX_PAIRS, seconds).ratio_quartiles()
         });
         let error = predicted.zip(real).map(|(predicted, [_, real, _])| predicted / real - 1.0);
 
@@ -110,7 +110,8 @@ impl Scorecard<'_> {
         let hidden = objects.filter(|object| object.kind == pdbg::report::ObjectKind::Hidden);
         let waits: u64 = hidden.map(|object| object.waits).sum();
 
-        let pairs = Pairs::run([builds.enabled(&name), builds.disabled(&name)], HOOK_PAIRS);
+        let pairs =
+            Pairs::run([builds.enabled(&name), builds.disabled(&name)], HOOK_PAIRS, seconds);
         let [enabled, disabled] = pairs.medians();
         let [low, cost, high] = pairs.ratio_quartiles().map(|ratio| ratio - 1.0);
         [

@@ -22,9 +22,7 @@ impl Builds {
     /// programs' library and must not be recorded itself.
     pub fn new() -> Self {
         assert!(!pdbg::snapshot().recorded, "pdbg must be off here: select only `-p accuracy`");
-        let target = Path::new(SCRATCH).parent().expect("it lies in the target directory");
-        let (manifest, features) = (env!("CARGO_MANIFEST_PATH"), ["--features", "pdbg/enabled"]);
-        let enabled = harness::build(manifest, "program", "profiled", &features, target);
+        let enabled = harness::build_enabled(env!("CARGO_MANIFEST_PATH"), "program", SCRATCH);
         Self { enabled, disabled: env!("CARGO_BIN_EXE_program").into() }
     }
 
@@ -69,38 +67,8 @@ fn command(program: &Path, arguments: &[&str]) -> Command {
     command
 }
 
-/// The seconds that two commands took, in pairs of neighbouring runs.
-pub struct Pairs(Vec<[f64; 2]>);
-
-impl Pairs {
-    /// Runs them in turn, so that both meet the same noise. Which goes first alternates.
-    pub fn run(mut commands: [Command; 2], count: usize) -> Self {
-        let pair = |index: usize| {
-            let mut times = [0.0; 2];
-            for side in [index % 2, 1 - index % 2] {
-                times[side] = seconds(&harness::run(&mut commands[side]));
-            }
-            times
-        };
-        Self((0..count).map(pair).collect())
-    }
-
-    /// The median time of each command.
-    pub fn medians(&self) -> [f64; 2] {
-        [0, 1].map(|side| {
-            let times: Vec<f64> = self.0.iter().map(|pair| pair[side]).collect();
-            harness::median(&times).expect("a pair has run")
-        })
-    }
-
-    /// The lower quartile, median and upper quartile of the first's time over the second's.
-    pub fn ratio_quartiles(&self) -> [f64; 3] {
-        let ratios: Vec<f64> = self.0.iter().map(|[first, second]| first / second).collect();
-        [0.25, 0.5, 0.75].map(|share| harness::quantile(&ratios, share).expect("a pair has run"))
-    }
-}
-
-fn seconds(finished: &Finished) -> f64 {
+/// The time that a program took by its own clock.
+pub fn seconds(finished: &Finished) -> f64 {
     let seconds = finished.stdout.lines().last().and_then(|line| line.parse().ok());
     seconds.expect("a program ends by printing its time")
 }

@@ -14,7 +14,8 @@ fn busy() {
     };
     let began = Instant::now();
     thread::scope(|scope| {
-        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work));
+        (0..thread::available_parallelism().map_or(1, usize::from))
+            .for_each(|_| _ = scope.spawn(work));
     });
     println!("{}", began.elapsed().as_secs_f64());
 }

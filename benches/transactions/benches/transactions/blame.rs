@@ -102,7 +102,7 @@ impl Case {
             (0..self.more_reads)
                 .for_each(|more| reader.read("rows", CELLS + more * 7_919 % 1_000_003));
             spin(self.life);
-            if before % 2 == 0 && before == store.versions[key as usize].load(SeqCst) {
+            if before.is_multiple_of(2) && before == store.versions[key as usize].load(SeqCst) {
                 reader.commit();
             } else {
                 reader.abort();

@@ -62,8 +62,8 @@ fn time(step: fn(u64), threads: usize, runs: usize) -> f64 {
 }
 
 pub fn table(runs: usize, verdicts: &mut Verdicts) -> Table<4> {
-    let cases: [(&str, fn(u64), usize, f64); 6] = [
-        ("Commits, each on new keys", commit, 1, 1.0),
+    let cases = [
+        ("Commits, each on new keys", commit as fn(u64), 1, 1.0),
         ("The same on two threads", commit, 2, 1.0),
         ("Commits on the same keys, on two threads", same_keys, 2, 1.0),
         ("Commits that read and write both keys", read_and_write_both, 1, 1.0),
