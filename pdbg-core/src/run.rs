@@ -129,7 +129,7 @@ fn collect() {
             platform::wake(&TICKING);
         }
     }
-    conclude(callbacks);
+    conclude();
     platform::stop_sampling();
 }
 
@@ -165,8 +165,8 @@ fn host_has_ended() -> bool {
     platform::host_has_ended(thread::blocks().all(|block| block.status() == Status::Free))
 }
 
-fn conclude(callbacks: Callbacks) {
-    contain(callbacks.finish);
+extern "C" fn conclude() {
+    contain(RUN.wait().callbacks.finish);
     STAGE.store(ENDED, Release);
     platform::wake(&STAGE);
 }
@@ -192,7 +192,7 @@ pub(crate) fn end(patience: Duration) {
     if first && run.passive.is_some() {
         // Or the report's own allocations would count as calls of a probed allocator.
         thread::ignore();
-        return conclude(run.callbacks);
+        return platform::on_own_stack(conclude);
     }
     wake_collector();
     wait_until(&STAGE, patience, |stage| stage == ENDED || !is_recording());

@@ -70,6 +70,7 @@ pub(super) fn clear(start: u64, len: u64) {
 }
 
 /// The probe that allocated the small object at `address`, if one is there. Safe in a signal handler.
+#[cfg_attr(not(linux_backend), allow(dead_code, reason = "only the sampler asks"))]
 pub(crate) fn allocated_in(address: u64) -> Option<SiteId> {
     /// Most numbers that are no address are outside these, and need not cost a look at the table.
     const ADDRESSES: std::ops::Range<u64> = 1 << 22..1 << 47;

@@ -3,12 +3,11 @@
 //! It holds only numbers. None of them is ever used as a pointer.
 
 pub(crate) mod allocations;
-mod granules;
+pub(crate) mod granules;
 mod regions;
 mod watch;
 mod wrappers;
 
-pub(crate) use granules::allocated_in;
 pub(crate) use regions::take_changed;
 pub(crate) use watch::WatchPlace;
 pub use watch::Watching;

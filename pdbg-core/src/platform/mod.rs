@@ -14,16 +14,16 @@ use std::io::Write;
 
 pub use exit_status::judge_exit;
 #[cfg(linux_backend)]
-pub use linux::*;
+pub(crate) use linux::*;
 #[cfg(not(unix))]
 use not_unix as family;
 #[cfg(not(linux_backend))]
-pub use portable::*;
+pub(crate) use portable::*;
 #[cfg(unix)]
 use unix as family;
 
-pub(crate) use family::spawn_own_thread;
 pub use family::{Outlet, uninterrupted};
+pub(crate) use family::{on_own_stack, spawn_own_thread};
 
 const STDERR: i32 = 2;
 

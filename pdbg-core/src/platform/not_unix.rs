@@ -8,6 +8,10 @@ pub(crate) fn spawn_own_thread(work: fn()) -> bool {
     std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).is_ok()
 }
 
+pub(crate) fn on_own_stack(work: extern "C" fn()) {
+    work();
+}
+
 pub(super) fn on_fork(_: extern "C" fn()) {}
 
 /// Runs `work`, which nothing here can interrupt.

@@ -191,7 +191,7 @@ pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: 
         let overruns = u64::from(unsafe { info.si_uid() });
         let (address, registers, restarted) = read_context(context);
         let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
-        let (now, allocated_in) = (clock::now(), registers.map(data::allocated_in));
+        let (now, allocated_in) = (clock::now(), registers.map(data::granules::allocated_in));
         ring.push((now, Sample { node, weight, address, registers, allocated_in, restarted }));
     }
 }

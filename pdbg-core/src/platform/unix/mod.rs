@@ -2,12 +2,14 @@
 
 pub(super) mod masks;
 mod outlet;
+mod own_stack;
 
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 
 pub use outlet::Outlet;
+pub(crate) use own_stack::on_own_stack;
 
 const OWN_STACK: usize = 2 << 20;
 
