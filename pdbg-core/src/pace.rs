@@ -5,15 +5,15 @@
 
 use crate::Nanos;
 
-/// A thread can afford one traced call in this time.
-const AFFORDABLE: Nanos = Nanos::micros(20);
+/// A thread can afford one traced call in this time. Most of its cost is the collector's.
+const AFFORDABLE: Nanos = Nanos::micros(100);
 /// A call this long pays for its own tracing, however many others are traced around it.
 const ALWAYS_AFFORDABLE: Nanos = Nanos::micros(200);
 /// A thread can afford to have one brief wait explained in this time.
 const AFFORDABLE_SIGNAL: Nanos = Nanos::millis(1);
 const SIGNALS_IN_A_ROW: u64 = 100;
 /// How far ahead of its budget a thread may run in a burst.
-const BURST: Nanos = Nanos::millis(10);
+const BURST: Nanos = Nanos::millis(50);
 /// A traced node's rate is judged over this many calls.
 const REVIEW_CALLS: u64 = 32;
 /// A counted node is timed once in this much of its own time, or once in `LONGEST_GAP` calls.
@@ -233,7 +233,7 @@ mod tests {
     fn long_calls_and_rare_short_ones_are_all_timed() {
         let mut thread = Thread::new(2);
         for _ in 0..10_000 {
-            assert_eq!(thread.call(0, Nanos::micros(100)), 1);
+            assert_eq!(thread.call(0, Nanos::micros(250)), 1);
             assert_eq!(thread.call(1, Nanos(5)), 1);
         }
     }

@@ -6,6 +6,7 @@
 
 mod budget;
 mod input;
+mod paths;
 mod report;
 
 #[cfg(feature = "budget")]

@@ -3,7 +3,7 @@
 use pdbg_core::record::{Frame, is_std_or_pdbg};
 
 use super::catalog::{ObjectInfo, Role};
-use crate::ObjectKind;
+use crate::{ObjectKind, paths};
 
 /// The slow paths of locks, as std and parking_lot name them.
 const LOCKING: [&str; 7] = [
@@ -44,8 +44,8 @@ pub(super) fn is_plumbing(frame: &Frame) -> bool {
     matches!(path, "syscall" | "pthread_join" | "__rust_try")
         || is_std_or_pdbg(&frame.file)
         || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
-        || published(&frame.file)
-            .is_some_and(|file| PRIMITIVES.into_iter().any(|name| file.starts_with(name)))
+        || paths::dependency(&frame.file)
+            .is_some_and(|its| PRIMITIVES.into_iter().any(|name| its.starts_with(name)))
 }
 
 /// Whether a frame is one with which std calls `main` or a thread's closure. The compiler may have
@@ -60,11 +60,6 @@ fn is_base(frame: &Frame) -> bool {
 pub(super) fn may_hold_users_code(frame: &Frame) -> bool {
     is_base(frame)
         || ["ops::function", "iter::", "thread::"].iter().any(|name| frame.function.contains(name))
-}
-
-/// A file of a crate from a registry, from the crate's directory on.
-fn published(file: &str) -> Option<&str> {
-    Some(file.split_once("/registry/src/")?.1.split_once('/')?.1)
 }
 
 /// The stack of some hidden waits, up to the frame that made them.
@@ -99,7 +94,7 @@ impl Stack {
             }
             ("", "") => format!("{what} in code without symbols"),
             ("", function) => format!("{what} in {}", function_name(function)),
-            (file, _) => format!("{what} at {}:{}", published(file).unwrap_or(file), caller.line),
+            (file, _) => format!("{what} at {}", paths::place(file, caller.line)),
         };
         let kind =
             if matches!(what, "join" | "scope") { ObjectKind::Join } else { ObjectKind::Hidden };

@@ -23,6 +23,13 @@ pub(super) enum Source {
     Sampled(Option<SiteId>, u64),
 }
 
+impl Source {
+    /// A probe, or for [`SiteId::ROOT`], none.
+    pub(super) fn of(probe: SiteId) -> Self {
+        if probe == SiteId::ROOT { Self::Unprobed } else { Self::Probe(probe) }
+    }
+}
+
 /// How far down a chain of waits one lies. The wait that is being explained is at zero.
 pub(super) type Depth = u8;
 const DEEPEST: Depth = 4;

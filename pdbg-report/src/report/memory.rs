@@ -233,7 +233,7 @@ impl Location {
         match (self.file.as_str(), self.function.as_str()) {
             ("", "") => self.probe.clone(),
             ("", function) => function.to_owned(),
-            (file, _) => format!("{file}:{}", self.line),
+            (file, _) => crate::paths::place(file, self.line),
         }
     }
 }

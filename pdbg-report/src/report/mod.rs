@@ -116,8 +116,11 @@ report_types! {
     /// What recording cost.
     #[derive(Default)]
     pub struct Overhead {
-        /// CPU time, on the host's threads and the collector's.
+        /// The time taken from the program's threads: their own work of recording, and the
+        /// collector's as far as no core was free for it.
         pub estimated_ns: u64,
+        /// All the CPU time of the collector's thread.
+        pub collector_ns: u64,
         /// Events that a full ring dropped. No count and no wait's duration is lost with them.
         pub lost_events: u64,
     }

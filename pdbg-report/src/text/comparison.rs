@@ -35,7 +35,7 @@ pub(super) fn fill(mut page: Page, comparison: &Comparison) -> String {
             let place = if finding.file.is_empty() {
                 String::new()
             } else {
-                format!(" at {}:{}", finding.file, finding.line)
+                format!(" at {}", crate::paths::place(&finding.file, finding.line))
             };
             page.paragraph(STRONG, "New: ", &format!("{}{place}", finding.kind.title()));
             page.paragraph(PLAIN, "     ", &finding.message);

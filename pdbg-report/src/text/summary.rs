@@ -3,7 +3,7 @@
 use super::layout::{FAINT, PLAIN, Page, STRONG};
 use super::{Detail, memory, tables, transactions};
 use crate::figures::{share, time};
-use crate::{Confidence, Finding, NoteKind, Probe, Report};
+use crate::{Confidence, Finding, NoteKind, Probe, Report, paths};
 
 const FINDINGS: usize = 3;
 const PROBES: usize = 6;
@@ -38,7 +38,7 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     page.paragraph(
         PLAIN,
         "Overhead: ",
-        &format!("about {} of CPU time ({of_running:.1}%).", time(overhead)),
+        &format!("about {} ({of_running:.1}% of the running time).", time(overhead)),
     );
 
     if detail == Detail::Summary {
@@ -113,7 +113,8 @@ pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
 fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
     let title = finding.kind.title();
     let Finding { file, line, .. } = finding;
-    let place = if file.is_empty() { String::new() } else { format!(" at {file}:{line}") };
+    let place =
+        if file.is_empty() { String::new() } else { format!(" at {}", paths::place(file, *line)) };
     page.paragraph(
         STRONG,
         &format!("{number}. "),

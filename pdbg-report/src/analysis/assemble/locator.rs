@@ -9,7 +9,7 @@ use super::causes::Naming;
 use crate::analysis::memory::{Owner, Site};
 use crate::analysis::terms::Source;
 use crate::analysis::{Analysis, stacks};
-use crate::{DataKind, Location, no_probe};
+use crate::{DataKind, Location, no_probe, paths};
 
 pub(super) struct Locator<'a> {
     pub(super) analysis: &'a Analysis,
@@ -65,8 +65,7 @@ impl<'a> Locator<'a> {
     }
 
     pub(super) fn probe(&self, probe: SiteId) -> &'a str {
-        let source = if probe == SiteId::ROOT { Source::Unprobed } else { Source::Probe(probe) };
-        self.naming.probes.name(source)
+        self.naming.probes.name(Source::of(probe))
     }
 
     pub(super) fn code(&self, site: Site) -> Location {
@@ -84,6 +83,12 @@ impl<'a> Locator<'a> {
             file: frame.file.clone(),
             line: frame.line,
         }
+    }
+
+    /// The user's own line among those that were inlined at some code, if there is one.
+    pub(super) fn own_line(&self, site: Site) -> Option<Frame> {
+        let frames = self.frames(site.code + 1);
+        users(&frames).find(|frame| paths::dependency(&frame.file).is_none()).cloned()
     }
 
     pub(super) fn thread(&self, row: ThreadId) -> String {
@@ -152,10 +157,11 @@ impl<'a> Locator<'a> {
             Some(probe) if caller.file.is_empty() => (probe.file.clone(), probe.line),
             _ => (caller.file.clone(), caller.line),
         };
+        let place = paths::place(&file, line);
         let name = match (within, file.is_empty()) {
-            (Some(within), false) => format!("allocated in {within} ({file}:{line})"),
+            (Some(within), false) => format!("allocated in {within} ({place})"),
             (Some(within), true) => format!("allocated in {within}"),
-            (None, false) => format!("allocated at {file}:{line}"),
+            (None, false) => format!("allocated at {place}"),
             (None, true) => "allocated outside any probe".to_owned(),
         };
         DataName { kind: DataKind::Allocation, name, file, line }

@@ -112,7 +112,7 @@ pub(super) fn report(
         scaling: Vec::new(),
         timeline: Timeline::default(),
         notes: Vec::new(),
-        overhead: overhead(run),
+        overhead: overhead(run, sum.running),
     };
     workers::fill_in(&mut report, &launchers);
     sums.complete(&mut report.probes, &names, run.counts_allocations);
@@ -212,9 +212,15 @@ fn efficiency(report: &Report, useful: &[f64]) -> Option<Efficiency> {
     })
 }
 
-fn overhead(run: &RunFacts) -> Overhead {
+fn overhead(run: &RunFacts, running: f64) -> Overhead {
     let costs = run.costs;
     let calls = costs.counts as f64 * costs.per_count + costs.timings as f64 * costs.per_timing;
-    let estimated = Nanos::from_f64(calls) + costs.checkpoints + costs.collector;
-    Overhead { estimated_ns: estimated.0, lost_events: run.lost_events }
+    // The collector takes nothing from the program while a core is free.
+    let spare = f64::from(run.cores) - running / (run.end - run.start).as_f64().max(1.0);
+    let collector = costs.collector.as_f64() * (1.0 - spare).clamp(0.0, 1.0);
+    Overhead {
+        estimated_ns: (Nanos::from_f64(calls + collector) + costs.checkpoints).0,
+        collector_ns: costs.collector.0,
+        lost_events: run.lost_events,
+    }
 }

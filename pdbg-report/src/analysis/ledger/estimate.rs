@@ -77,14 +77,15 @@ impl Estimate {
         by_timings * if mean < 4.0 * TIMING_ERROR { correction } else { correction.min(1.0) }
     }
 
-    /// Time that the ticks show and that has not been booked. It is for the node to take when an
-    /// interval has time that nothing else accounts for.
+    /// Time that has been shown and not booked. It is for the node to take when an interval has time
+    /// that nothing else accounts for.
+    ///
+    /// A claim that is too large is cut down to its interval, and one that is too small is not made
+    /// up. So calls of varied lengths fall behind even what both witnesses agree on.
     pub(super) fn arrears(&self) -> f64 {
-        if self.overruled || !self.is_timed() {
-            (self.by_ticks - self.booked).max(0.0)
-        } else {
-            0.0
-        }
+        let by_ticks_alone = self.overruled || !self.is_timed();
+        let shown = if by_ticks_alone { self.by_ticks } else { self.by_ticks.min(self.by_timings) };
+        (shown - self.booked).max(0.0)
     }
 
     pub(super) fn book(&mut self, time: f64) {

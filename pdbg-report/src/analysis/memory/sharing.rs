@@ -18,7 +18,7 @@ const LOOP: u64 = 128;
 const TOGETHER: u32 = 2;
 /// and for this share of the times that chance would give.
 const OF_CHANCE: f64 = 0.25;
-/// A line with so many samples, and no sign of a conflict, has none.
+/// A line with so many samples of the threads that are alive, and no sign of a conflict, has none.
 const QUIET: usize = 3;
 /// So many conflicts speak for an instruction's other samples.
 const TYPICAL: u32 = 8;
@@ -54,7 +54,6 @@ struct User {
 struct Line {
     /// The latest last.
     users: Vec<User>,
-    samples: usize,
     overlaps: Overlaps,
 }
 
@@ -124,6 +123,12 @@ impl Ticks {
         self.count(thread, &(tick..=tick)) > 0
     }
 
+    /// Whether a thread had begun by about then, and not yet ended.
+    fn was_alive(&self, thread: ThreadId, tick: Tick) -> bool {
+        self.count(thread, &(0..=tick + 1)) > 0
+            && self.count(thread, &(tick.saturating_sub(1)..=Tick::MAX)) > 0
+    }
+
     /// How many ticks of a `span` found a thread running.
     fn count(&self, thread: ThreadId, span: &RangeInclusive<Tick>) -> usize {
         let ticks = self.running.get(&thread).map_or(&[][..], Vec::as_slice);
@@ -171,19 +176,21 @@ fn lines(window: &[Entry], ticks: &Ticks) -> FxHashMap<u64, Line> {
                 example: (index, write.unwrap_or(first)),
                 bytes: (mask(false), mask(true)),
             };
-            lines.entry(touch.address / LINE).or_default().add(new);
+            lines
+                .entry(touch.address / LINE)
+                .or_default()
+                .add(new, |thread| ticks.was_alive(thread, tick));
         }
     }
     lines
 }
 
 impl Line {
-    fn add(&mut self, mut new: User) {
+    fn add(&mut self, mut new: User, is_alive: impl Fn(ThreadId) -> bool) {
         let count = |(same, all): &mut (u32, u32), overlap: u64| {
             (*same, *all) = (*same + u32::from(overlap != 0), *all + 1);
         };
         let (used, written) = new.bytes;
-        self.samples += 1;
         if let Some(at) = self.users.iter().position(|user| user.thread == new.thread) {
             let mut own = self.users.remove(at);
             own.visits.append(&mut new.visits);
@@ -195,7 +202,9 @@ impl Line {
                 new.written = Some(*before.start()..=*new.written.unwrap_or(before.clone()).end());
             }
         }
-        if let Some(other) = self.users.last().filter(|other| other.bytes.1 | written != 0) {
+        // A thread that has ended may have handed its bytes on to this one.
+        let other = self.users.iter().rfind(|other| is_alive(other.thread));
+        if let Some(other) = other.filter(|other| other.bytes.1 | written != 0) {
             count(&mut self.overlaps.others, other.bytes.0 & written | other.bytes.1 & used);
         }
         self.users.push(new);
@@ -278,7 +287,9 @@ pub(super) fn conflicts(window: &[Entry], spread: &Spread) -> Vec<Option<Conflic
             ticks.found(user.thread, tick) && ticks.side_by_side(touch.code, code)
         });
         habit.conflicts += u32::from(rival.is_some());
-        habit.quiet += u32::from(rival.is_none() && line.samples >= QUIET);
+        let present = line.users.iter().filter(|user| ticks.was_alive(user.thread, tick));
+        let samples: usize = present.map(|user| user.visits.len()).sum();
+        habit.quiet += u32::from(rival.is_none() && samples >= QUIET);
         habit.example = rival.map(|user| user.example).or(habit.example);
         if !line.overlaps.are_telling() && habit.lines.insert(touch.address / LINE) {
             habit.overlaps.add(line.overlaps);

@@ -125,7 +125,17 @@ impl Machine {
         ticks: u64,
         state: impl Fn(u64, u64) -> Option<State>,
     ) -> &mut Self {
-        for thread in 0..self.threads {
+        self.ticks_of(0..self.threads, ticks, state)
+    }
+
+    /// The same for some of the threads.
+    pub(crate) fn ticks_of(
+        &mut self,
+        threads: std::ops::Range<usize>,
+        ticks: u64,
+        state: impl Fn(u64, u64) -> Option<State>,
+    ) -> &mut Self {
+        for thread in threads {
             let states = (0..ticks).map(|tick| state(thread as u64, tick).unwrap_or(COMPUTE.at(0)));
             let samples: Vec<_> = states.map(|state| (self.address(state.code), state)).collect();
             let node = self.trace.on(thread).node("kernel");

@@ -1,5 +1,7 @@
 //! The five-way split, and the times of calls that were not traced.
 
+use pdbg_core::Nanos;
+use pdbg_core::record::Event;
 use pdbg_core::record::ObjectKind::Barrier;
 
 use super::trace::{MS, Trace, millis};
@@ -98,6 +100,22 @@ fn samples_overrule_timings_that_are_far_too_long() {
     });
     let running = own(&trace.report(), "t::overlapping")[0];
     assert!((950.0..1_200.0).contains(&running), "{running}");
+}
+
+#[test]
+fn calls_whose_timings_swing_keep_the_time_that_the_samples_confirm() {
+    let mut trace = Trace::new(1);
+    trace.on(0).within("caller", |caller| {
+        let node = caller.node("varied");
+        for step in 0..1_000 {
+            // The calls fill the caller's time, and their timings are by turns too long and too short.
+            let took = Nanos(if step / 50 % 2 == 0 { 60_000 } else { 20_000 });
+            caller.pass(4 * MS, 0, 0).event(Event::Timed { node, took, weight: 100 });
+            caller.count(node, 100, 0).sampled(node, 0, [0; 16], false).read(false, false);
+        }
+    });
+    let running = own(&trace.report(), "t::varied")[0];
+    assert!((3_850.0..=4_000.0).contains(&running), "{running}");
 }
 
 #[test]

@@ -172,7 +172,7 @@ fn blend(own: Efficiency, other: Efficiency, weight: f64) -> Efficiency {
 }
 
 impl Merge for Overhead {
-    fn absorb(&mut self, Self { estimated_ns, lost_events }: Self) {
-        absorb!(self: estimated_ns, lost_events);
+    fn absorb(&mut self, Self { estimated_ns, collector_ns, lost_events }: Self) {
+        absorb!(self: estimated_ns, collector_ns, lost_events);
     }
 }

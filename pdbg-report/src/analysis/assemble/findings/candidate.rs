@@ -6,7 +6,7 @@ use pdbg_core::record::NodeId;
 
 use super::Run;
 use crate::analysis::catalog::ObjectInfo;
-use crate::{Confidence, FindingKind};
+use crate::{Confidence, FindingKind, paths};
 
 /// A loss and its remedy, which may yet prove too small, or a symptom of another.
 #[derive(Clone)]
@@ -37,6 +37,14 @@ pub(super) struct Gain {
     pub(super) is_predicted: bool,
 }
 
+/// The remedy for threads that fight over something of a dependency's, which the user cannot edit.
+pub(super) fn use_less(dependency: &str) -> String {
+    format!(
+        "that is inside {dependency}, so call it less often, as by gathering updates in a local, or \
+         give each thread an instance of its own."
+    )
+}
+
 /// A line of source. Its file is empty if it is not known.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Line {
@@ -63,7 +71,11 @@ impl Line {
 /// As it follows a name: ` (src/main.rs:7)`, or nothing.
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.file.is_empty() { Ok(()) } else { write!(f, " ({}:{})", self.file, self.number) }
+        if self.file.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " ({})", paths::place(&self.file, self.number))
+        }
     }
 }
 

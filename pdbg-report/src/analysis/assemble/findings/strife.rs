@@ -5,15 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::super::locator::DataName;
 use super::super::memory::costliest;
 use super::Run;
-use super::candidate::{Candidate, Gain, Line};
-use crate::analysis::memory::{Party, Strife};
+use super::candidate::{Candidate, Gain, Line, use_less};
+use crate::analysis::Analysis;
+use crate::analysis::memory::{Party, Site, Strife};
+use crate::analysis::spins::Spin;
+use crate::analysis::terms::Source;
 use crate::figures::time;
-use crate::{Confidence, DataKind, FindingKind, Location};
+use crate::{Confidence, DataKind, FindingKind, Location, paths};
 
 /// A finding rests on so many samples.
 const FEWEST_SAMPLES: u64 = 12;
 /// So many of the costliest instructions are looked up.
 const INSTRUCTIONS: usize = 128;
+
+const UNTIMED: &str = " The gain is a low estimate: the code around such stalls slows too.";
 
 /// All the contention for some data that one edit would end.
 pub(super) struct Feud<'a> {
@@ -26,7 +31,7 @@ pub(super) struct Feud<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Instructions are in one feud if they have data or a cache line in common.
+    /// Instructions are in one feud if they have data, a cache line or a call to a dependency in common.
     pub(super) fn feuds(&'a self, is_true: bool) -> Vec<Feud<'a>> {
         let all = self.analysis.stalls.views.strifes.iter().filter(|(key, _)| key.0 == is_true);
         let mut feuds: Vec<Feud<'a>> = Vec::new();
@@ -61,9 +66,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The line of some code, or else of its probe.
-    pub(super) fn sampled_line(&self, code: &Location) -> Line {
-        Line::new(&code.file, code.line).or(self.line_of(&code.probe))
+    /// The line to change for some code: the user's own, or else its probe's, or else a dependency's.
+    pub(super) fn sampled_line(&self, site: Site) -> Line {
+        let (code, own) =
+            (self.locator.code(site), self.locator.own_line(site).unwrap_or_default());
+        Line::new(&own.file, own.line)
+            .or(self.line_of(&code.probe))
+            .or(Line::new(&code.file, code.line))
     }
 
     /// The wall time that goes with `running`, which so many `threads` would no longer spend.
@@ -97,7 +106,32 @@ pub(super) fn phrase(data: &DataName) -> String {
 impl Feud<'_> {
     fn meets(&self, other: &Self) -> bool {
         let same_line = |a: &&Strife| other.strifes.iter().any(|b| !a.lines.is_disjoint(&b.lines));
-        !self.data.is_disjoint(&other.data) || self.strifes.iter().any(same_line)
+        let same_call = || {
+            self.example.0.site.probe == other.example.0.site.probe
+                && self.dependency().is_some_and(|own| other.dependency() == Some(own))
+        };
+        !self.data.is_disjoint(&other.data) || self.strifes.iter().any(same_line) || same_call()
+    }
+
+    /// The dependency that both parties' code is in.
+    fn dependency(&self) -> Option<String> {
+        let of = |party: Party| {
+            paths::dependency(&self.run.locator.code(party.site).file).map(str::to_owned)
+        };
+        of(self.example.0).filter(|own| of(self.example.1).as_ref() == Some(own))
+    }
+
+    /// The time in which threads spun in its probe. They do so for the lock that they fight over.
+    fn spinning(&self) -> f64 {
+        let (Analysis { spins, catalog, .. }, (stalled, rival)) = (self.run.analysis, self.example);
+        let is_here = |node| catalog.source(node) == Source::of(stalled.site.probe);
+        let spots =
+            spins.spots.iter().filter(|(key, spot)| is_here(key.0) && spot.spin == Spin::Lock);
+        if stalled.is_atomic || rival.is_atomic {
+            spots.map(|(_, spot)| spot.time).sum()
+        } else {
+            0.0
+        }
     }
 
     fn sum(&self, part: fn(&Strife) -> f64) -> f64 {
@@ -160,7 +194,7 @@ impl Feud<'_> {
                 run.stall_scale * strife.toll;
         }
         let threads: BTreeSet<_> = self.strifes.iter().flat_map(|strife| &strife.threads).collect();
-        let gain = run.gain_of(toll, threads.len(), &probes);
+        let gain = run.gain_of(toll + self.spinning(), threads.len(), &probes);
         let is_timed = self.sum(|strife| strife.timed) > toll / 2.0;
         let (stalled, rival) = self.example;
         let is_sure = is_timed || stalled.is_atomic || rival.is_atomic;
@@ -168,12 +202,12 @@ impl Feud<'_> {
         Candidate {
             kind,
             probe: costliest(probes, 1, |probe| probe.1).swap_remove(0).0.to_owned(),
-            line: run.sampled_line(&run.locator.code(stalled.site)),
+            line: run.sampled_line(stalled.site),
             subject: names.join(" + "),
             gain: Gain { is_predicted: gain.is_predicted && is_timed, ..gain },
             confidence: if is_sure { Confidence::Measured } else { Confidence::Suspected },
-            message,
-            remedy: remedy.to_owned(),
+            message: if is_timed { message } else { message + UNTIMED },
+            remedy: self.dependency().map_or(remedy.to_owned(), |name| use_less(&name)),
         }
     }
 }

@@ -1,17 +1,24 @@
 //! Lock contention: threads waited for a lock, because of what ran under it.
 
+use pdbg_core::record::BRIEF_HOLD;
+
 use super::super::blame::Blame;
-use super::super::candidate::{Candidate, Gain};
+use super::super::candidate::{Candidate, Gain, use_less};
 use super::super::holdup::{Holdup, Shape};
 use super::super::uses::Uses;
 use super::super::{Run, crowding};
 use super::herd;
 use crate::analysis::catalog::ObjectInfo;
 use crate::analysis::rows::Row;
-use crate::{FindingKind, ObjectKind};
+use crate::{FindingKind, ObjectKind, paths};
 
 /// Threads that share a queue of work end within this share of the run of each other.
 const TOGETHER: f64 = 0.05;
+
+const LOCK_LESS: &str =
+    "take the lock less often, since its holds are brief: gather updates in a local, or split it.";
+const UNSEEN_COSTS: &str =
+    "The gain is a low estimate: such a fight also slows the code around it.";
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let at_locks = run.holdups().filter(|(shape, _)| *shape == Shape::Lock);
@@ -30,13 +37,20 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
     let gain = gain(run, holdup);
     let blame =
         holdup.blame().filter(|blame| !blame.is_faint() || gain.wall >= run.beyond_noise())?;
-    let held = holdup.culprit().map_or("it was held".to_owned(), |name| format!("{name} held it"));
-    let evidence =
-        format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code());
-    let remedy = if uses.is_some_and(|uses| uses.has_brief_holds()) {
-        "take the lock less often, since its holds are brief: gather updates in a local, or split it."
+    let waits = run.report.objects.iter().filter(|row| row.name == holdup.object.name);
+    let is_scuffle = waits.take(1).any(|row| row.wait_ns < row.waits * BRIEF_HOLD.0);
+    let evidence = if is_scuffle && blame.is_faint() {
+        let (waiting, code) = (holdup.waiting(), blame.code());
+        format!("{waiting} They fight over it for moments at a time, in {code}. {UNSEEN_COSTS}")
     } else {
-        remedy(&blame)
+        let held =
+            holdup.culprit().map_or("it was held".to_owned(), |name| format!("{name} held it"));
+        format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code())
+    };
+    let remedy = match paths::dependency(&holdup.object.file) {
+        Some(dependency) if is_scuffle => &use_less(dependency),
+        _ if uses.is_some_and(|uses| uses.has_brief_holds()) => LOCK_LESS,
+        _ => remedy(&blame),
     };
     Some(blame.candidate(FindingKind::LockContention, gain, &evidence, remedy))
 }

@@ -77,7 +77,7 @@ fn candidate(run: &Run<'_>, probe: &str, sites: Sites) -> Option<Candidate> {
     Some(Candidate {
         kind: FindingKind::MemoryBound,
         probe: probe.to_owned(),
-        line: run.sampled_line(&code),
+        line: run.sampled_line(site),
         subject: data.name,
         gain: Gain { is_predicted: false, ..gain },
         confidence: Confidence::Measured,

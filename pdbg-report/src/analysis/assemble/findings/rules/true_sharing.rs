@@ -44,8 +44,10 @@ fn candidate(run: &Run<'_>, feud: &Feud<'_>) -> Candidate {
 
 #[cfg(test)]
 mod tests {
+    use pdbg_core::record::Frame;
+
     use crate::FindingKind::TrueSharing;
-    use crate::analysis::tests::machine::{ADD, DATA, Machine, random};
+    use crate::analysis::tests::machine::{ADD, DATA, Machine, TICK, random};
     use crate::{Pattern, Sharing};
 
     #[test]
@@ -57,6 +59,41 @@ mod tests {
         let line = &report.cache_lines[0];
         assert_eq!((line.sharing, line.pattern), (Sharing::TrueSharing, Pattern::WriteMany));
         assert_eq!(report.time.memory_ns, Some(report.time.running_ns()));
+    }
+
+    /// The findings where each phase has two new threads, which count at these addresses.
+    fn in_phases(address: impl Fn(u64, u64) -> u64) -> Vec<crate::FindingKind> {
+        let mut machine = Machine::new(120);
+        for first in (0..120).step_by(2) {
+            (first..first + 2).for_each(|thread| {
+                machine.trace.on(thread).pass(0, first as u64 * 5 * TICK, 0).read(true, false);
+            });
+            let state = |thread, tick| Some(ADD.at(address(thread, random(8 * thread + tick))));
+            machine.ticks_of(first..first + 2, 7, state);
+        }
+        machine.report().findings.iter().map(|found| found.kind).collect()
+    }
+
+    #[test]
+    fn threads_that_live_for_a_few_ticks_share_only_with_those_of_their_time() {
+        assert_eq!(in_phases(|_, random| DATA + 8 * (random % 256)), [TrueSharing]);
+        let own_table = |thread, random| DATA + 8 * (256 * (thread % 2) + random % 256);
+        assert_eq!(in_phases(own_table), []);
+        let neighbours = in_phases(|thread, _| DATA + 8 * (thread % 2));
+        assert_eq!(neighbours, [crate::FindingKind::FalseSharing]);
+    }
+
+    #[test]
+    fn in_a_dependency_the_line_to_change_is_the_users() {
+        let frame = |file: &str, line| Frame { file: file.to_owned(), line, ..Frame::default() };
+        let frames = [frame("/c/registry/src/x/map-1.0.0/src/lock.rs", 3), frame("src/app.rs", 9)];
+        let mut machine = Machine::new(2);
+        let report =
+            machine.loops(250, [(ADD, DATA, 15.0); 2]).trace.report_with(&|_| frames.to_vec());
+        let [found] = &report.findings[..] else { panic!() };
+        assert_eq!((found.file.as_str(), found.line), ("src/app.rs", 9));
+        assert!(found.message.contains("(map-1.0.0/src/lock.rs:3)"), "{}", found.message);
+        assert!(found.remedy.contains("inside map-1.0.0"), "{}", found.remedy);
     }
 
     #[test]
