@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::record::{Manner, ProbeKind};
 use crate::site::{ProbePlace, Site};
-use crate::{clock, enter, thread};
+use crate::{clock, data, enter, thread};
 
 /// Each of these is so new that it is traced.
 static TIMED: [Site; 4] = [const { site() }; 4];
@@ -49,6 +49,14 @@ pub(super) fn accesses() -> (f64, f64) {
 pub(super) fn lock() -> f64 {
     let lock = std::sync::Mutex::new(());
     (0..4).map(|_| time(128, || drop(black_box(&lock).lock()))).fold(f64::MAX, f64::min)
+}
+
+/// The nanoseconds that it takes to note an allocation and its freeing, apart from counting it.
+pub(super) fn allocation() -> f64 {
+    // No heap object lies on this stack, so none loses its name.
+    let place = 0_u128;
+    let note = || data::allocations::rehearse(black_box(&raw const place).addr());
+    (0..4).map(|_| time(256, note)).fold(f64::MAX, f64::min)
 }
 
 fn cost(site: &'static Site, warm_up: u32, calls: u32) -> f64 {

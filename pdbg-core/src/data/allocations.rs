@@ -34,6 +34,12 @@ pub(crate) fn are_counted() -> bool {
     IS_INSTALLED.load(Relaxed)
 }
 
+/// Does the noting that a small object's allocation and freeing take, to have it timed.
+pub(crate) fn rehearse(start: usize) {
+    granules::mark_quickly(start as u64, 16, crate::record::SiteId::ROOT);
+    granules::clear_quickly(std::hint::black_box(start) as u64, 16);
+}
+
 /// Runs `work`, and counts none of its allocations as the host's.
 pub(crate) fn as_own_work<R>(work: impl FnOnce() -> R) -> R {
     struct Restore(bool);
@@ -55,6 +61,14 @@ pub fn allocated(start: usize, size: usize) {
     }
     node.allocations.add(1);
     node.allocated_bytes.add(size as u64);
+    let may_be_first = node.allocations.get() <= FIRST_OF_ROOT;
+    if may_be_first || !granules::mark_quickly(start as u64, size as u64, node.site.id_or_zero()) {
+        allocated_slow(start, size, node);
+    }
+}
+
+#[inline(never)]
+fn allocated_slow(start: usize, size: usize, node: &Node) {
     if size < LARGE {
         granules::mark(start as u64, size as u64, node.site.id_or_zero());
     }
@@ -103,6 +117,14 @@ fn begin_region(start: usize, size: usize, node: &Node) {
 /// The `size` bytes at `start` are about to be freed, or moved.
 #[inline(always)]
 pub fn freeing(start: usize, size: usize) {
+    let may_be_region = small_regions(start).load(Relaxed) != 0;
+    if may_be_region || !granules::clear_quickly(start as u64, size as u64) {
+        freeing_slow(start, size);
+    }
+}
+
+#[inline(never)]
+fn freeing_slow(start: usize, size: usize) {
     if size < LARGE {
         granules::clear(start as u64, size as u64);
     }

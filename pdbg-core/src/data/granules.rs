@@ -29,43 +29,62 @@ const PLACE: u64 = u64::MAX << (u32::BITS + PROBE_BITS);
 const TAKEN: u64 = u32::MAX as u64;
 
 /// Calls `change` with each word that some bytes lie in, its place, and their bits.
-#[inline(always)]
 fn for_words(table: &Table, start: u64, len: u64, change: impl Fn(u64, u64, u64) -> u64) {
-    let (mut unit, end) = (start / UNIT, start.wrapping_add(len).div_ceil(UNIT));
-    loop {
-        let (word, place) = word(table, unit / UNITS);
-        let bits = ((1 << end.wrapping_sub(unit).min(UNITS)) - 1) << (unit % UNITS) & TAKEN;
+    let (mut unit, mut left) = (start / UNIT, len.div_ceil(UNIT));
+    while left > 0 {
+        let ((word, place), count) = (word(table, unit / UNITS), left.min(UNITS - unit % UNITS));
         // Two threads that meet at one word may undo each other's change, which only costs a name.
-        word.set(change(word.get(), place, bits));
-        unit = (unit / UNITS + 1) * UNITS;
-        if unit >= end {
-            break;
-        }
+        word.set(change(word.get(), place, ((1 << count) - 1) << (unit % UNITS)));
+        (unit, left) = (unit + count, left - count);
+    }
+}
+
+/// The same, if there is a table and the bytes lie in one word, as most do. Says whether they did.
+#[inline(always)]
+fn for_one_word(start: u64, len: u64, change: impl Fn(u64, u64, u64) -> u64) -> bool {
+    let (unit, count) = (start / UNIT, len.wrapping_add(UNIT - 1) / UNIT);
+    let Some(table) = TABLE.get().filter(|_| unit % UNITS + count <= UNITS) else { return false };
+    let (word, place) = word(table, unit / UNITS);
+    word.set(change(word.get(), place, ((1 << count) - 1) << (unit % UNITS)));
+    true
+}
+
+/// A probe whose number does not fit counts as none.
+#[inline(always)]
+fn marking(probe: SiteId) -> impl Fn(u64, u64, u64) -> u64 {
+    let probe = if probe.0 >> PROBE_BITS == 0 { probe } else { SiteId::ROOT };
+    move |old, place, bits| {
+        let owner = place | u64::from(probe.0) << u32::BITS;
+        if old & !TAKEN == owner { old | bits } else { owner | bits }
     }
 }
 
 #[inline(always)]
+fn clearing(old: u64, place: u64, bits: u64) -> u64 {
+    if old & PLACE == place { old & !bits } else { old }
+}
+
+/// Does what `mark` does if that is quick, and says whether it was.
+#[inline(always)]
+pub(super) fn mark_quickly(start: u64, len: u64, probe: SiteId) -> bool {
+    for_one_word(start, len, marking(probe))
+}
+
+/// The same for `clear`.
+#[inline(always)]
+pub(super) fn clear_quickly(start: u64, len: u64) -> bool {
+    for_one_word(start, len, clearing)
+}
+
 pub(super) fn mark(start: u64, len: u64, probe: SiteId) {
-    let Some(table) = TABLE.get().or_else(|| super::make(&TABLE)) else { return };
-    if probe.0 >> PROBE_BITS == 0 {
-        for_words(table, start, len, |old, place, bits| {
-            let owner = place | u64::from(probe.0) << u32::BITS;
-            if old & !TAKEN == owner { old | bits } else { owner | bits }
-        });
+    if let Some(table) = TABLE.get().or_else(|| super::make(&TABLE)) {
+        for_words(table, start, len, marking(probe));
     }
 }
 
-#[inline(always)]
 pub(super) fn clear(start: u64, len: u64) {
     if let Some(table) = TABLE.get() {
-        for_words(
-            table,
-            start,
-            len,
-            |old, place, bits| {
-                if old & PLACE == place { old & !bits } else { old }
-            },
-        );
+        for_words(table, start, len, clearing);
     }
 }
 
@@ -98,7 +117,8 @@ mod tests {
         assert_eq!(ends.map(allocated_in), [None; 5]);
 
         mark(start + 16, 16, first);
-        mark(start + 48, 16, second);
+        assert!(mark_quickly(start + 48, 16, second) && !mark_quickly(start, 32, second));
         assert_eq!([start + 16, start + 48].map(allocated_in), [None, Some(second)]);
+        assert!(clear_quickly(start + 48, 16) && allocated_in(start + 48).is_none());
     }
 }
