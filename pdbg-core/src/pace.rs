@@ -9,15 +9,18 @@ use crate::Nanos;
 const AFFORDABLE: Nanos = Nanos::micros(100);
 /// A call this long pays for its own tracing, however many others are traced around it.
 const ALWAYS_AFFORDABLE: Nanos = Nanos::micros(200);
-/// A thread can afford to have one brief wait explained in this time.
-const AFFORDABLE_SIGNAL: Nanos = Nanos::millis(1);
-const SIGNALS_IN_A_ROW: u64 = 100;
+/// A thread can afford to have one brief wait explained in this time, at first and later. The more
+/// have been, the less another adds.
+const AFFORDABLE_SIGNAL: [Nanos; 2] = [Nanos::millis(2), Nanos::millis(6)];
+const FIRST_SIGNALS: u32 = 200;
+/// How far ahead of that budget it may run.
+const SIGNAL_BURST: Nanos = Nanos::millis(200);
 /// How far ahead of its budget a thread may run in a burst.
 const BURST: Nanos = Nanos::millis(50);
 /// A traced node's rate is judged over this many calls.
 const REVIEW_CALLS: u64 = 32;
 /// A counted node is timed once in this much of its own time, or once in `LONGEST_GAP` calls.
-const SAMPLE_EVERY: Nanos = Nanos::micros(250);
+const SAMPLE_EVERY: Nanos = Nanos::micros(500);
 const SHORTEST_GAP: u64 = 8;
 const LONGEST_GAP: u64 = 16_384;
 
@@ -28,26 +31,30 @@ pub(crate) struct Budget {
     random: u64,
     signals_paid_at: Nanos,
     signals_paused: bool,
+    signals: u32,
 }
 
 impl Budget {
     pub(crate) fn new(seed: u64) -> Self {
         let random = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1;
-        Self { paid_at: Nanos::ZERO, random, signals_paid_at: Nanos::ZERO, signals_paused: false }
+        Self {
+            paid_at: Nanos::ZERO,
+            random,
+            signals_paid_at: Nanos::ZERO,
+            signals_paused: false,
+            signals: 0,
+        }
     }
 
     /// Whether to trace a signal that ends a brief wait. They are traced in long runs, since a wait
     /// is explained by what happened after the one before it.
     pub(crate) fn affords_signal(&mut self, now: Nanos) -> bool {
         let debt = self.signals_paid_at - now;
-        self.signals_paused = debt
-            > if self.signals_paused {
-                Nanos::ZERO
-            } else {
-                AFFORDABLE_SIGNAL.times(SIGNALS_IN_A_ROW)
-            };
+        self.signals_paused = debt > if self.signals_paused { Nanos::ZERO } else { SIGNAL_BURST };
         if !self.signals_paused {
-            self.signals_paid_at = now + debt + AFFORDABLE_SIGNAL;
+            self.signals = self.signals.saturating_add(1);
+            let price = AFFORDABLE_SIGNAL[usize::from(self.signals > FIRST_SIGNALS)];
+            self.signals_paid_at = now + debt + price;
         }
         !self.signals_paused
     }

@@ -17,7 +17,7 @@ struct Cadence {
     silence: Nanos,
 }
 
-const RELAXED: Cadence = Cadence { period: Nanos::millis(2), silence: Nanos::millis(1) };
+const RELAXED: Cadence = Cadence { period: Nanos::millis(4), silence: Nanos::millis(1) };
 /// For a thread that has lately slept, or kept others waiting.
 const ATTENTIVE: Cadence = Cadence { period: Nanos::micros(400), silence: Nanos::micros(50) };
 const ATTENTIVE_READINGS: u32 = 16;
