@@ -25,6 +25,8 @@ mod figures;
 pub mod gate;
 #[cfg(feature = "render")]
 pub mod json;
+#[cfg(feature = "analysis")]
+mod order;
 #[cfg(feature = "render")]
 pub mod text;
 

@@ -13,6 +13,7 @@ use super::runtimes::signs::{self, Sign};
 use super::stacks::Stack;
 use super::terms::Source;
 use crate::ObjectKind;
+use crate::order::Order;
 
 /// The objects of one name, or the hidden waits from one stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -164,7 +165,7 @@ impl Catalog {
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) {
         let mut stacks: Vec<_> = self.stacks.iter().collect();
-        stacks.sort_by_key(|&(_, &id)| id);
+        stacks.order_by_key(|&(_, &id)| id);
         for (stack, &id) in stacks {
             let info = &mut self.objects[id.0 as usize];
             if worth_it(id) {

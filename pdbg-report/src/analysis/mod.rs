@@ -50,6 +50,7 @@ use self::threads::Threads;
 use self::timeline::Chronicle;
 use self::transactions::Tallies;
 use self::waits::{Ended, Waits};
+use crate::order::Order;
 use crate::{Note, NoteKind, Report};
 
 /// The analysis of one run. For a report on a run that goes on, finish a clone.
@@ -130,11 +131,11 @@ impl Analysis {
             _ => None,
         };
         let last: FxHashSet<_> = rest.iter().filter_map(for_lock).collect();
-        rest.sort_by_key(|record| matches!(record, Record::Thread(id, ..) if last.contains(id)));
+        rest.order_by_key(|record| matches!(record, Record::Thread(id, ..) if last.contains(id)));
         rest.into_iter().for_each(|record| self.feed(record));
         self.note_lone_ending(run.end);
         // Children before their parents, who were started earlier.
-        ends.sort_by_key(|end| {
+        ends.order_by_key(|end| {
             std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
         });
         ends.into_iter().for_each(|record| self.feed(record));

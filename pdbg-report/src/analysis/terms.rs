@@ -6,6 +6,7 @@ use pdbg_core::record::{NodeId, SiteId};
 use smallvec::{SmallVec, smallvec};
 
 use super::catalog::ObjectId;
+use crate::order::Order;
 
 /// What some time is charged to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -188,7 +189,7 @@ impl Terms {
         }
         if self.terms.len() > count {
             let size = |split: Split| split.total().abs() + split.noted.abs();
-            self.terms.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
+            self.terms.order_by(|a, b| size(b.1).total_cmp(&size(a.1)));
             let rest = Self { terms: self.terms.drain(count - 1..).collect(), merged: 0 }.sum();
             self.add(Source::Other, Split { noted: 0.0, ..rest });
             self.terms.shrink_to_fit();

@@ -10,6 +10,7 @@ use crate::analysis::catalog::Catalog;
 use crate::analysis::stacks;
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::waits::{Class, Place};
+use crate::order::Order;
 use crate::{Cause, Function, Link, ObjectKind, Term, WaitClass, no_probe};
 
 /// A probe with a smaller share than this is dropped, while those dropped stay under `DROPPED`.
@@ -58,7 +59,7 @@ impl Naming<'_> {
             }));
         }
         // A join is as long as the work that it waits for, and says the least.
-        rows.sort_by_key(|row| (row.kind == ObjectKind::Join, std::cmp::Reverse(row.wait_ns)));
+        rows.order_by_key(|row| (row.kind == ObjectKind::Join, std::cmp::Reverse(row.wait_ns)));
         rows
     }
 
@@ -95,7 +96,7 @@ impl Naming<'_> {
         };
         let mut causes: Vec<_> =
             named.into_iter().enumerate().map(round).filter(|cause| cause.ns > 0).collect();
-        causes.sort_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
+        causes.order_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
         causes
     }
 
@@ -107,7 +108,7 @@ impl Naming<'_> {
         }
         let mut other = by_name.remove(no_probe::OTHER).unwrap_or_default();
         let mut named: Vec<_> = by_name.into_iter().collect();
-        named.sort_by(|a, b| a.1.total().abs().total_cmp(&b.1.total().abs()));
+        named.order_by(|a, b| a.1.total().abs().total_cmp(&b.1.total().abs()));
         let mut dropped = other.total().abs() / whole.as_f64();
         named.retain(|&(name, split)| {
             let share = split.total().abs() / whole.as_f64();
@@ -130,7 +131,7 @@ impl Naming<'_> {
         };
         let named = self.by_name(&class.explanation, class.wait);
         let mut terms: Vec<_> = named.into_iter().map(term).filter(|term| term.ns != 0).collect();
-        terms.sort_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
+        terms.order_by(|a, b| (b.ns, &a.probe).cmp(&(a.ns, &b.probe)));
         terms
     }
 
@@ -180,7 +181,7 @@ impl Naming<'_> {
         {
             return None;
         }
-        sampled.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+        sampled.order_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
         sampled.truncate(ADDRESSES);
         let mut functions = BTreeMap::<String, (f64, f64, Frame)>::new();
         for (_, address, time) in sampled {

@@ -8,6 +8,7 @@ use pdbg_core::record::{Attempts, Clash, Mention, Party};
 use super::probes::Probes;
 use crate::analysis::terms::Source;
 use crate::analysis::transactions::{Outcomes, Tallies, hottest};
+use crate::order::Order;
 use crate::{Conflict, Touch, Transactions, no_probe};
 
 /// So many keys get a row for their aborts, and as many again for their time.
@@ -93,7 +94,7 @@ pub(super) fn rows(tallies: &Tallies, probes: &Probes) -> (Vec<Transactions>, Ve
         by_at: None,
     }));
     conflicts.retain(|conflict| conflict.aborts > 0);
-    conflicts.sort_by_key(Conflict::rank);
+    conflicts.order_by_key(Conflict::rank);
 
     let row = |(name, (outcomes, begin)): (&str, (Outcomes, Mention))| Transactions {
         name: name.to_owned(),
@@ -107,14 +108,14 @@ pub(super) fn rows(tallies: &Tallies, probes: &Probes) -> (Vec<Transactions>, Ve
         truncated: outcomes.truncated,
     };
     let mut transactions: Vec<_> = by_name.into_iter().map(row).collect();
-    transactions.sort_by_key(|row| Reverse((row.lost_ns, row.commits)));
+    transactions.order_by_key(|row| Reverse((row.lost_ns, row.commits)));
     (transactions, conflicts)
 }
 
 /// The sums for each name, and where most of its transactions began.
 fn by_name(tallies: &Tallies) -> BTreeMap<&'static str, (Outcomes, Mention)> {
     let mut places: Vec<_> = tallies.ended.iter().collect();
-    places.sort_by_key(|(_, outcomes)| Reverse(outcomes.commits.count + outcomes.aborts.count));
+    places.order_by_key(|(_, outcomes)| Reverse(outcomes.commits.count + outcomes.aborts.count));
     let mut by_name = BTreeMap::new();
     for (&begin, outcomes) in places {
         let (sum, _) = by_name.entry(begin.name).or_insert((Outcomes::default(), begin));

@@ -10,6 +10,7 @@ use super::locator::{DataName, Locator};
 use super::probes::{ProbeId, Probes};
 use crate::analysis::ledger::Account;
 use crate::analysis::memory::{LINE, Owner, Party, Tally, Usage};
+use crate::order::Order;
 use crate::{
     Access, CacheLine, Data, DataCode, DataThread, IndexRange, Interval, Invalidation, Location,
     Probe, Sharing, SourceLine,
@@ -35,7 +36,7 @@ pub(super) fn costliest<T>(
     cost: impl Fn(&T) -> f64,
 ) -> Vec<T> {
     let mut items: Vec<T> = items.into_iter().collect();
-    items.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    items.order_by(|a, b| cost(b).total_cmp(&cost(a)));
     items.truncate(most);
     items
 }
@@ -143,7 +144,7 @@ impl Rows<'_> {
                 memory_ns: self.nanos(time),
             };
             let mut stalls: Vec<_> = stalls.into_iter().map(stall).collect();
-            stalls.sort_by_key(|stall| Reverse(stall.memory_ns));
+            stalls.order_by_key(|stall| Reverse(stall.memory_ns));
             stalls.truncate(2 * FEW);
             let is_true = hot.truly > hot.usage.stalled / 2.0;
             CacheLine {

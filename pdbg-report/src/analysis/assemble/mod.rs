@@ -25,6 +25,7 @@ use self::tree::Tree;
 use super::Analysis;
 use super::catalog::{ObjectId, Target};
 use super::ledger::Account;
+use crate::order::Order;
 use crate::{
     Efficiency, FORMAT, Memory, Object, ObjectKind, Overhead, Report, Term, Thread, Timeline,
     no_probe,
@@ -38,7 +39,7 @@ pub(super) fn report(
     run: &RunFacts,
     symbols: &dyn Fn(u64) -> Vec<Frame>,
 ) -> Report {
-    analysis.rows.rows.sort_by_key(|row| row.first);
+    analysis.rows.rows.order_by_key(|row| row.first);
     locate_waits(&mut analysis, symbols);
     let chronicle = std::mem::take(&mut analysis.chronicle);
     let Analysis { catalog, threads, rows: ended, stalls, .. } = &analysis;
@@ -112,7 +113,7 @@ pub(super) fn report(
         scaling: Vec::new(),
         timeline: Timeline::default(),
         notes: Vec::new(),
-        overhead: overhead(run, sum.running),
+        overhead: overhead(run, &sum),
     };
     workers::fill_in(&mut report, &launchers);
     sums.complete(&mut report.probes, &names, run.counts_allocations);
@@ -194,7 +195,7 @@ fn objects(
     let rank = |object: &Object| {
         (object.kind == ObjectKind::Join, Reverse((object.wait_ns, object.operations)))
     };
-    objects.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
+    objects.order_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
     objects
 }
 
@@ -212,11 +213,13 @@ fn efficiency(report: &Report, useful: &[f64]) -> Option<Efficiency> {
     })
 }
 
-fn overhead(run: &RunFacts, running: f64) -> Overhead {
+fn overhead(run: &RunFacts, all: &Account) -> Overhead {
     let costs = run.costs;
-    let calls = costs.counts as f64 * costs.per_count + costs.timings as f64 * costs.per_timing;
+    let calls = costs.counts as f64 * costs.per_count
+        + costs.timings as f64 * costs.per_timing
+        + all.totals.allocations as f64 * costs.per_allocation;
     // The collector takes nothing from the program while a core is free.
-    let spare = f64::from(run.cores) - running / (run.end - run.start).as_f64().max(1.0);
+    let spare = f64::from(run.cores) - all.running / (run.end - run.start).as_f64().max(1.0);
     let collector = costs.collector.as_f64() * (1.0 - spare).clamp(0.0, 1.0);
     Overhead {
         estimated_ns: (Nanos::from_f64(calls + collector) + costs.checkpoints).0,

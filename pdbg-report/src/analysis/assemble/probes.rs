@@ -9,6 +9,7 @@ use crate::analysis::catalog::{Catalog, Target};
 use crate::analysis::ledger::Account;
 use crate::analysis::terms::Source;
 use crate::analysis::{Analysis, names};
+use crate::order::Order;
 use crate::{Call, Probe, ProbeKind, Time, no_probe};
 
 /// A row of the report's probes, before they are sorted.
@@ -43,7 +44,7 @@ impl Probes {
             labels.extend(function_label.as_deref().map(|label| (function.clone(), label)));
             sites.push((id, site, *kind, function));
         }
-        sites.sort_by_key(|&(id, site, ..)| (&site.file, site.line, id));
+        sites.order_by_key(|&(id, site, ..)| (&site.file, site.line, id));
 
         let mut probes = Self::default();
         for (id, site, kind, function) in sites {
@@ -150,7 +151,7 @@ impl Probes {
         };
         let mut rows: Vec<_> =
             rows.into_iter().zip(&self.probes).zip(outermost).filter_map(finish).collect();
-        rows.sort_by(|a, b| (b.own.total_ns(), &a.name).cmp(&(a.own.total_ns(), &b.name)));
+        rows.order_by(|a, b| (b.own.total_ns(), &a.name).cmp(&(a.own.total_ns(), &b.name)));
         rows
     }
 }

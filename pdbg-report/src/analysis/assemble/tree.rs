@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::probes::{ProbeId, Probes};
 use crate::analysis::catalog::{Catalog, ObjectId, Target};
 use crate::analysis::ledger::Account;
+use crate::order::Order;
 use crate::{Call, ObjectUse, ProbeKind, Time, no_probe};
 
 #[derive(Default)]
@@ -116,7 +117,7 @@ impl Tree {
                 }
             });
             let mut objects: Vec<_> = uses.collect();
-            objects.sort_by(|a, b| (b.wait_ns, &a.object).cmp(&(a.wait_ns, &b.object)));
+            objects.order_by(|a, b| (b.wait_ns, &a.object).cmp(&(a.wait_ns, &b.object)));
             calls.push(Call {
                 probe: name(branch).to_owned(),
                 depth,
@@ -128,7 +129,7 @@ impl Tree {
                 objects,
             });
             let mut children = branch.children.clone();
-            children.sort_by_key(|&child| {
+            children.order_by_key(|&child| {
                 (branches[child].total.total_ns(), std::cmp::Reverse(name(&branches[child])))
             });
             to_visit.extend(children.into_iter().map(|child| (child, depth + 1)));

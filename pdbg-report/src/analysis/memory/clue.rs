@@ -166,6 +166,7 @@ impl<'a> Rehearsal<'a> {
 
     /// Runs `steps`, and returns their accesses.
     fn run_all(&mut self, steps: &'a [Step]) -> Vec<Seen<'a>> {
+        self.seen.reserve(steps.iter().map(|step| step.accesses.len()).sum());
         steps.iter().for_each(|step| self.run(step));
         std::mem::take(&mut self.seen)
     }
@@ -218,11 +219,22 @@ impl Clue {
         let (mut rehearsal, mut earlier) = Rehearsal::up_to(&landing.before, sampled);
         let code = landing.before.last().unwrap_or(next).instruction.ip();
         let held = earlier.pop_if(|seen| seen.step.instruction.ip() == code);
-        let mut trip = rehearsal.run_all(&landing.ahead[..landing.sure]);
+        // What comes after the last access tells nothing, unless the loop is to be followed.
+        let accesses =
+            landing.ahead[..landing.sure].iter().rposition(|step| !step.accesses.is_empty());
+        let needed =
+            if held.is_some() { landing.sure } else { accesses.map_or(0, |last| last + 1) };
+        let mut trip = rehearsal.run_all(&landing.ahead[..needed]);
         let sure = trip.len();
-        trip.extend(rehearsal.run_all(&landing.ahead[landing.sure..]));
-        let second = rehearsal.run_all(if landing.is_loop { &landing.ahead } else { &[] });
-        let counter = rehearsal.counter().filter(|_| landing.is_loop);
+        // Only an access that held the sample up needs its loop followed round.
+        let follows = held.is_some() && landing.is_loop;
+        trip.extend(rehearsal.run_all(if held.is_some() {
+            &landing.ahead[landing.sure..]
+        } else {
+            &[]
+        }));
+        let second = rehearsal.run_all(if follows { &landing.ahead } else { &[] });
+        let counter = rehearsal.counter().filter(|_| follows);
 
         let mut touches: SmallVec<[Touch; 2]> = held.iter().filter_map(Seen::touch).collect();
         let others = trip[..sure].iter().chain(earlier.iter().rev());

@@ -7,6 +7,7 @@ use super::Entry;
 use super::clue::Walk;
 use super::sharing::Conflict;
 use super::spread::Spread;
+use crate::order::Order;
 
 /// Where nothing times it, a contended atomic is taken to be two and a half times as slow.
 const ATOMIC_TOLL: f64 = 0.6;
@@ -55,7 +56,7 @@ impl Tolls {
             pace.contended += entry.weight;
         }
         let time = |(key, mut pace): (_, Pace)| {
-            pace.per_trip.sort_by(f64::total_cmp);
+            pace.per_trip.order_by(f64::total_cmp);
             let pairs = pace.per_trip.len();
             let share = pace.contended / (pace.last.0 - pace.first);
             (pairs >= PAIRS.max(4 * pace.restarts)).then(|| (key, pace.per_trip[pairs / 2] * share))

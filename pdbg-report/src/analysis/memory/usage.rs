@@ -8,6 +8,7 @@ use pdbg_core::record::ThreadId;
 
 use super::views::{Site, within};
 use crate::Pattern;
+use crate::order::Order;
 
 /// So many threads, instructions and ranges of one thread are told apart.
 const USERS: usize = 64;
@@ -78,7 +79,7 @@ impl User {
         self.used = hull(self.used.take(), other.used.clone());
         self.last_write = self.last_write.max(other.last_write);
         self.ranges.extend_from_slice(&other.ranges);
-        self.ranges.sort_by_key(|range| *range.start());
+        self.ranges.order_by_key(|range| *range.start());
         join(&mut self.ranges, 1);
         while self.ranges.len() > RANGES {
             let gaps = self.ranges.windows(2).map(|pair| pair[1].start() - pair[0].end());

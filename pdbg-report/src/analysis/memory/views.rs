@@ -13,6 +13,7 @@ use super::usage::{Usage, User};
 use super::{Entry, LINE};
 use crate::analysis::ledger::Account;
 use crate::analysis::rows::Row;
+use crate::order::Order;
 
 /// So many of each are told apart. Past that, the less costly half make room.
 const SITES: usize = 16_384;
@@ -152,7 +153,7 @@ fn with_room<K: Ord + Copy, V: Default>(
 ) -> &mut V {
     if map.len() >= most {
         let mut costs: Vec<_> = map.iter().map(|(&key, value)| (cost(value), key)).collect();
-        costs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        costs.order_by(|a, b| a.0.total_cmp(&b.0));
         costs[..most / 2].iter().for_each(|(_, key)| _ = map.remove(key));
     }
     map.entry(key).or_default()

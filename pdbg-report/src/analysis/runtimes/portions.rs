@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Owner, Shares};
 use crate::analysis::ledger::{Account, Ledger};
+use crate::order::Order;
 
 /// A thread's accounts are split into so many pieces. What would take more is left to nobody.
 const PIECES: usize = 16_384;
@@ -125,7 +126,7 @@ impl Portions {
         let mut left = Portion::of(&account);
         portions.iter().for_each(|&(_, portion)| left.add(portion, -1.0));
         portions.extend((portions.is_empty() || left.size() >= 1.0).then_some((rest, left)));
-        portions.sort_by(|a, b| a.1.size().total_cmp(&b.1.size()));
+        portions.order_by(|a, b| a.1.size().total_cmp(&b.1.size()));
         let largest = portions.pop().map_or(rest, |portion| portion.0);
         let piece = |(owner, portion): (Owner, Portion)| (owner, portion.out_of(&mut account));
         let mut pieces: Vec<_> = portions.into_iter().map(piece).collect();

@@ -13,6 +13,7 @@ use crate::analysis::catalog::{ObjectId, Role};
 use crate::analysis::history::length;
 use crate::analysis::progress::Remedy;
 use crate::analysis::terms::{Source, Terms};
+use crate::order::Order;
 
 /// Two explanations are alike if no probe's share differs by more than this.
 const ALIKE: f64 = 0.2;
@@ -148,7 +149,7 @@ impl Class {
     /// The classes of one place, with those merged that have grown alike or stayed small.
     pub(in crate::analysis) fn settle(mut classes: Vec<Self>) -> Vec<Self> {
         let all = classes.iter().map(|class| class.wait).sum::<Nanos>().as_f64();
-        classes.sort_by_key(|class| std::cmp::Reverse(class.wait));
+        classes.order_by_key(|class| std::cmp::Reverse(class.wait));
         let mut settled: Vec<Self> = Vec::new();
         for class in classes {
             let is_small = class.wait.as_f64() < SMALL * all;

@@ -5,6 +5,7 @@ use pdbg_core::Nanos;
 use super::Size;
 use super::candidate::Candidate;
 use crate::FindingKind::{self, *};
+use crate::order::Order;
 use crate::{Finding, no_probe};
 
 /// A cause explains a loss in the same code if it is worth this share of it.
@@ -46,7 +47,7 @@ pub(super) fn rank(mut candidates: Vec<Candidate>, size: Size) -> Vec<Finding> {
         gain.wall = gain.wall.min(size.wall - (size.running - gain.running) / size.cores).max(0.0);
     }
     let depth = |kind| SYMPTOMS.iter().position(|row| row.0 == kind);
-    candidates.sort_by(|a, b| {
+    candidates.order_by(|a, b| {
         depth(a.kind).cmp(&depth(b.kind)).then(b.gain.wall.total_cmp(&a.gain.wall))
     });
     let mut kept = Vec::new();
@@ -54,7 +55,7 @@ pub(super) fn rank(mut candidates: Vec<Candidate>, size: Size) -> Vec<Finding> {
         merge(candidate, &mut kept, size);
     }
     kept.retain(|candidate| is_worth_telling(candidate, size));
-    kept.sort_by(|a, b| b.gain.wall.total_cmp(&a.gain.wall));
+    kept.order_by(|a, b| b.gain.wall.total_cmp(&a.gain.wall));
     kept.into_iter().map(|candidate| finding(candidate, size)).collect()
 }
 

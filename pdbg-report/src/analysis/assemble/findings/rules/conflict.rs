@@ -6,6 +6,7 @@ use super::super::Run;
 use super::super::candidate::{Candidate, Gain, Line};
 use crate::FindingKind::TransactionConflict;
 use crate::figures::{count, share, time};
+use crate::order::Order;
 use crate::{Confidence, Conflict, Touch};
 
 /// So many keys are hot if they have this share of a resource's aborts between them.
@@ -38,7 +39,7 @@ fn grouped<'a, K: Ord>(
     let mut groups = BTreeMap::<K, Vec<_>>::new();
     conflicts.iter().for_each(|&conflict| groups.entry(by(conflict)).or_default().push(conflict));
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(sum(group, part)));
+    groups.order_by_key(|group| std::cmp::Reverse(sum(group, part)));
     groups
 }
 
