@@ -25,12 +25,17 @@ struct Case<'a> {
     enabled: &'a Path,
     disabled: &'a Path,
     remark: &'static str,
+    /// How often a run repeats the work, so as to last about a second or more.
+    times: u32,
 }
 
 impl Case<'_> {
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = harness::command(program.as_ref());
-        command.args(&self.arguments).env("HOTPATH_METRICS_SERVER_OFF", "true");
+        command
+            .args(&self.arguments)
+            .env("HOTPATH_METRICS_SERVER_OFF", "true")
+            .env("TIMES", self.times.to_string());
         command
     }
 
@@ -60,7 +65,8 @@ fn build(bin: &str, feature: &str) -> PathBuf {
 fn main() -> ExitCode {
     let [plain, counting] = ["study", "study-with-allocator"].map(|bin| build(bin, "pdbg/enabled"));
     let [peer, disabled] = ["hotpath", ""].map(|feature| build("study", feature));
-    let case = |arguments| Case { arguments, enabled: &plain, disabled: &disabled, remark: "" };
+    let case =
+        |arguments| Case { arguments, enabled: &plain, disabled: &disabled, remark: "", times: 1 };
     let forms = |name| Form::ALL.map(|form| case(vec![name, form.name()]));
     let counted = |name| Case { enabled: &counting, remark: ", with `Allocator`", ..case(name) };
     let cases = (studies::studies().flat_map(|study| forms(study.name)))
@@ -78,9 +84,11 @@ fn main() -> ExitCode {
         "hotpath adds",
         "Result",
     ]);
-    for case in cases.filter(|case| harness::is_chosen(&case.arguments.join(" "))) {
+    for mut case in cases.filter(|case| harness::is_chosen(&case.arguments.join(" "))) {
         let name = case.arguments.join(", ") + case.remark;
         eprintln!("running {name}");
+        let once = harness::run(&mut case.command(case.disabled)).wall;
+        case.times = once.as_secs_f64().recip().round().max(1.0) as u32;
         let report = case.report();
         let (running, lost) = (report.time.running_ns(), report.overhead.lost_events);
         let call = running / report.probes.iter().map(|probe| probe.calls).sum::<u64>();

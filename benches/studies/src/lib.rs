@@ -83,12 +83,14 @@ fn run(arguments: &[&str]) -> Option<Answer> {
     }
 }
 
-/// Runs the program that the command line names, and prints its answer.
+/// Runs the program that the command line names, `TIMES` times if that is set, and prints its answer.
 pub fn main() -> ExitCode {
     #[cfg(feature = "hotpath")]
     let _guard = hotpath::HotpathGuardBuilder::new("main").output_path("/dev/null").build();
     let arguments: Vec<String> = env::args().skip(1).collect();
-    if let Some(answer) = run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let times = env::var("TIMES").map_or(1, |times| times.parse().expect("TIMES is a count"));
+    if let Some(answer) = (0..times).try_fold(0, |_, _| run(&arguments)) {
         println!("{answer}");
         return ExitCode::SUCCESS;
     }

@@ -39,6 +39,7 @@ async fn listen(form: Form) -> io::Result<Answer> {
     let clients = Command::new(std::env::current_exe()?)
         .args([CLIENTS, &listener.local_addr()?.to_string()])
         .env("PDBG", "off")
+        .env_remove("TIMES")
         .stdout(Stdio::piped())
         .spawn()?;
     let (cache, mut sessions) = (Arc::new(Mutex::named("cache", HashMap::new())), Vec::new());
