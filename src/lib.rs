@@ -51,10 +51,10 @@ pub mod report {
     pub use pdbg_report::{
         Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Conflict, Culprit, Data,
         DataCode, DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange,
-        Interval, Invalidation, Link, Location, Memory, Note, NoteKind, Object, ObjectKind,
+        Interval, Invalidation, Leg, Link, Location, Memory, Note, NoteKind, Object, ObjectKind,
         ObjectUse, Outcome, Overhead, Pattern, Percentiles, Period, Probe, ProbeKind, Report,
-        ScalingStep, Sharing, Slice, SourceLine, Term, Thread, Time, Timeline, Touch, Track,
-        Transactions, Wait, WaitClass, Worker, no_probe,
+        ScalingStep, Sharing, Slice, SourceLine, State, Step, Term, Thread, Time, Timeline, Touch,
+        Track, Transactions, Wait, WaitClass, Worker, no_probe,
     };
 }
 

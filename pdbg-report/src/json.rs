@@ -4,6 +4,7 @@
 //! `PartialEq` impls for numbers leave types ambiguous in code that compiles without it, such as
 //! `assert_eq!(counts, [])`.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
@@ -13,10 +14,36 @@ use crate::Report;
 
 /// Writes `report` as one line of JSON.
 pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
-    let mut json = Json(String::new());
+    let mut json = Json(String::new(), None);
     report.serialize(&mut json).map_err(io::Error::other)?;
     json.0.push('\n');
     out.write_all(json.0.as_bytes())
+}
+
+/// JSON that says each text and each field's name once, as `{"value":…,"texts":[…],"shapes":{…}}`.
+/// In the value, a text is its index as a string, and a struct is `{"Name":[its fields]}`.
+pub(crate) fn packed(value: &impl Serialize) -> io::Result<String> {
+    let mut json = Json(r#"{"value":"#.to_owned(), Some(Packing::default()));
+    value.serialize(&mut json).map_err(io::Error::other)?;
+    let Packing { texts, shapes, .. } = json.1.unwrap_or_default();
+    let mut in_order = vec![String::new(); texts.len()];
+    texts.into_iter().for_each(|(text, index)| in_order[index] = Quoted(&text).to_string());
+    let shapes: Vec<_> =
+        shapes.iter().map(|(name, fields)| format!("{name:?}:{fields:?}")).collect();
+    Ok(format!(
+        r#"{},"texts":[{}],"shapes":{{{}}}}}"#,
+        json.0,
+        in_order.join(","),
+        shapes.join(",")
+    ))
+}
+
+#[derive(Default)]
+struct Packing {
+    texts: HashMap<String, usize>,
+    shapes: BTreeMap<&'static str, Vec<&'static str>>,
+    /// The structs that are being written, each with the number of its fields so far.
+    open: Vec<(&'static str, usize)>,
 }
 
 /// Shows a text as a string of JSON.
@@ -42,7 +69,7 @@ impl fmt::Display for Quoted<'_> {
 }
 
 /// Writes the shapes that a report is made of, and refuses the rest.
-struct Json(String);
+struct Json(String, Option<Packing>);
 
 impl Json {
     fn open(&mut self, bracket: char) -> Result<&mut Self, fmt::Error> {
@@ -81,7 +108,7 @@ impl ser::Serializer for &mut Json {
     type SerializeSeq = Self;
     type SerializeStruct = Self;
     type SerializeMap = Never;
-    type SerializeTuple = Never;
+    type SerializeTuple = Self;
     type SerializeTupleStruct = Never;
     type SerializeTupleVariant = Never;
     type SerializeStructVariant = Never;
@@ -101,7 +128,6 @@ impl ser::Serializer for &mut Json {
         serialize_newtype_struct<T>(&'static str, &T) -> ();
         serialize_newtype_variant<T>(&'static str, u32, &'static str, &T) -> ();
         serialize_map(Option<usize>) -> Never;
-        serialize_tuple(usize) -> Never;
         serialize_tuple_struct(&'static str, usize) -> Never;
         serialize_tuple_variant(&'static str, u32, &'static str, usize) -> Never;
         serialize_struct_variant(&'static str, u32, &'static str, usize) -> Never;
@@ -112,7 +138,14 @@ impl ser::Serializer for &mut Json {
     }
 
     fn serialize_str(self, text: &str) -> fmt::Result {
-        write!(self.0, "{}", Quoted(text))
+        let Some(Packing { texts, .. }) = &mut self.1 else {
+            return write!(self.0, "{}", Quoted(text));
+        };
+        let index = texts.get(text).copied().unwrap_or(texts.len());
+        if index == texts.len() {
+            texts.insert(text.to_owned(), index);
+        }
+        write!(self.0, "\"{index}\"")
     }
 
     fn serialize_none(self) -> fmt::Result {
@@ -131,8 +164,28 @@ impl ser::Serializer for &mut Json {
         self.open('[')
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, fmt::Error> {
-        self.open('{')
+    fn serialize_tuple(self, _: usize) -> Result<Self, fmt::Error> {
+        self.open('[')
+    }
+
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Self, fmt::Error> {
+        let Some(packing) = &mut self.1 else { return self.open('{') };
+        packing.open.push((name, 0));
+        write!(self.0, "{{\"{name}\":")?;
+        self.open('[')
+    }
+}
+
+impl ser::SerializeTuple for &mut Json {
+    type Ok = ();
+    type Error = fmt::Error;
+
+    fn serialize_element<T: ?Sized + Serialize>(&mut self, value: &T) -> fmt::Result {
+        ser::SerializeSeq::serialize_element(self, value)
+    }
+
+    fn end(self) -> fmt::Result {
+        self.0.write_char(']')
     }
 }
 
@@ -160,11 +213,20 @@ impl ser::SerializeStruct for &mut Json {
         value: &T,
     ) -> fmt::Result {
         self.separate();
-        write!(self.0, "\"{name}\":")?;
+        match &mut self.1 {
+            Some(Packing { shapes, open, .. }) => {
+                let (shape, written) = open.last_mut().ok_or(fmt::Error)?;
+                let fields = shapes.entry(shape).or_default();
+                fields.extend((fields.len() == *written).then_some(name));
+                *written += 1;
+            }
+            None => write!(self.0, "\"{name}\":")?,
+        }
         value.serialize(&mut **self)
     }
 
     fn end(self) -> fmt::Result {
+        self.0.extend(self.1.as_mut().and_then(|packing| packing.open.pop()).map(|_| ']'));
         self.0.write_char('}')
     }
 }

@@ -24,6 +24,8 @@ mod figures;
 #[cfg(feature = "gate")]
 pub mod gate;
 #[cfg(feature = "render")]
+pub mod html;
+#[cfg(feature = "render")]
 pub mod json;
 #[cfg(feature = "analysis")]
 mod order;

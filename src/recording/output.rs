@@ -7,7 +7,7 @@ use std::sync::Once;
 
 use pdbg_core::Outlet;
 use pdbg_report::export::prometheus;
-use pdbg_report::{Report, json, text};
+use pdbg_report::{Report, html, json, text};
 
 use super::settings::Settings;
 
@@ -35,9 +35,15 @@ pub(super) fn write_text(report: &Report, settings: &Settings) {
 /// `trace` writes the whole of the trace.
 pub(super) fn write_files(report: &Report, settings: &Settings, trace: Content<'_>) {
     // With `PDBG_EVERY`, the same failure would come up again and again.
-    static COMPLAINED: [Once; 3] = [const { Once::new() }; 3];
-    let files: [(_, _, Content<'_>); 3] = [
+    static COMPLAINED: [Once; 4] = [const { Once::new() }; 4];
+    let built = || std::env::current_exe().and_then(fs::metadata).ok()?.modified().ok();
+    let page = |file: &mut dyn Write| {
+        let source = settings.source.clone().map(|root| html::Source { root, as_of: built() });
+        html::write(report, source.as_ref(), file)
+    };
+    let files: [(_, _, Content<'_>); 4] = [
         ("PDBG_JSON", &settings.json, &|file| json::write(report, file)),
+        ("PDBG_HTML", &settings.html, &page),
         ("PDBG_PROMETHEUS", &settings.prometheus, &|file| prometheus::write(report, file)),
         ("PDBG_TRACE", &settings.trace, trace),
     ];

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pdbg_core::Mode;
+use pdbg_report::html;
 use pdbg_report::text::Detail;
 
 /// Writing more often than this would keep the collector from the rings.
@@ -17,6 +18,9 @@ pub(super) struct Settings {
     pub(super) text: Option<Detail>,
     pub(super) may_style: bool,
     pub(super) json: Option<PathBuf>,
+    pub(super) html: Option<PathBuf>,
+    /// Where the page's source lines may come from.
+    pub(super) source: Option<PathBuf>,
     pub(super) trace: Option<PathBuf>,
     pub(super) prometheus: Option<PathBuf>,
     pub(super) budget: Option<PathBuf>,
@@ -43,29 +47,40 @@ impl Settings {
             [("summary", Some(Detail::Summary)), ("full", Some(Detail::Full)), ("none", None)];
         let text = environment.choice("PDBG_REPORT", details);
         let json = environment.path("PDBG_JSON");
+        let html = environment.path("PDBG_HTML");
+        let source = html.as_ref().and_then(|_| environment.source());
         let prometheus = environment.path("PDBG_PROMETHEUS");
         let mut trace = environment.path("PDBG_TRACE");
         if trace.take_if(|_| mode == Mode::Passive).is_some() {
             (environment.complain)("PDBG_TRACE needs events, and PDBG=passive records none.");
         }
         let mut every = environment.interval("PDBG_EVERY");
-        if every.take_if(|_| json.is_none() && trace.is_none() && prometheus.is_none()).is_some() {
+        let has_file = [&json, &html, &trace, &prometheus].into_iter().any(Option::is_some);
+        if every.take_if(|_| !has_file).is_some() {
             (environment.complain)(
-                "PDBG_EVERY has no file to write. Set PDBG_JSON, PDBG_TRACE or PDBG_PROMETHEUS too.",
+                "PDBG_EVERY has no file to write. Set PDBG_JSON, PDBG_HTML, PDBG_TRACE or PDBG_PROMETHEUS too.",
             );
         } else if every.take_if(|_| mode == Mode::Passive).is_some() {
             (environment.complain)("PDBG_EVERY needs a thread, and PDBG=passive starts none.");
         }
-        if environment.value("PDBG_HTML").is_some() {
-            (environment.complain)("PDBG_HTML is not supported by this version, and is ignored.");
-        }
         let may_style = environment.value("NO_COLOR").is_none()
             && environment.value("TERM").is_none_or(|term| term != "dumb");
-        Self { mode: Some(mode), text, may_style, json, trace, prometheus, budget, every }
+        Self {
+            mode: Some(mode),
+            text,
+            may_style,
+            json,
+            html,
+            source,
+            trace,
+            prometheus,
+            budget,
+            every,
+        }
     }
 
     pub(super) fn wants_report(&self) -> bool {
-        let paths = [&self.json, &self.trace, &self.prometheus, &self.budget];
+        let paths = [&self.json, &self.html, &self.trace, &self.prometheus, &self.budget];
         self.text.is_some() || paths.into_iter().any(Option::is_some)
     }
 }
@@ -99,6 +114,21 @@ impl<G: Fn(&'static str) -> Option<OsString>, C: FnMut(&str)> Environment<G, C> 
         };
         let path: PathBuf = Path::new(&value).iter().map(with_pid).collect();
         Some(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    /// A mistake leaves source out, since that may be what was meant.
+    fn source(&mut self) -> Option<PathBuf> {
+        let Some(value) = self.value("PDBG_SOURCE") else { return html::workspace() };
+        if value.eq_ignore_ascii_case("none") {
+            return None;
+        }
+        let directory = self.path("PDBG_SOURCE").filter(|path| path.is_dir());
+        if directory.is_none() {
+            (self.complain)(&format!(
+                "PDBG_SOURCE={value:?} is not none or a directory. Source is left out."
+            ));
+        }
+        directory
     }
 
     fn interval(&mut self, variable: &'static str) -> Option<Duration> {
@@ -157,6 +187,19 @@ mod tests {
                 matches!(&complaints[..], [line] if line.starts_with(&format!("{variable}=")) && !line.contains('\n'))
             );
         }
+    }
+
+    #[test]
+    fn source_is_left_out_on_request_and_on_a_mistake() {
+        let source = |value| {
+            let (settings, complaints) = read(&[("PDBG_HTML", "a.html"), ("PDBG_SOURCE", value)]);
+            (settings.source, complaints.len())
+        };
+        let here = std::env::current_dir().unwrap();
+        assert_eq!(
+            ["", "src", "None", "nome"].map(source),
+            [(Some(here.clone()), 0), (Some(here.join("src")), 0), (None, 0), (None, 1)]
+        );
     }
 
     #[test]

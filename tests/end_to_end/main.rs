@@ -9,6 +9,7 @@ mod futures;
 mod harness;
 #[cfg(target_os = "linux")]
 mod host;
+mod page;
 mod profile;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod runtimes;

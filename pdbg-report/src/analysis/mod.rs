@@ -17,6 +17,7 @@ mod rows;
 mod runtimes;
 mod spins;
 mod stacks;
+mod strip;
 mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -242,7 +243,8 @@ impl Analysis {
             thread.ledger.waited(wait.span.end, wait.node, &self.catalog);
         }
         if self.map_wait(wait)
-            && let Some(waited) = self.waits.explain(wait, &mut self.threads, &self.catalog)
+            && let Some(waited) =
+                self.waits.explain(wait, &mut self.threads, &self.catalog, &self.chronicle)
         {
             self.chronicle.waited(wait.thread, wait.span.clone(), waited);
         }
@@ -255,7 +257,7 @@ impl Analysis {
         let Some(thread) = self.threads.live_mut(id) else { return };
         let mut stretch = thread.ledger.close(at, current, usage, &self.catalog);
         self.map_work(id, &mut stretch);
-        self.chronicle.periods.worked(&stretch);
+        self.chronicle.worked(id, &stretch);
         let Some(thread) = self.threads.live_mut(id) else { return };
         let alone = is_alone.then(|| (stretch.span.clone(), stretch.terms.clone()));
         thread.worked(stretch);
@@ -302,6 +304,7 @@ impl Analysis {
         let ended = thread.waited.for_good.unwrap_or(at);
         if !is_guest && self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {
             self.critical = Some((ended, thread.progress.trail));
+            self.chronicle.critical = thread.progress.route;
         }
         if !is_dormant && !is_guest {
             self.waits.replay.ended(ended, thread.progress.lead);

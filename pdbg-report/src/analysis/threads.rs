@@ -185,6 +185,7 @@ impl Threads {
         };
         let mut progress = progress.unwrap_or_default();
         progress.trail.extend(&Terms::of(source, Split::running(length(&(since..at)))));
+        progress.route.hop(id, if source == Source::WakeUp { since } else { at });
         let thread = Thread {
             ledger: Ledger::new(at),
             portions: Portions::default(),

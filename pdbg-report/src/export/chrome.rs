@@ -103,7 +103,7 @@ impl Trace {
         let periods = &report.timeline.periods;
         let end = periods.last().map(|last| Period { start_ns: last.end_ns, ..Period::default() });
         for period in periods.iter().chain(&end) {
-            let Period { start_ns, end_ns, running_ns, sync_ns, blocked_ns, preempted_ns } =
+            let Period { start_ns, end_ns, running_ns, sync_ns, blocked_ns, preempted_ns, .. } =
                 *period;
             let [running, sync, blocked, preempted] =
                 [running_ns, sync_ns, blocked_ns, preempted_ns]

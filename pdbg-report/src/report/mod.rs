@@ -32,7 +32,7 @@ pub use profile::{
 };
 pub use scaling::ScalingStep;
 pub use time::Time;
-pub use timeline::{Culprit, Period, Slice, Timeline, Track, Wait};
+pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Timeline, Track, Wait};
 pub use transactions::{Conflict, Touch, Transactions};
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 

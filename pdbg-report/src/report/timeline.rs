@@ -15,8 +15,11 @@ report_types! {
         pub calls: Vec<Slice>,
         /// The longest 128 holds of a lock that others waited for.
         pub holds: Vec<Slice>,
-        /// The longest 256 waits that were not idle, and the longest 64 that were.
+        /// The longest 256 waits that were not idle, the longest at each of 64 more objects, and the
+        /// longest 64 that were idle.
         pub waits: Vec<Wait>,
+        /// Which thread the critical path was on, in time order. It may name threads that have no track.
+        pub critical: Vec<Leg>,
     }
 
     /// The time of all threads in one part of the run.
@@ -30,6 +33,8 @@ report_types! {
         pub running_ns: u64,
         /// Waiting for another thread.
         pub sync_ns: u64,
+        /// The part of that in idle waits and joins.
+        pub resting_ns: u64,
         /// Off the CPU, for sleep or I/O.
         pub blocked_ns: u64,
         /// Runnable, without a core.
@@ -46,6 +51,42 @@ report_types! {
         pub start_ns: u64,
         /// When it ended, or the run did.
         pub end_ns: u64,
+        /// Its life in fewer than 256 parts. The more threads there are, the fewer each has.
+        pub states: Vec<State>,
+    }
+
+    /// One thread's time in one part of its life. In what order it spent that time is not known.
+    pub struct State {
+        /// When it began.
+        pub start_ns: u64,
+        /// When it ended.
+        pub end_ns: u64,
+        /// Compute and memory.
+        pub running_ns: u64,
+        /// Waiting for another thread.
+        pub sync_ns: u64,
+        /// The part of that in idle waits and joins.
+        pub resting_ns: u64,
+        /// Off the CPU, for sleep or I/O.
+        pub blocked_ns: u64,
+        /// Runnable, without a core.
+        pub preempted_ns: u64,
+        /// The innermost probe for most of the time outside waits, if one is known to have been.
+        pub probe: Option<String>,
+    }
+
+    /// One thread's part in a stretch of the critical path. Where the path changed threads too often
+    /// to keep each change, up to three legs share a stretch.
+    #[derive(Copy)]
+    pub struct Leg {
+        /// The thread's number.
+        pub thread: u64,
+        /// When the stretch began.
+        pub start_ns: u64,
+        /// When it ended.
+        pub end_ns: u64,
+        /// For how much of it, at least, the path was on this thread.
+        pub ns: u64,
     }
 
     /// One call, or one hold of a lock.
@@ -74,10 +115,31 @@ report_types! {
         pub end_ns: u64,
         /// It was for work that had not come, and so no loss.
         pub idle: bool,
+        /// It was for work that the waiter had handed to others, as in a join or a call of a pool.
+        pub joining: bool,
         /// The probe that is charged with most of it.
         pub cause: String,
         /// The thread that kept it waiting longest, if that is known.
         pub culprit: Option<Culprit>,
+        /// The innermost probe around it.
+        pub waiter: String,
+        /// Where the two paths begin: when the threads last met, or for a lock, when the wait began.
+        pub since_ns: u64,
+        /// The two paths, the largest difference first. Empty if there is no culprit.
+        pub paths: Vec<Step>,
+    }
+
+    /// A probe's time on the two paths that explain a wait. An earlier wait on either path is
+    /// replaced by its own explanation, so a figure may be negative.
+    pub struct Step {
+        /// The innermost probe, or one of the names in [`no_probe`](super::no_probe).
+        pub probe: String,
+        /// On the culprit's path, up to the wait's end. For a lock, on those of all its holders.
+        pub culprit_ns: i64,
+        /// On the waiter's, up to the wait's start.
+        pub waiter_ns: i64,
+        /// The first less the second. These add up to about the wait's length.
+        pub difference_ns: i64,
     }
 
     /// A thread that kept another waiting.

@@ -17,6 +17,9 @@ report_types! {
         pub sampled_ns: u64,
         /// They were waits for work that had not come, and so no loss.
         pub idle: bool,
+        /// They were mostly for work that the waiter had handed to others, as in a join or a call
+        /// of a pool.
+        pub joining: bool,
         /// What they are charged to, the largest first. These add up to `wait_ns`.
         pub causes: Vec<Cause>,
         /// The culprit's path minus the waiter's, the largest gain first. A negative term is work

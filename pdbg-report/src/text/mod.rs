@@ -19,7 +19,7 @@ pub use self::comparison::write_comparison;
 pub(crate) use self::comparison::{account, headline};
 use self::layout::Page;
 pub use self::layout::escape;
-pub(crate) use self::summary::gain;
+pub(crate) use self::summary::{gain, no_findings};
 use crate::Report;
 
 /// How much of the report to write.

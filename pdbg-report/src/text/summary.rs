@@ -27,7 +27,7 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
         page.blank();
     }
     if report.findings.is_empty() {
-        no_findings(report, page);
+        page.paragraph(STRONG, "", &no_findings(report));
         page.blank();
     }
     for note in report.notes.iter().filter(|note| note.kind == NoteKind::Unseen) {
@@ -124,15 +124,15 @@ fn finding(number: usize, finding: &Finding, wall_ns: u64, page: &mut Page) {
     page.paragraph(PLAIN, "   Try: ", &finding.remedy);
 }
 
-fn no_findings(report: &Report, page: &mut Page) {
+/// What it means that there are none.
+pub(crate) fn no_findings(report: &Report) -> String {
     let waiting = report.time.sync_ns.saturating_sub(report.idle_ns);
-    let text = if waiting > report.time.total_ns() / 10 {
+    if waiting > report.time.total_ns() / 10 {
         format!(
             "No finding: threads waited {}, but no edit is known to shorten the run by 5%.",
             time(waiting)
         )
     } else {
         "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
-    };
-    page.paragraph(STRONG, "", &text);
+    }
 }

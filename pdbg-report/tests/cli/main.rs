@@ -5,5 +5,6 @@
 mod commands;
 mod files;
 mod harness;
+mod pages;
 mod project;
 mod revisions;

@@ -6,7 +6,7 @@ use pdbg_core::Nanos;
 use pdbg_core::record::Frame;
 
 use super::probes::Probes;
-use crate::analysis::catalog::Catalog;
+use crate::analysis::catalog::{Catalog, Role};
 use crate::analysis::stacks;
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::waits::{Class, Place};
@@ -34,18 +34,20 @@ pub(super) struct Naming<'a> {
 impl Naming<'_> {
     pub(super) fn wait_classes(&self, places: &BTreeMap<Place, Vec<Class>>) -> Vec<WaitClass> {
         // Sites that share a name share a place.
-        let mut by_name = BTreeMap::<(&str, ObjectKind, &str, bool), Vec<Class>>::new();
+        let mut by_name = BTreeMap::<(&str, ObjectKind, &str, bool), (Vec<Class>, Nanos)>::new();
         for (place, classes) in places {
             let object = self.catalog.object(place.object);
             let key =
                 (object.name.as_str(), object.kind, self.probes.name(place.waiter), place.idle);
-            by_name
-                .entry(key)
-                .or_default()
-                .extend(classes.iter().filter(|class| class.wait > Nanos::ZERO).cloned());
+            let (all, joined) = by_name.entry(key).or_default();
+            all.extend(classes.iter().filter(|class| class.wait > Nanos::ZERO).cloned());
+            if place.role == Role::Join {
+                *joined += classes.iter().map(|class| class.wait).sum();
+            }
         }
         let mut rows = Vec::new();
-        for ((object, kind, waiter, idle), classes) in by_name {
+        for ((object, kind, waiter, idle), (classes, joined)) in by_name {
+            let joining = joined.times(2) > classes.iter().map(|class| class.wait).sum();
             rows.extend(Class::settle(classes).into_iter().map(|class| WaitClass {
                 object: object.to_owned(),
                 kind,
@@ -53,6 +55,7 @@ impl Naming<'_> {
                 wait_ns: class.wait.0,
                 sampled_ns: class.sampled.0,
                 idle,
+                joining,
                 causes: self.causes(&class),
                 explanation: self.explanation(&class),
                 chain: self.chain(&class),

@@ -2,19 +2,30 @@
 //! until they are taken.
 
 mod naming;
+mod paths;
 mod periods;
+mod states;
+
+use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Event, NodeId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use self::paths::Paths;
 pub(super) use self::periods::Periods;
+use self::states::{Doing, States};
 use super::catalog::ObjectId;
-use super::history::Span;
+use super::history::{Span, Stretch, length};
+use super::progress::Route;
 use super::terms::Source;
 
 /// So many of the longest calls, holds, waits and idle waits are kept.
 const KEPT: [usize; 4] = [512, 128, 256, 64];
+/// The longest wait at each of so many objects is kept too, and so many of those are reported.
+const OBJECTS: (usize, usize) = (512, 64);
+/// All threads together are reported with about so many states.
+const STATES: usize = 8_192;
 /// The first so many threads are kept even if nothing else of them is.
 const FIRST_THREADS: u64 = 256;
 const MOST_THREADS: usize = 8_192;
@@ -40,10 +51,14 @@ enum What {
 #[derive(Clone)]
 pub(super) struct Waited {
     pub(super) object: ObjectId,
+    pub(super) waiter: Source,
     pub(super) idle: bool,
+    pub(super) is_join: bool,
     pub(super) cause: Source,
     /// The thread that is most to blame, and up to when.
     pub(super) culprit: Option<(ThreadId, Nanos)>,
+    /// Only for a wait that may be among the longest.
+    pub(super) paths: Option<Arc<Paths>>,
 }
 
 impl Mark {
@@ -80,6 +95,7 @@ struct Life {
     thread: ThreadId,
     name: String,
     span: Span,
+    states: States,
 }
 
 #[derive(Clone, Default)]
@@ -93,8 +109,14 @@ pub(super) struct Chronicle {
     pub(super) periods: Periods,
     /// Each live thread's traced calls, and when its last one began or ended.
     open: FxHashMap<ThreadId, (Vec<(NodeId, Nanos)>, Nanos)>,
+    states: FxHashMap<ThreadId, States>,
     longest: [Longest; KEPT.len()],
+    /// The longest wait at each object that was not idle, so that every finding has one to show.
+    worst: FxHashMap<ObjectId, Mark>,
     lives: Vec<Life>,
+    /// How many states those have, at most.
+    states_of_lives: usize,
+    pub(super) critical: Route,
     /// All that has not been taken yet, while a trace is being written.
     detail: Option<Detail>,
 }
@@ -136,20 +158,49 @@ impl Chronicle {
         }
     }
 
+    pub(super) fn worked(&mut self, thread: ThreadId, stretch: &Stretch) {
+        let doing = Doing::work(stretch, self.periods.worked(stretch));
+        self.states.entry(thread).or_default().push(stretch.span.clone(), doing);
+    }
+
+    /// Whether a wait is long enough for the report, so far.
+    pub(super) fn may_keep(&self, span: &Span, object: ObjectId, idle: bool) -> bool {
+        let length = span.end - span.start;
+        length > self.longest[2 + usize::from(idle)].bar || (!idle && self.is_worst(object, length))
+    }
+
+    fn is_worst(&self, object: ObjectId, length: Nanos) -> bool {
+        let known = self.worst.get(&object);
+        known.map_or(self.worst.len() < OBJECTS.0, |worst| length > worst.length())
+    }
+
     pub(super) fn waited(&mut self, thread: ThreadId, mut span: Span, wait: Waited) {
-        self.periods.waited(&span);
+        let doing = Doing::wait(self.periods.waited(&span, wait.idle || wait.is_join));
+        self.states.entry(thread).or_default().push(span.clone(), doing);
         let (_, latest) = self.open.entry(thread).or_default();
         span.start = span.start.max(*latest);
         *latest = span.end.max(*latest);
-        self.add(Mark { thread, span, what: What::Wait(wait) });
+        let is_worst =
+            !wait.idle && !span.is_empty() && self.is_worst(wait.object, span.end - span.start);
+        let (object, mark) = (wait.object, Mark { thread, span, what: What::Wait(wait) });
+        if is_worst {
+            self.worst.insert(object, mark.clone());
+        }
+        self.add(mark);
     }
 
     pub(super) fn ended(&mut self, thread: ThreadId, name: &str, span: Span) {
         self.leave(thread, 0, span.end);
         self.open.remove(&thread);
-        let life = Life { thread, name: name.to_owned(), span };
+        let mut life = Life { thread, name: name.to_owned(), span, states: States::default() };
         self.detail.iter_mut().for_each(|detail| detail.lives.push(life.clone()));
+        life.states = self.states.remove(&thread).unwrap_or_default();
+        life.states.shrink_to_fit();
+        self.states_of_lives += life.states.cells().len();
         self.lives.push(life);
+        if self.states_of_lives > 4 * STATES {
+            self.shorten_states();
+        }
         if self.lives.len() >= MOST_THREADS {
             // The culprit of a wait that is still going on has ended only lately.
             let lately = self.lives.split_off(MOST_THREADS - FIRST_THREADS as usize);
@@ -158,9 +209,20 @@ impl Chronicle {
         }
     }
 
+    /// Shares `STATES` out among the ended threads, by the lengths of their lives.
+    fn shorten_states(&mut self) {
+        let all: f64 = self.lives.iter().map(|life| length(&life.span)).sum();
+        for life in &mut self.lives {
+            life.states.shorten((STATES as f64 * length(&life.span) / all.max(1.0)) as usize);
+            life.states.shrink_to_fit();
+        }
+        self.states_of_lives = self.lives.iter().map(|life| life.states.cells().len()).sum();
+    }
+
     fn forget_threads(&mut self) {
         let marks = self.longest.iter().flat_map(|longest| &longest.marks);
-        let named: FxHashSet<_> = marks.flat_map(Mark::threads).collect();
+        let named: FxHashSet<_> =
+            marks.chain(self.worst.values()).flat_map(Mark::threads).collect();
         self.lives.retain(|life| life.thread.0 < FIRST_THREADS || named.contains(&life.thread));
     }
 

@@ -9,8 +9,8 @@ use crate::analysis::terms::Source;
 const PERIODS: usize = 128;
 const SHORTEST: Nanos = Nanos::micros(125);
 
-/// Running, sync, blocked and preempted time.
-type Parts = [f64; 4];
+/// Running, sync, blocked and preempted time, and the part of sync in idle waits and joins.
+pub(super) type Parts = [f64; 5];
 
 #[derive(Clone, Default)]
 pub(in crate::analysis) struct Periods {
@@ -25,7 +25,7 @@ impl Periods {
         self.origin.get_or_insert(at);
     }
 
-    pub(in crate::analysis) fn worked(&mut self, stretch: &Stretch) {
+    pub(super) fn worked(&mut self, stretch: &Stretch) -> Parts {
         let mut parts = Parts::default();
         for (source, split) in stretch.terms.iter() {
             if let Source::Untraced(_) = source {
@@ -38,10 +38,13 @@ impl Periods {
             }
         }
         self.add(&stretch.span, parts);
+        parts
     }
 
-    pub(super) fn waited(&mut self, span: &Span) {
-        self.add(span, [0.0, length(span), 0.0, 0.0]);
+    pub(super) fn waited(&mut self, span: &Span, is_rest: bool) -> Parts {
+        let parts = [0.0, length(span), 0.0, 0.0, if is_rest { length(span) } else { 0.0 }];
+        self.add(span, parts);
+        parts
     }
 
     fn span(&self, index: usize) -> Span {
@@ -62,7 +65,7 @@ impl Periods {
         let last = span.end - Nanos(1);
         while self.index(last) >= PERIODS as u64 {
             let sum =
-                |pair: &[Parts]| [0, 1, 2, 3].map(|part| pair.iter().map(|sum| sum[part]).sum());
+                |pair: &[Parts]| std::array::from_fn(|part| pair.iter().map(|sum| sum[part]).sum());
             self.sums = self.sums.chunks(2).map(sum).collect();
             self.doublings += 1;
         }
@@ -77,10 +80,18 @@ impl Periods {
     pub(super) fn rows(&self, run: &Span) -> Vec<Period> {
         let row = |(index, parts): (usize, &Parts)| {
             let span = overlap(&self.span(index), run);
-            let [running_ns, sync_ns, blocked_ns, preempted_ns] =
+            let [running_ns, sync_ns, blocked_ns, preempted_ns, resting_ns] =
                 parts.map(|part| Nanos::from_f64(part).0);
             let (start_ns, end_ns) = ((span.start - run.start).0, (span.end - run.start).0);
-            let period = Period { start_ns, end_ns, running_ns, sync_ns, blocked_ns, preempted_ns };
+            let period = Period {
+                start_ns,
+                end_ns,
+                running_ns,
+                sync_ns,
+                resting_ns,
+                blocked_ns,
+                preempted_ns,
+            };
             (!span.is_empty()).then_some(period)
         };
         self.sums.iter().enumerate().filter_map(row).collect()

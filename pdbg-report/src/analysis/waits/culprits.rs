@@ -67,6 +67,7 @@ impl Waits {
             difference.add_scaled(&own, -1.0);
             explanation.own_work =
                 length(&(met..since)) - own.get(Source::WakeUp) - own.passed_on();
+            explanation.own_path = Some((met, own));
             explanation.add(signalled, difference);
             explanation.blame(signal.thread, &(since..signalled));
             // A ticker that is told to stop and then joined was not what the run waited for.

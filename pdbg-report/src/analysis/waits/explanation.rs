@@ -5,8 +5,9 @@ use pdbg_core::record::{Outcome, ThreadId};
 
 use crate::analysis::catalog::Role;
 use crate::analysis::history::{Span, length};
-use crate::analysis::progress::{Lead, Progress, Trail};
+use crate::analysis::progress::{Lead, Progress};
 use crate::analysis::terms::{Source, Split, Terms};
+use crate::analysis::timeline::Paths;
 
 pub(super) struct Explanation {
     since: Nanos,
@@ -20,6 +21,8 @@ pub(super) struct Explanation {
     pub(super) own_work: f64,
     /// How much of that was in probes that the culprit had run too.
     pub(super) like_work: f64,
+    /// The waiter's path that was taken from the culprit's, and when both began.
+    pub(super) own_path: Option<(Nanos, Terms)>,
     /// The last thing that the waiter needed: when it came, and its giver's progress then.
     release: Option<(Nanos, Progress)>,
 }
@@ -34,6 +37,7 @@ impl Explanation {
             longest: None,
             own_work: 0.0,
             like_work: 0.0,
+            own_path: None,
             release: None,
         }
     }
@@ -101,15 +105,23 @@ impl Explanation {
         self.path.iter().map(|(_, terms)| terms)
     }
 
+    pub(super) fn paths(&self) -> Paths {
+        let (since, own) = self.own_path.clone().unwrap_or((self.since, Terms::default()));
+        Paths::new(since, &own, self.terms())
+    }
+
     pub(super) fn is_idle(&self, role: Role, outcome: Outcome) -> bool {
         let unanswered = matches!(outcome, Outcome::TimedOut | Outcome::Unfinished);
         (role == Role::Work && unanswered) || is_idle(&self.charges, role)
     }
 
     /// Takes the waiter's critical path to the end of the wait, by way of whoever released it.
-    pub(super) fn continue_trail(&self, trail: &mut Trail) {
+    pub(super) fn continue_trail(&self, waiter: ThreadId, own: &mut Progress) {
+        let Progress { trail, route, .. } = own;
         let from = self.release.as_ref().map_or(self.since, |(at, progress)| {
             trail.clone_from(&progress.trail);
+            route.clone_from(&progress.route);
+            route.hop(waiter, *at);
             *at
         });
         self.path

@@ -15,6 +15,7 @@ mod starved;
 mod untraced;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Instance, NodeId, Outcome, ThreadId};
@@ -33,7 +34,7 @@ use super::runtimes::Starvation;
 use super::runtimes::signs::Sign;
 use super::terms::{Source, Terms};
 use super::threads::{Thread, Threads};
-use super::timeline::Waited;
+use super::timeline::{Chronicle, Waited};
 use crate::ObjectKind;
 
 /// A wait that has just ended.
@@ -126,6 +127,7 @@ impl Waits {
         wait: &Ended,
         threads: &mut Threads,
         catalog: &Catalog,
+        chronicle: &Chronicle,
     ) -> Option<Waited> {
         let (object, mut role) = (catalog.object_at(wait.node)?, catalog.node(wait.node).role?);
         let (kind, waiter, span) =
@@ -199,8 +201,11 @@ impl Waits {
             Some(signal) => remedies::after_signal(wait, signal, role, slot, &explanation, threads),
             None => remedies::after_other(wait, role, slot, &explanation, threads),
         };
+        let (cause, culprit) = (explanation.cause(), explanation.worst());
+        let is_compared = culprit.is_some() && chronicle.may_keep(&span, object, idle);
+        let paths = is_compared.then(|| Arc::new(explanation.paths()));
         let waited =
-            Waited { object, idle, cause: explanation.cause(), culprit: explanation.worst() };
+            Waited { object, waiter, idle, is_join: role == Role::Join, cause, culprit, paths };
         Self::pass_on(wait, place, explanation, lead, threads.live_mut(wait.thread)?);
         Some(waited)
     }
@@ -214,7 +219,7 @@ impl Waits {
         thread: &mut Thread,
     ) {
         thread.progress.lead = lead;
-        explanation.continue_trail(&mut thread.progress.trail);
+        explanation.continue_trail(wait.thread, &mut thread.progress);
         match (place.role, place.idle) {
             (_, true) => thread.waited.idle += length(&wait.span),
             (Role::Join, false) => thread.waited.joining += length(&wait.span),

@@ -36,7 +36,9 @@ impl Waits {
         };
         let mut difference = threads.path_in(construct.finisher, &construct.span);
         let own = threads.path_in(wait.thread, &(construct.span.start..wait.span.start));
-        difference.add_scaled(&own.without_losses(), -1.0);
+        let own = own.without_losses();
+        difference.add_scaled(&own, -1.0);
+        explanation.own_path = Some((construct.span.start, own));
         explanation.add(wait.span.end, difference);
         explanation.blame(construct.finisher, &wait.span);
         true

@@ -25,6 +25,7 @@ The exit status is the program's, or 2 if it could not be built or does not depe
 
 Examples:
   cargo pdbg run
+  cargo pdbg run --open
   cargo pdbg run --example solver -- input.txt
   cargo pdbg run --bench parsing")]
     Run(Run),
@@ -32,6 +33,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   cargo pdbg report target/pdbg/report.json --format full
+  cargo pdbg report target/pdbg/report.json --format html --output report.html
   cargo pdbg report target/pdbg/report.json --format folded | inferno-flamegraph >flame.svg")]
     Report(Render),
     /// Check saved reports against a budget
@@ -89,9 +91,25 @@ Example:
 
 #[derive(Args)]
 pub struct Run {
+    /// Also write the report as a page, and show it with BROWSER or the system's browser
+    #[arg(long)]
+    pub open: bool,
+    #[command(flatten)]
+    pub source: SourceOptions,
     /// Arguments for `cargo run`, then `--` and those for the program
     #[arg(value_name = "ARGUMENTS")]
     pub rest: Vec<OsString>,
+}
+
+/// Where a page's source lines come from.
+#[derive(Args)]
+pub struct SourceOptions {
+    /// Leave source lines out of the page, as PDBG_SOURCE=none does
+    #[arg(long)]
+    pub no_source: bool,
+    /// Take the page's source lines from below this directory [default: the workspace]
+    #[arg(long = "source", value_name = "DIR", conflicts_with = "no_source")]
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -104,6 +122,8 @@ pub struct Render {
     /// Write to this file, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub source: SourceOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -113,6 +133,8 @@ pub enum Format {
     Summary,
     /// Every thread, call, probe, object and wait, as text
     Full,
+    /// One page for a browser, with every view
+    Html,
     /// The report itself, in this version's format
     Json,
     /// The longest calls and waits, with arrows, for Perfetto or Chrome DevTools
@@ -183,6 +205,11 @@ pub struct Compare {
     /// Also write the result to this file, as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// Also write the result to this file, as a page for a browser
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub source: SourceOptions,
     /// How to write the verdict
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     pub format: VerdictFormat,
@@ -205,6 +232,11 @@ pub struct Scale {
     /// Also save the report of the most threads, with the speed-ups and the extra work in it
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Also write the speed-up curve and that report to this file, as a page for a browser
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub source: SourceOptions,
     /// Arguments as for `cargo pdbg run`
     #[arg(value_name = "ARGUMENTS")]
     pub rest: Vec<OsString>,

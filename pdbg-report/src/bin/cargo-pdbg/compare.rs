@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pdbg_report::export::github;
 use pdbg_report::gate::{self, Comparison, LEAST_PAIRS, Order, Sample, Trial, Verdict};
-use pdbg_report::text;
+use pdbg_report::{html, text};
 
 use crate::arguments::{Compare, VerdictFormat};
 use crate::cargo::Build;
@@ -14,13 +14,16 @@ use crate::checkout::Checkout;
 use crate::failure::{Failure, Result};
 use crate::package::Route;
 use crate::program::Program;
-use crate::{criterion, output, signals};
+use crate::{criterion, output, page, signals};
 
 const USUAL_TIME_LIMIT: Duration = Duration::from_secs(180);
 /// Each pair's figures are kept, so their number is bounded too.
 const MOST_PAIRS: usize = 500;
 
 pub fn compare(arguments: &Compare) -> Result<ExitCode> {
+    // Before the runs, which a mistake here would waste.
+    let source = arguments.html.as_ref().map(|_| page::source(&arguments.source, None));
+    let source = source.transpose()?.flatten();
     let comparison = match arguments {
         Compare { base_cmd: Some(base), new_cmd: Some(new), .. } => {
             signals::defer();
@@ -47,6 +50,11 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
         output::write(Some(path), |out, _| {
             serde_json::to_writer(&mut *out, &comparison)?;
             writeln!(out)
+        })?;
+    }
+    if let Some(path) = &arguments.html {
+        output::write(Some(path), |out, _| {
+            html::write_comparison(&comparison, source.as_ref(), out)
         })?;
     }
     let least_failure = if arguments.strict { Verdict::Inconclusive } else { Verdict::Slower };

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use pdbg_report::export::{bencher, chrome, folded, github, prometheus};
 use pdbg_report::text::{self, Detail, escape, markdown};
-use pdbg_report::{Budget, Report, gate, json};
+use pdbg_report::{Budget, Report, gate, html, json};
 
 use crate::arguments::{Check, Format, Merge, Render, VerdictFormat};
 use crate::failure::{Failure, Result};
-use crate::output;
+use crate::{output, page};
 
 pub fn report(arguments: &Render) -> Result<ExitCode> {
     let report = gate::read(&arguments.file)?;
@@ -19,9 +19,14 @@ pub fn report(arguments: &Render) -> Result<ExitCode> {
             "{file}: there is no timeline to trace. A merged report has none, nor one from PDBG=passive."
         )));
     }
+    let source = match arguments.format {
+        Format::Html => page::source(&arguments.source, Some(&arguments.file))?,
+        _ => None,
+    };
     output::write(arguments.output.as_deref(), |out, styled| match arguments.format {
         Format::Summary => text::write(&report, Detail::Summary, styled, out),
         Format::Full => text::write(&report, Detail::Full, styled, out),
+        Format::Html => html::write(&report, source.as_ref(), out),
         Format::Json => json::write(&report, out),
         Format::Chrome => chrome::write(&report, out),
         Format::Folded => folded::write(&report, out),

@@ -11,6 +11,7 @@ mod failure;
 mod files;
 mod output;
 mod package;
+mod page;
 mod program;
 mod run;
 mod scale;

@@ -1,7 +1,7 @@
 //! `cargo pdbg run`: builds and runs a program, and says why if no report comes of it.
 
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::time::SystemTime;
 use std::{env, fs};
 
@@ -10,12 +10,12 @@ use crate::cargo::{Build, PROFILE};
 use crate::failure::{Doing, Failure, Result};
 use crate::package::Route;
 use crate::program::Program;
-use crate::{output, signals};
+use crate::{output, page, signals};
 
 /// Text that every enabled program holds.
 const SIGNATURE: &[u8] = b"pdbg: recording has stopped: ";
 
-fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
 }
@@ -28,30 +28,24 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
             "the program does not depend on pdbg, so there would be no report. Add pdbg to [dependencies], and `use pdbg as _;` to the program.",
         ));
     }
+    let source = page::root(&arguments.source, || Some(build.metadata.workspace_root.clone()))?;
     let program = build.build("the program", true)?;
     let mut command = program.command();
-    let asked = setting("PDBG_JSON");
-    let default = build.metadata.target_directory.join(PROFILE).join("report.json");
-    if asked.is_none() {
-        // So that nothing takes an earlier run's for this one's.
-        let _ = fs::remove_file(&default);
-        command.env("PDBG_JSON", &default);
-    }
-    let directory = PathBuf::from(program.directory.clone().unwrap_or_default());
-    let saved = |pid: u32| {
-        asked
-            .as_ref()
-            .map_or(default.clone(), |path| directory.join(path.replace("{pid}", &pid.to_string())))
+    command.env("PDBG_SOURCE", source.unwrap_or_else(|| "none".into()));
+    let mut destination = |variable, name| {
+        let default = build.metadata.target_directory.join(PROFILE).join(name);
+        Destination::new(variable, default, &mut command)
     };
-    let before = written(&saved(0));
+    let json = destination("PDBG_JSON", "report.json");
+    let html = arguments.open.then(|| destination("PDBG_HTML", "report.html"));
     let child = command.spawn().doing("run the program")?;
-    let saved = saved(child.id());
+    let (pid, saved) = (child.id(), json.path(child.id()));
     let status = signals::wait(child).doing("wait for the program")?;
 
-    let has_report = written(&saved).is_some_and(|now| Some(now) != before);
+    let has_report = json.is_written(pid);
     let is_silent =
         setting("PDBG_REPORT").is_some_and(|detail| detail.eq_ignore_ascii_case("none"));
-    if has_report && asked.is_none() {
+    if has_report && json.asked.is_none() {
         let here = env::current_dir().unwrap_or_default();
         let shown =
             if is_silent { "PDBG_REPORT=none, so the report is only in" } else { "Saved as" };
@@ -70,7 +64,42 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
             }
         }
     }
+    if let Some(html) = html.filter(|html| html.is_written(pid)) {
+        page::open(&html.path(pid));
+    }
     Ok(signals::end_as(status))
+}
+
+/// Where the program is to write one of its files.
+struct Destination {
+    /// The user's own setting.
+    asked: Option<String>,
+    default: PathBuf,
+    directory: PathBuf,
+    before: Option<SystemTime>,
+}
+
+impl Destination {
+    fn new(variable: &str, default: PathBuf, command: &mut Command) -> Self {
+        let asked = setting(variable);
+        if asked.is_none() {
+            // So that nothing takes an earlier run's for this one's.
+            let _ = fs::remove_file(&default);
+            command.env(variable, &default);
+        }
+        let directory = command.get_current_dir().map(Path::to_owned).unwrap_or_default();
+        let unwritten = Self { asked, default, directory, before: None };
+        Self { before: written(&unwritten.path(0)), ..unwritten }
+    }
+
+    fn path(&self, pid: u32) -> PathBuf {
+        let asked = self.asked.as_ref().map(|path| path.replace("{pid}", &pid.to_string()));
+        asked.map_or(self.default.clone(), |path| self.directory.join(path))
+    }
+
+    fn is_written(&self, pid: u32) -> bool {
+        written(&self.path(pid)).is_some_and(|now| Some(now) != self.before)
+    }
 }
 
 fn written(file: &Path) -> Option<SystemTime> {

@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use pdbg_report::gate::{self, TimedRun};
-use pdbg_report::json;
 use pdbg_report::text::{self, Detail};
+use pdbg_report::{html, json};
 
 use crate::arguments::Scale;
 use crate::cargo::Build;
 use crate::failure::{Failure, Result};
 use crate::program::Program;
-use crate::{output, run, signals};
+use crate::{output, page, run, signals};
 
 pub fn scale(arguments: &Scale) -> Result<ExitCode> {
     let mut counts =
@@ -22,6 +22,8 @@ pub fn scale(arguments: &Scale) -> Result<ExitCode> {
     if counts.len() < 2 {
         return Err(Failure::new("--threads needs two counts or more, such as 1,2,4."));
     }
+    let source = arguments.html.as_ref().map(|_| page::source(&arguments.source, None));
+    let source = source.transpose()?.flatten();
     signals::defer();
     let program = match &arguments.cmd {
         Some(line) => Program::shell(line)?,
@@ -54,6 +56,9 @@ pub fn scale(arguments: &Scale) -> Result<ExitCode> {
         (!report.recorded && arguments.cmd.is_none()).then(|| run::why_never(&program)).flatten()
     {
         output::remark(&format!("pdbg: no report: {why}"));
+    }
+    if let Some(path) = &arguments.html {
+        output::write(Some(path), |out, _| html::write(&report, source.as_ref(), out))?;
     }
     match &arguments.output {
         Some(_) if !report.recorded => {

@@ -15,10 +15,12 @@ impl Merge for WaitClass {
             wait_ns,
             sampled_ns,
             idle: _,
+            joining,
             causes,
             explanation,
             chain,
         } = other;
+        self.joining &= joining;
         absorb!(self: wait_ns, sampled_ns, explanation);
         absorb_rows(&mut self.causes, causes, |cause| cause.probe.clone());
         self.causes.sort_by_key(|cause| Reverse(cause.ns));

@@ -1,0 +1,98 @@
+// A finding, with links to its evidence.
+
+import { h } from "./dom.js";
+import { action, placeLink } from "./links.js";
+import { dataIn, isRest, page, probesByName, report, tracksByThread, worstWait } from "./page.js";
+import { snippet } from "./source.js";
+
+/** @import { Finding, Wait } from "pdbg/report" */
+
+const ABOUT_DATA = ["false-sharing", "true-sharing", "memory-bound"];
+const ABOUT_WAITS = [
+    "load-imbalance",
+    "serial-section",
+    "lock-contention",
+    "slow-stage",
+    "inappropriate-sync",
+];
+
+/** @param {Finding} finding */
+function waitOf({ kind, subject, probe }) {
+    const isAtSubject = (/** @type {Wait} */ wait) => wait.object === subject;
+    const isForProbe = (/** @type {Wait} */ wait) => wait.cause === probe && !isRest(wait);
+    const isForSubject = (/** @type {Wait} */ { culprit }) =>
+        culprit !== null && tracksByThread.get(culprit.thread)?.name === subject;
+    if (!ABOUT_WAITS.includes(kind)) return undefined;
+    return worstWait(
+        (wait) => isAtSubject(wait) && isForProbe(wait),
+        (wait) => isAtSubject(wait) && !isRest(wait),
+        (wait) => isForSubject(wait) && isForProbe(wait),
+        isForProbe,
+        (wait) => wait.cause === probe && !wait.idle,
+    );
+}
+
+/** @param {Finding} finding */
+function evidence(finding) {
+    const { kind, subject, probe } = finding;
+    const wait = waitOf(finding);
+    const names = ABOUT_DATA.includes(kind) ? [subject, ...subject.split(" + ")] : [];
+    const data = names.find((name) => report.data.some((row) => row.name === name));
+    const line = report.cache_lines.findIndex((it) =>
+        dataIn(it).some((name) => names.includes(name)),
+    );
+    const isObject = report.objects.some((object) => object.name === subject);
+    const hasWaits =
+        !ABOUT_DATA.includes(kind) && kind !== "transaction-conflict" && kind !== "extra-work";
+    return [
+        wait !== undefined && action("See the longest wait", "timeline", { wait }),
+        line >= 0 && action("See the cache line", "memory", { cache: line }),
+        data !== undefined && action("See the data", "memory", { data }),
+        kind === "transaction-conflict" && action("See the conflicts", "transactions"),
+        kind === "extra-work" && report.scaling.length > 1 && action("See the speed-up", "scaling"),
+        isObject && action("All waits there", "waits", { object: subject }),
+        wait === undefined &&
+            hasWaits &&
+            report.timeline.tracks.length > 0 &&
+            action("See the timeline", "timeline"),
+        action("In the profile", "profile", probesByName.has(probe) ? { at: probe } : {}),
+    ];
+}
+
+/**
+ * Sets what is between backticks as code.
+ * @param {string} text
+ */
+function prose(text) {
+    return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", "", part) : part));
+}
+
+/**
+ * @param {Finding} finding
+ * @param {import("./page.js").Wording} wording
+ * @param {number} index
+ */
+export function findingCard(finding, { title, gain }, index) {
+    const head = h(
+        "header",
+        "",
+        h("span", "rank", String(index + 1)),
+        h("h3", "", title),
+        placeLink(finding),
+        h("span", `gain ${finding.confidence}`, gain),
+    );
+    const words = h(
+        "div",
+        "",
+        h("p", "", prose(finding.message)),
+        h("p", "", h("strong", "", "Try: "), prose(finding.remedy)),
+        page.report && h("p", "actions", evidence(finding)),
+    );
+    const lines = snippet(finding, 2, 5);
+    return h(
+        "article",
+        "card finding",
+        head,
+        h("div", "pair", words, lines && h("div", "", lines)),
+    );
+}

@@ -1,0 +1,141 @@
+// The frame around the views: the tabs, the search box, the theme, and showing what the URL asks for.
+
+import { comparisonView } from "./comparison.js";
+import { transactionsView } from "./conflicts.js";
+import { WANTED, fill, h } from "./dom.js";
+import { flameView } from "./flame.js";
+import { inspected } from "./inspector.js";
+import { allocatingProbes, memoryView } from "./memory.js";
+import { overviewView } from "./overview.js";
+import { page, report } from "./page.js";
+import { profileView } from "./profile.js";
+import { INSPECTED, go, linkHere, linkTo, readRoute, route } from "./route.js";
+import { scalingView } from "./scaling.js";
+import { searchView } from "./search.js";
+import { timelineView } from "./timeline.js";
+import { waitsView } from "./waits.js";
+
+/** @typedef {{ name: string, label: string, draw: () => import("./dom.js").Child }} View */
+
+/** The views that have something to show. The first is the default. */
+function viewsOfPage() {
+    if (!page.report) return [{ name: "comparison", label: "Comparison", draw: comparisonView }];
+    const isScaled = report.scaling.length > 1;
+    const memory = [report.data, report.lines, report.cache_lines, allocatingProbes()];
+    /** @type {[string, string, View["draw"], boolean][]} */
+    const all = [
+        ["scaling", "Scaling", scalingView, isScaled],
+        ["overview", "Overview", overviewView, report.recorded || !isScaled],
+        ["profile", "Profile", profileView, report.call_tree.length > 0],
+        ["flame", "Flame graph", flameView, report.call_tree.length > 0],
+        ["timeline", "Timeline", timelineView, report.timeline.tracks.length > 0],
+        ["waits", "Waits", waitsView, report.objects.length > 0],
+        ["memory", "Memory", memoryView, memory.some((rows) => rows.length > 0)],
+        ["transactions", "Transactions", transactionsView, report.transactions.length > 0],
+    ];
+    return all.filter((view) => view[3]).map(([name, label, draw]) => ({ name, label, draw }));
+}
+
+const views = viewsOfPage();
+const subject = page.report ? [report.program, report.benchmark].filter(Boolean).join(": ") : "";
+const tabs = views.map(({ name, label }) => h("a", { href: linkTo(name) }, label));
+const content = h("main", { tabindex: -1 });
+const panel = h("aside", { tabindex: -1, "aria-label": "Details", hidden: true });
+const searchBox = h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search" });
+/** Where the focus goes back to when the panel closes. */
+let opener = document.activeElement;
+
+function currentView() {
+    if (route.view === "search" && page.report)
+        return { name: "search", label: "Search", draw: searchView };
+    return views.find((view) => view.name === route.view) ?? views[0];
+}
+
+/** @param {boolean} isAnother Whether a different view was shown until now. */
+function drawView(isAnother) {
+    const { name, label, draw } = currentView();
+    const focused = document.activeElement;
+    const [key, hadFocus] = [focused?.getAttribute("data-key"), content.contains(focused)];
+    try {
+        fill(content, draw());
+    } catch (error) {
+        fill(content, h("p", "warning", `This view could not be drawn: ${error}`));
+        reportError(error);
+    }
+    document.title = [subject, label, "pdbg"].filter(Boolean).join(" · ");
+    tabs.forEach((tab, at) => (tab.ariaCurrent = views[at].name === name ? "page" : null));
+    if (focused !== searchBox)
+        searchBox.value = name === "search" ? (route.params.get("q") ?? "") : "";
+    if (isAnother) scrollTo(0, 0);
+    content.querySelector(`.${WANTED}`)?.scrollIntoView({ block: "nearest" });
+    const twin = key ? content.querySelector(`[data-key="${CSS.escape(key)}"]`) : null;
+    if (hadFocus) (twin instanceof HTMLElement ? twin : content).focus({ preventScroll: true });
+}
+
+function drawPanel() {
+    const [details, wasOpen] = [inspected(), !panel.hidden];
+    const hadFocus = panel.contains(document.activeElement);
+    if (!hadFocus) opener = document.activeElement;
+    fill(panel, details).hidden = !details;
+    if (details) panel.focus({ preventScroll: true });
+    else if (wasOpen && hadFocus)
+        (opener instanceof HTMLElement && opener.isConnected ? opener : content).focus({
+            preventScroll: true,
+        });
+}
+
+/** @param {boolean} isFirst */
+function follow(isFirst) {
+    const [view, state] = [route.view, linkHere(INSPECTED)];
+    readRoute();
+    // Opening the panel leaves the view as it is.
+    if (isFirst || state !== linkHere(INSPECTED)) drawView(view !== route.view);
+    drawPanel();
+}
+
+function search() {
+    const target = linkTo("search", { q: searchBox.value });
+    // One step of history for a search, and not one for each letter.
+    if (route.view === "search") history.replaceState(null, "", target);
+    else history.pushState(null, "", target);
+    follow(false);
+}
+
+/** @param {boolean} isDark */
+function setTheme(isDark) {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+    content.querySelector(".tracks")?.dispatchEvent(new Event("themechange"));
+}
+
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+    if (event.key === "Escape" && !panel.hidden) go(INSPECTED);
+    const isTyping =
+        event.target instanceof Element && event.target.matches("[type=search], select");
+    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "/") searchBox.focus();
+    else if (/^[1-9]$/.test(event.key)) tabs[Number(event.key) - 1]?.click();
+    else return;
+    event.preventDefault();
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const flipTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+const themeButton = h(
+    "button",
+    { class: "button", title: "Light or dark", "aria-label": "Light or dark", click: flipTheme },
+    "◐",
+);
+const brand = h("div", "brand", h("strong", "", "pdbg"), h("span", { title: subject }, subject));
+const tools = h("div", "tools", page.report?.recorded && searchBox, themeButton);
+document.body.append(
+    h("header", "top-bar", brand, h("nav", { "aria-label": "Views" }, tabs), tools),
+    h("div", "columns", content, panel),
+);
+
+searchBox.addEventListener("input", search);
+prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+addEventListener("hashchange", () => follow(false));
+addEventListener("keydown", shortcut);
+setTheme(prefersDark.matches);
+follow(true);

@@ -1,0 +1,115 @@
+// The page's data, unpacked, and look-ups into it.
+
+/** @import { CacheLine, Finding, Report, Wait } from "pdbg/report" */
+
+/**
+ * @typedef {{ title: string, gain: string }} Wording
+ * @typedef {{ file: string, is_newer: boolean, lines: [number, string][] }} Excerpt
+ * @typedef {{ measure: string, probe: ?string, object: ?string, base: number, new: number,
+ *     within_noise: boolean }} Change
+ * @typedef {{ verdict: string, base_ns: number, new_ns: number, ratio: number,
+ *     interval: ?[number, number], changes: Change[], new_findings: Finding[] }} Workload
+ * @typedef {{ verdict: string, threshold: number, workloads: Workload[], notes: string[] }} Comparison
+ *
+ * @typedef {object} Page As `Page` in `html/mod.rs`.
+ * @property {?Report} report
+ * @property {(?string)[]} keys
+ * @property {Wording[]} findings
+ * @property {string} health
+ * @property {string[]} left_out
+ * @property {?Comparison} comparison
+ * @property {{ headline: string, account: string, findings: Wording[] }[]} verdicts
+ * @property {?{ files: Excerpt[], is_cut: boolean }} source
+ */
+
+/**
+ * Undoes `packed` in `json.rs`.
+ * @param {{ value: unknown, texts: string[], shapes: Record<string, string[]> }} packed
+ */
+function unpack({ value, texts, shapes }) {
+    /** @type {(part: any) => any} */
+    const unpacked = (part) => {
+        if (typeof part === "string") return texts[Number(part)];
+        if (typeof part !== "object" || part === null) return part;
+        if (Array.isArray(part)) return part.map(unpacked);
+        /** @type {Record<string, unknown>} */
+        const struct = {};
+        for (const shape in part) {
+            shapes[shape].forEach((field, at) => (struct[field] = unpacked(part[shape][at])));
+        }
+        return struct;
+    };
+    return unpacked(value);
+}
+
+/** @type {Page} */
+export const page = unpack(JSON.parse(document.getElementById("data")?.textContent ?? ""));
+/** A comparison's page has none, and no view that reads it. */
+export const report = /** @type {Report} */ (page.report);
+
+export const UNPROBED = "(unprobed)";
+/** What the names mean that stand where a probe's would. */
+export const NO_PROBE = new Map([
+    [UNPROBED, "Time outside every probe"],
+    ["(wake-up)", "From a signal or release until the waiter ran again"],
+    ["(other)", "Terms that were too small to keep"],
+    ["(unexplained)", "Time whose cause was not seen"],
+]);
+
+export const probesByName = new Map(page.report?.probes.map((probe) => [probe.name, probe]));
+export const tracksByThread = new Map(page.report?.timeline.tracks.map((it) => [it.thread, it]));
+
+const lastOfName = new Map([...tracksByThread.values()].map((track) => [track.name, track]));
+const sharedNames = new Set(
+    [...tracksByThread.values()]
+        .filter((it) => lastOfName.get(it.name) !== it)
+        .map((it) => it.name),
+);
+
+/**
+ * With its number if others have the same name, as a pool's workers do.
+ * @param {number} thread
+ */
+export function threadName(thread) {
+    const name = tracksByThread.get(thread)?.name ?? `thread-${thread}`;
+    return sharedNames.has(name) ? `${name} #${thread}` : name;
+}
+
+/** @param {{ start_ns: number, end_ns: number }} span */
+export function lengthOf(span) {
+    return span.end_ns - span.start_ns;
+}
+
+/**
+ * Whether waiting was no loss in itself: it was for work that had not come, or that it had handed out.
+ * @param {{ idle: boolean, joining: boolean }} wait
+ */
+export function isRest(wait) {
+    return wait.idle || wait.joining;
+}
+
+/**
+ * Such as `wait at journal`. The name of a join says as much by itself.
+ * @param {string} object
+ */
+export function waitLabel(object, verb = "wait") {
+    return object.startsWith("join at ") ? object : `${verb} at ${object}`;
+}
+
+/** The timeline's waits with their numbers: the losses first, and the longest of those first. */
+export const rankedWaits = (page.report?.timeline.waits ?? [])
+    .map((wait, index) => ({ wait, index }))
+    .sort((a, b) => +isRest(a.wait) - +isRest(b.wait) || lengthOf(b.wait) - lengthOf(a.wait));
+
+/**
+ * The number of the first wait to pass the first of `tests` that any passes.
+ * @param {...((wait: Wait) => boolean)} tests
+ */
+export function worstWait(...tests) {
+    return tests.map((test) => rankedWaits.find(({ wait }) => test(wait))).find(Boolean)?.index;
+}
+
+/** @param {CacheLine} line */
+export function dataIn(line) {
+    return [...new Set(line.stalls.flatMap((stall) => [stall.stalled.data, stall.by.data]))];
+}

@@ -1,0 +1,107 @@
+// Lays the timeline out in rows, and finds what lies at a point of it.
+
+import { report } from "./page.js";
+
+/** @import { Leg, Slice, State, Track, Wait } from "pdbg/report" */
+
+/**
+ * @typedef {object} Row One thread.
+ * @property {Track} track
+ * @property {number} top
+ * @property {number} height
+ * @property {Slice[][]} calls By depth.
+ * @property {Slice[]} holds
+ * @property {Leg[]} legs
+ * @property {{ wait: Wait, index: number }[]} waits
+ *
+ * @typedef {{ from: number, to: number }} Window The part of the run that is shown.
+ * @typedef {{ row: Row, state?: State, call?: Slice, hold?: Slice, wait?: number }} Hit
+ */
+
+/** The heights in a row, from its top: the critical path, the states, and each lane of calls. */
+export const PATH = 6;
+export const BAND = 20;
+export const LANE = 17;
+const GAP = 4;
+/** Calls that lie deeper than this are not drawn. */
+const DEEPEST = 12;
+
+/** @param {Slice[]} calls In the order that they began. */
+function lanesOf(calls) {
+    /** @type {Slice[][]} */
+    const lanes = [];
+    /** @type {Slice[]} */
+    const open = [];
+    for (const call of calls) {
+        while ((open.at(-1)?.end_ns ?? Infinity) <= call.start_ns) open.pop();
+        if (open.length < DEEPEST) (lanes[open.length] ??= []).push(call);
+        open.push(call);
+    }
+    return lanes;
+}
+
+/**
+ * @param {(number | undefined)[]} pinned The threads that come first, with their calls.
+ * @param {boolean} hasCalls Whether the others have theirs.
+ */
+export function layOut(pinned, hasCalls) {
+    const { tracks, calls, holds, waits, critical } = report.timeline;
+    const first = tracks.filter((track) => pinned.includes(track.thread));
+    const numbered = waits.map((wait, index) => ({ wait, index }));
+    let top = 0;
+    return [...new Set([...first, ...tracks])].map((track) => {
+        const isOwn = (/** @type {{ thread: number }} */ mark) => mark.thread === track.thread;
+        const shown = (/** @type {Slice[]} */ all) =>
+            hasCalls || first.includes(track) ? all.filter(isOwn) : [];
+        const [lanes, held] = [lanesOf(shown(calls)), shown(holds)];
+        const height = PATH + BAND + LANE * (lanes.length + Math.sign(held.length)) + GAP;
+        const own = numbered.filter(({ wait }) => isOwn(wait));
+        /** @type {Row} */
+        const row = {
+            track,
+            top,
+            height,
+            calls: lanes,
+            holds: held,
+            legs: critical.filter(isOwn),
+            waits: own,
+        };
+        top += height;
+        return row;
+    });
+}
+
+/**
+ * @param {Row[]} rows
+ * @param {number} y
+ * @param {number} at
+ * @param {number} slack How far off a pointer may be, in nanoseconds.
+ * @returns {Hit | undefined}
+ */
+export function hitAt(rows, y, at, slack) {
+    const row = rows.find(({ top, height }) => y >= top && y < top + height);
+    if (!row) return undefined;
+    /** @type {(within: number) => (span: { start_ns: number, end_ns: number }) => boolean} */
+    const isNear = (within) => (span) => span.start_ns - within <= at && at < span.end_ns + within;
+    const lane = Math.floor((y - row.top - PATH - BAND) / LANE);
+    if (lane === row.calls.length) return { row, hold: row.holds.find(isNear(slack)) };
+    if (lane >= 0) return { row, call: row.calls[lane]?.find(isNear(slack)) };
+    const [exact, near] = [0, slack].map((within) =>
+        row.waits.find(({ wait }) => isNear(within)(wait)),
+    );
+    return { row, wait: (exact ?? near)?.index, state: row.track.states.find(isNear(0)) };
+}
+
+/**
+ * The nearest window that lies in the run.
+ * @param {number} from
+ * @param {number} to
+ * @returns {Window}
+ */
+export function windowOf(from, to) {
+    const whole = Math.max(report.wall_ns, 1);
+    // Any shorter, and a number could not tell its moments apart.
+    const length = Math.min(whole, Math.max(to - from, 1000, whole / 1e12));
+    const start = Math.min(whole - length, Math.max(0, (from + to - length) / 2));
+    return { from: start, to: start + length };
+}

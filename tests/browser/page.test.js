@@ -1,0 +1,5 @@
+// The HTML report as a reader meets it. These run in one process, so that they share a browser.
+
+import "./figures.js";
+import "./journeys.js";
+import "./soundness.js";

@@ -1,0 +1,208 @@
+// Makes the pages under test, from real runs where their outcome is certain.
+
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+/** @import { Access, Data, Report } from "pdbg/report" */
+
+const root = resolve(import.meta.dirname, "../..");
+const fixtures = join(root, "tests/fixtures");
+const directory = join(root, "target/tmp/browser");
+
+/**
+ * Has cargo build a program, as `cargo test` will have done already, and returns its path.
+ * @param {string} name
+ * @param {string} cwd
+ * @param {string[]} command
+ * @returns {string}
+ */
+function built(name, cwd, command) {
+    const lines = execFileSync(
+        "cargo",
+        [...command, "--quiet", "--message-format=json-render-diagnostics"],
+        {
+            cwd,
+            encoding: "utf8",
+            stdio: ["ignore", "pipe", "inherit"],
+            maxBuffer: Infinity,
+        },
+    );
+    const messages = lines
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+    return messages.find((it) => it.target?.name === name && !it.profile?.test && it.executable)
+        .executable;
+}
+
+/** @param {string} name */
+export function fileOf(name) {
+    return join(directory, name);
+}
+
+/**
+ * @param {string} name
+ * @returns {Report}
+ */
+export function reportOf(name) {
+    return JSON.parse(readFileSync(fileOf(`${name}.json`), "utf8"));
+}
+
+/**
+ * Stalls are found by sampling, so what a run shows of them is never certain. These are invented.
+ * @param {Report} report
+ */
+function withStalls(report) {
+    const { name: probe, file, line } = report.probes[0];
+    const at = (/** @type {number} */ offset) => ({
+        probe,
+        function: "f",
+        file,
+        line: line + offset,
+    });
+    /** @type {(thread: string, offset: number) => Access} */
+    const write = (thread, offset) => ({
+        thread,
+        offset,
+        size: 8,
+        writes: true,
+        data: "<b>grid",
+        data_offset: offset,
+        location: at(0),
+    });
+    /** @type {(name: string, stalls: number[]) => Data} */
+    const data = (name, stalls) => ({
+        ...{ name, kind: "watch", file, line, samples: 50, pattern: "private", items: 1000 },
+        memory_ns: stalls[0] + stalls[1],
+        code: stalls.map((memory_ns, offset) => ({ location: at(offset), memory_ns })),
+        threads: [
+            {
+                thread: "left",
+                memory_ns: stalls[0],
+                writes: true,
+                ranges: [{ first: 0, last: 249 }],
+            },
+            {
+                thread: "right",
+                memory_ns: stalls[1],
+                writes: false,
+                ranges: [{ first: 500, last: 999 }],
+            },
+        ],
+    });
+    const stalls = [{ stalled: write("left", 8), by: write("right", 16), memory_ns: 9e6 }];
+    report.data = [data("<b>grid", [7e6, 2e6]), data("table", [0, 3e6])];
+    report.cache_lines = [
+        {
+            address: 4096,
+            sharing: "false-sharing",
+            pattern: "write-many",
+            memory_ns: 9e6,
+            samples: 50,
+            stalls,
+        },
+    ];
+    report.findings = [{ ...report.findings[0], kind: "false-sharing", subject: "<b>grid" }];
+    return report;
+}
+
+/**
+ * One line of calls, 5,000 deep.
+ * @param {Report} report
+ */
+function withDeepTree(report) {
+    const call = (/** @type {unknown} */ _, /** @type {number} */ depth) => ({
+        ...report.call_tree[0],
+        objects: [],
+        probe: `level${depth}`,
+        depth,
+    });
+    return { ...report, call_tree: Array.from({ length: 5000 }, call) };
+}
+
+/**
+ * Its threads come after thirty that did nothing.
+ * @param {Report} report
+ */
+function withCrowd(report) {
+    const { tracks } = report.timeline;
+    const idler = (/** @type {unknown} */ _, /** @type {number} */ at) => ({
+        ...tracks[0],
+        thread: 100 + at,
+        states: [],
+    });
+    tracks.unshift(...Array.from({ length: 30 }, idler));
+    return report;
+}
+
+export function makePages() {
+    const target = join(root, "target/tmp/end-to-end/target");
+    const fixture = built("page", fixtures, [
+        "build",
+        "--release",
+        "--bin=page",
+        "--features=enabled",
+        `--target-dir=${target}`,
+    ]);
+    const command = built("cargo-pdbg", root, ["test", "--workspace", "--test=cli", "--no-run"]);
+    rmSync(directory, { recursive: true, force: true });
+    mkdirSync(directory, { recursive: true });
+
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("PDBG"));
+    /** @type {(program: string, words: string[], settings?: Record<string, string>) => void} */
+    const run = (program, words, settings = {}) => {
+        const env = { ...Object.fromEntries(inherited), ...settings };
+        const { status, stderr } = spawnSync(program, words, {
+            cwd: fixtures,
+            env,
+            encoding: "utf8",
+        });
+        // A comparison that finds a slow-down ends with 1.
+        if (status !== 0 && status !== 1) throw new Error(`${program} ${words}: ${stderr}`);
+    };
+    for (const name of ["uneven", "even", "nothing"]) {
+        run(fixture, [name], {
+            PDBG_JSON: fileOf(`${name}.json`),
+            PDBG_HTML: fileOf(`${name}.html`),
+        });
+    }
+    run(fixture, ["even"], { PDBG: "passive", PDBG_HTML: fileOf("passive.html") });
+
+    /** @type {(name: string, saved: string, ...options: string[]) => void} */
+    const render = (name, saved, ...options) =>
+        run(command, [
+            "report",
+            saved,
+            "--format=html",
+            "--output",
+            fileOf(`${name}.html`),
+            ...options,
+        ]);
+    for (const [name, change] of Object.entries({
+        stalls: withStalls,
+        deep: withDeepTree,
+        crowd: withCrowd,
+    })) {
+        writeFileSync(fileOf(`${name}.json`), JSON.stringify(change(reportOf("uneven"))));
+        render(name, fileOf(`${name}.json`));
+    }
+    render("bare", fileOf("uneven.json"), "--no-source");
+    render("every-field", join(root, "pdbg-report/tests/saved/format-1-every-field.json"));
+
+    const outputs = (/** @type {string} */ name) => [
+        fileOf(`${name}.json`),
+        "--html",
+        fileOf(`${name}.html`),
+    ];
+    run(command, [
+        "compare",
+        fileOf("even.json"),
+        fileOf("uneven.json"),
+        "--json",
+        ...outputs("compare"),
+    ]);
+    const scale = ["scale", "--threads=1,2,4", "--runs=1", "--cmd"];
+    run(command, [...scale, `'${fixture}' sliced {threads}`, "--output", ...outputs("scale")]);
+    run(command, [...scale, "true", "--html", fileOf("scale-unrecorded.html")]);
+}
