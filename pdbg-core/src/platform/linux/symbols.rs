@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use object::read::elf::ElfFile64;
@@ -39,10 +39,8 @@ pub(crate) fn frames_at(address: u64) -> Vec<Frame> {
         let function = of_libc(code).or(name.rsplit('/').next()).unwrap_or_default().to_owned();
         return vec![Frame { address, function, ..Frame::default() }];
     }
-    let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
-    // As `file!()` would give it, where the program is run from its own package.
     let shorten = |file: &Path| {
-        let relative = here.as_ref().and_then(|here| file.strip_prefix(here).ok());
+        let relative = workspace().and_then(|root| file.strip_prefix(root).ok());
         relative.unwrap_or(file).to_string_lossy().into_owned()
     };
     let mut frames = Vec::new();
@@ -55,6 +53,17 @@ pub(crate) fn frames_at(address: u64) -> Vec<Frame> {
         });
     });
     frames
+}
+
+/// Where the paths of `file!()` begin, if the program is run from inside its own workspace.
+fn workspace() -> Option<&'static Path> {
+    static ROOT: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let find = || {
+        let here = std::env::current_dir().ok()?;
+        let root = here.ancestors().find(|directory| directory.join("Cargo.lock").is_file());
+        Some(root.unwrap_or(&here).to_owned()).filter(|root| root.parent().is_some())
+    };
+    ROOT.get_or_init(find).as_deref()
 }
 
 /// libc picks a version of each of these for the processor, and exports no name for that.

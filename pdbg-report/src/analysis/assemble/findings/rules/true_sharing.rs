@@ -20,8 +20,13 @@ pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
 
 fn candidate(run: &Run<'_>, feud: &Feud<'_>) -> Candidate {
     let (stalled, rival) = feud.example;
+    // In a table, two samples seldom fall on one item.
+    let gap = stalled.address.abs_diff(rival.address);
+    let overlap =
+        gap < if stalled.address < rival.address { stalled.size } else { rival.size }.into();
+    let how = if overlap { "They use the same bytes" } else { "Each uses the others' items too" };
     let message = format!(
-        "{} They use the same bytes, so no layout keeps them apart: {}, and so takes the line away while {}.",
+        "{} {how}, so no layout keeps them apart: {}, and so takes the line away while {}.",
         feud.stalls(),
         feud.deed(rival),
         feud.deed(stalled)
@@ -55,7 +60,7 @@ mod tests {
         let report = Machine::new(2).loops(250, [(ADD, DATA, 15.0); 2]).report();
         let [found] = &report.findings[..] else { panic!() };
         assert_eq!((found.kind, found.speedup.map(f64::round)), (TrueSharing, Some(3.0)));
-        assert!(!found.remedy.contains("pad"));
+        assert!(!found.remedy.contains("pad") && found.message.contains("the same bytes"));
         let line = &report.cache_lines[0];
         assert_eq!((line.sharing, line.pattern), (Sharing::TrueSharing, Pattern::WriteMany));
         assert_eq!(report.time.memory_ns, Some(report.time.running_ns()));
@@ -107,6 +112,10 @@ mod tests {
             report.findings.iter().map(|found| found.kind).collect::<Vec<_>>(),
             [TrueSharing]
         );
+        let message = &report.findings[0].message;
+        let bytes: Vec<_> =
+            message.split(" writes bytes ").skip(1).map(|rest| &rest[..3]).collect();
+        assert_eq!(message.contains("the same bytes"), bytes[0] == bytes[1], "{message}");
         assert!(report.time.memory_ns.unwrap() > report.time.running_ns() / 10 * 9);
     }
 
