@@ -12,6 +12,7 @@ pub const DEVELOPMENT: &[Kernel] = &[
     Kernel { name: "chase-much-work", prepare: |size| chase(size, 300) },
     Kernel { name: "chase-work-aside", prepare: chase_with_work_aside },
     Kernel { name: "gather", prepare: gather },
+    Kernel { name: "gather-by-index", prepare: gather_by_index },
     Kernel { name: "scatter", prepare: scatter },
     Kernel { name: "stream-sum", prepare: sum },
     Kernel { name: "stream-triad", prepare: triad },
@@ -56,6 +57,18 @@ fn chase_with_work_aside(size: Bytes) -> Batch {
 fn gather(size: Bytes) -> Batch {
     let (values, mut random) = (vec![1_u64; size.of::<u64>()], Random::new());
     batch(move || (0..1_000_000).map(|_| values[random.below(values.len())]).sum::<u64>())
+}
+
+fn gather_by_index(size: Bytes) -> Batch {
+    let (values, mut random) = (vec![1_u32; size.of::<u32>() / 2], Random::new());
+    let indices: Vec<u32> = values.iter().map(|_| random.below(values.len()) as u32).collect();
+    let mut start = 0;
+    batch(move || {
+        in_passes(indices.len(), 1 << 20, &mut start, |from, to| {
+            let value = |&index: &u32| u64::from(values[index as usize]);
+            black_box(indices[from..to].iter().map(value).sum::<u64>());
+        });
+    })
 }
 
 fn scatter(size: Bytes) -> Batch {

@@ -9,7 +9,7 @@ pub const HELD_OUT: &[Kernel] = &[
     Kernel { name: "two-chases", prepare: two_chases },
     Kernel { name: "chase-and-update", prepare: chase_and_update },
     Kernel { name: "chase-and-divide", prepare: chase_and_divide },
-    Kernel { name: "gather-by-index", prepare: gather_by_index },
+    Kernel { name: "permutation", prepare: permutation },
     Kernel { name: "sparse-product", prepare: sparse_product },
     Kernel { name: "histogram", prepare: histogram },
     Kernel { name: "swaps", prepare: swaps },
@@ -59,15 +59,14 @@ fn chase_and_divide(size: Bytes) -> Batch {
     })
 }
 
-fn gather_by_index(size: Bytes) -> Batch {
-    let (values, mut random) = (vec![1_u32; size.of::<u32>() / 2], Random::new());
-    let indices: Vec<u32> = values.iter().map(|_| random.below(values.len()) as u32).collect();
-    let mut start = 0;
+fn permutation(size: Bytes) -> Batch {
+    let order = Random::new().cycle(size.of::<u64>() / 4);
+    let ([mut to, from], mut start) = ([1_u64, 2].map(|x| vec![x; order.len()]), 0);
     batch(move || {
-        in_passes(indices.len(), 1 << 20, &mut start, |from, to| {
-            let value = |&index: &u32| u64::from(values[index as usize]);
-            black_box(indices[from..to].iter().map(value).sum::<u64>());
+        in_passes(order.len(), 1 << 19, &mut start, |first, end| {
+            to[first..end].iter_mut().zip(&order[first..end]).for_each(|(to, &at)| *to = from[at]);
         });
+        black_box(&to);
     })
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Clue {
     /// Accesses that are sure to have happened. If the held one is among them, it comes first.
     pub(super) touches: SmallVec<[Touch; 2]>,
     pub(super) counter: Option<Counter>,
+    /// A load ahead that will overwrite its own address, which its own samples then cannot tell.
+    pub(super) foreseen: Option<Touch>,
     /// Where the samples of the simple instructions around it land.
     pub(super) neighbours: Arc<[u64]>,
 }
@@ -213,7 +215,8 @@ impl Clue {
                 (true, true) => Cause::Computing,
                 (false, _) => Cause::PageFault,
             };
-            return Self { code: next.instruction.ip(), cause, touches, counter: None, neighbours };
+            let code = next.instruction.ip();
+            return Self { code, cause, touches, counter: None, foreseen: None, neighbours };
         }
 
         let (mut rehearsal, mut earlier) = Rehearsal::up_to(&landing.before, sampled);
@@ -261,7 +264,9 @@ impl Clue {
             }
         });
         let cause = access.map_or(Cause::Computing, Cause::Access);
-        Self { code, cause, touches, counter, neighbours }
+        let hides = |seen: &&Seen<'_>| seen.step.written.meets(Registers::addressing(seen.memory));
+        let foreseen = trip.iter().filter(hides).find_map(Seen::touch);
+        Self { code, cause, touches, counter, foreseen, neighbours }
     }
 
     /// The access that held it up, where its address is known.

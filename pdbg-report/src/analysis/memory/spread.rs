@@ -3,7 +3,7 @@
 use pdbg_core::record::{NodeId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::clue::{Access, Cause, Reach, Walk};
+use super::clue::{Access, Cause, Reach, Touch, Walk};
 use super::{Entry, LINE, PRIVATE_CACHE};
 
 /// With fewer addresses of one thread than this, those of all threads are taken.
@@ -24,6 +24,8 @@ const SLOWEST_HIT: f64 = 14.0;
 pub(super) struct Spread {
     /// By instruction and node, and by thread or for all. Sorted.
     addresses: FxHashMap<(u64, NodeId, Option<ThreadId>), Vec<u64>>,
+    /// The same for loads that overwrite their address, from samples that fell just before them.
+    foreseen: FxHashMap<(u64, NodeId, ThreadId), Vec<u64>>,
     by_landing: FxHashMap<u64, u32>,
     by_line: FxHashMap<u64, u32>,
     /// The samples at the first load from a cache line, and at the later ones.
@@ -35,6 +37,9 @@ impl Spread {
         let mut spread = Self::default();
         for entry in window {
             *spread.by_landing.entry(entry.landing).or_default() += 1;
+            if let Some(Touch { code, address, .. }) = entry.clue.foreseen {
+                spread.foreseen.entry((code, entry.node, entry.thread)).or_default().push(address);
+            }
             let Some(address) = entry.address() else { continue };
             *spread.by_line.entry(address / LINE).or_default() += 1;
             for thread in [Some(entry.thread), None] {
@@ -45,7 +50,8 @@ impl Spread {
                     .push(address);
             }
         }
-        spread.addresses.values_mut().for_each(|addresses| addresses.sort_unstable());
+        let lists = spread.addresses.values_mut().chain(spread.foreseen.values_mut());
+        lists.for_each(|addresses| addresses.sort_unstable());
         for entry in window {
             if let Cause::Access(Access { walk: Walk::Stream { loads, is_first }, .. }) =
                 entry.clue.cause
@@ -77,12 +83,14 @@ impl Spread {
         let Some(all) = of(Some(entry.thread), FEW).or_else(|| of(None, FEW_OF_ALL)) else {
             return (self.by_line[&(address / LINE)] > 1).then_some(false);
         };
-        let (gaps, at) =
-            ((all.len() / 8).clamp(1, 4), all.partition_point(|&other| other < address));
-        let near = &all[at.saturating_sub(gaps)..all.len().min(at + gaps + 1)];
-        let narrowest = near.windows(gaps + 1).map(|run| run[gaps] - run[0]).min()?;
-        let gap = narrowest / gaps as u64;
-        Some(gap.saturating_mul(all.len() as u64) > PRIVATE_CACHE && !is_island(all, at, gap))
+        Some(is_among_many(all, all.partition_point(|&other| other < address)))
+    }
+
+    /// The same for an access whose address is lost, by one that its instruction had at another time.
+    fn was_wide(&self, entry: &Entry) -> Option<bool> {
+        let all = self.foreseen.get(&(entry.clue.code, entry.node, entry.thread))?;
+        let any = (entry.at.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize % all.len();
+        (all.len() >= FEW).then(|| is_among_many(all, any))
     }
 
     /// Whether all of an instruction's samples on this thread were at one address.
@@ -95,7 +103,11 @@ impl Spread {
     pub(super) fn missed(&self, entry: &Entry, access: &Access) -> Option<f64> {
         match (access.reach, access.walk) {
             (Reach::Small, _) => Some(0.0),
-            (Reach::From(_) | Reach::Unknown, _) => Some(self.beyond_any_hit(entry)),
+            (Reach::From(_) | Reach::Unknown, _) => Some(match self.was_wide(entry) {
+                Some(true) => self.beyond(entry, HIT, 0),
+                Some(false) => 0.0,
+                None => self.beyond_any_hit(entry),
+            }),
             _ if !self.is_wide(entry)? => Some(0.0),
             // Only the first load from a line can miss, and the others show what a hit costs.
             (_, Walk::Stream { is_first: false, .. }) => Some(0.0),
@@ -123,6 +135,15 @@ impl Spread {
         let usual = f64::from(near + more) / neighbours.len().max(4) as f64;
         (1.0 - times_the_usual * usual / f64::from(self.by_landing[&entry.landing])).max(0.0)
     }
+}
+
+/// Whether the gaps next to the address `at` are those of addresses over more than the cache holds.
+fn is_among_many(sorted: &[u64], at: usize) -> bool {
+    let gaps = (sorted.len() / 8).clamp(1, 4);
+    let near = &sorted[at.saturating_sub(gaps)..sorted.len().min(at + gaps + 1)];
+    let narrowest = near.windows(gaps + 1).map(|run| run[gaps] - run[0]).min();
+    let gap = narrowest.unwrap_or(0) / gaps as u64;
+    gap.saturating_mul(sorted.len() as u64) > PRIVATE_CACHE && !is_island(sorted, at, gap)
 }
 
 /// Whether the address `at`, whose neighbours lie a `gap` apart, is in a small table far from others.

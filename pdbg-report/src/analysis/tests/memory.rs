@@ -79,6 +79,20 @@ fn an_overwritten_address_is_worked_out_or_bounded_or_judged_by_its_neighbours()
 }
 
 #[test]
+fn an_index_from_memory_is_known_from_the_samples_just_before_its_use() {
+    // `mov eax, [rsi + rcx*4]; mov eax, [rdi + rax*4]; inc rcx; jmp` back.
+    const BY_INDEX: Loop = Loop(b"\x8B\x04\x8E\x8B\x04\x87\x48\xFF\xC1\xEB\xF5", 6);
+    let share = |items: u64| {
+        let state = |tick| match tick % 10 {
+            0 => BY_INDEX.at(DATA).landing(3).with_rax(random(tick) % items),
+            _ => BY_INDEX.at(DATA),
+        };
+        percent(&Machine::new(1).ticks(400, |_, tick| Some(state(tick))).report())
+    };
+    assert_eq!([LARGE, SMALL].map(share), [90, 0]);
+}
+
+#[test]
 fn a_stream_stalls_only_at_the_first_load_from_each_line() {
     let sum = |index: fn(u64) -> u64| {
         let state = |tick| {
