@@ -20,7 +20,7 @@ pub fn snapshot() -> Report {
     }
 }
 
-/// Runs `work`, and reports on it alone: on the calling thread, and on the threads that it starts.
+/// Runs `work`, and reports on it alone: on the calling thread, and on the work that it launches.
 /// So tests that run in parallel do not mix.
 ///
 /// When pdbg is not recording, or only passively, the report is empty and its

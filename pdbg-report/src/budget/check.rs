@@ -7,7 +7,7 @@ use super::parse::{Budget, Limit, Section};
 use super::{BudgetError, NOT_RECORDED, Outcome};
 use crate::input::{BadInput, nearest};
 use crate::text::escape;
-use crate::{FindingKind, Report, figures};
+use crate::{FindingKind, Report, figures, paths};
 
 /// What a limit is on.
 struct Subject<'a, T> {
@@ -18,7 +18,7 @@ struct Subject<'a, T> {
 }
 
 fn place(file: &str, line: u32) -> String {
-    if file.is_empty() { String::new() } else { format!(" ({file}:{line})") }
+    if file.is_empty() { String::new() } else { format!(" ({})", paths::place(file, line)) }
 }
 
 impl Budget {

@@ -37,6 +37,11 @@ impl Sample {
         Self { benchmark: Some(benchmark), per: Some("iteration".to_owned()), nanos, report: None }
     }
 
+    /// The benchmark that it is of, unless it is a whole program.
+    pub fn benchmark(&self) -> Option<&str> {
+        self.benchmark.as_deref()
+    }
+
     /// A run or a benchmark, timed by its report. Criterion does not tell a profiler how many
     /// iterations it made, so they are counted by the outermost probe with the fewest calls.
     ///

@@ -13,9 +13,6 @@ use crate::{
 const GROWTH: f64 = 1.3;
 /// From this factor on, even two threads on one core's hardware cannot account for it.
 const BEYOND_HARDWARE: f64 = 2.2;
-/// As for every finding, the loss is at least this share of the wall time, and at least this long.
-const WORTHWHILE: f64 = 0.05;
-const LEAST_LOSS_NS: f64 = 5e6;
 /// How many of the probes and objects that grew are kept.
 const GROWN: usize = 5;
 
@@ -165,7 +162,7 @@ fn extra_work(name: &str, first: &Level, last: &Level) -> Option<Finding> {
     let (wall, cores) = (last.wall_ns as f64, f64::from(report.cores.min(last.threads).max(1)));
     let floor = (report.time.running_ns() as f64 - extra) / f64::from(report.cores.max(1));
     let gain = (on_path * extra / after).max(extra / cores).min(wall - floor);
-    if gain < LEAST_LOSS_NS.max(WORTHWHILE * wall) {
+    if gain < Finding::least_loss(wall) {
         return None;
     }
 

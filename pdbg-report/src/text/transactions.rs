@@ -3,6 +3,7 @@
 use super::layout::Page;
 use super::tables::row;
 use crate::figures::{count, share, time};
+use crate::paths::place;
 use crate::{Conflict, Report, Transactions};
 
 /// Writes at most `most` rows of each, and the lines of both parties if `with_lines`.
@@ -28,7 +29,9 @@ pub(super) fn write(report: &Report, most: usize, with_lines: bool, page: &mut P
         rows.push(row(0, format!("{aborted} aborted by {by} on {resource}"), figures));
         for (verb, access) in [("touched", Some(aborted_at)), ("written", by_at.as_ref())] {
             let access = access.filter(|_| with_lines);
-            rows.extend(access.map(|at| row(2, format!("{verb} at {}:{}", at.file, at.line), [])));
+            rows.extend(
+                access.map(|at| row(2, format!("{verb} at {}", place(&at.file, at.line)), [])),
+            );
         }
     }
     if with_lines && conflicts.len() > most {

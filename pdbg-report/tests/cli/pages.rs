@@ -39,5 +39,7 @@ fn run_opens_its_page_and_leaves_the_output_and_status_to_the_program() {
         assert_eq!(run(options, &browser).expect(7, &["Opened"]).stdout, "started in solver\n20\n");
         assert_eq!(fs::read_to_string(&shown).unwrap().contains(SOURCE), has_source);
     }
+    let settings = [("PDBG_SOURCE", desk.path("nowhere")), ("PDBG_HTML", shown)];
+    Ended::of(desk.on_project("run", "-- 2 5 1 7").envs(settings)).expect(7, &["PDBG_SOURCE"]);
     run("", &desk.path("missing")).expect(7, &["could not open", "pdbg/report.html"]);
 }

@@ -84,7 +84,7 @@ Examples:
 Counts and times are summed, as if the runs had followed each other.
 
 Example:
-  PDBG_JSON=$PWD/reports/{pid}.json cargo test --features pdbg/enabled
+  mkdir reports && PDBG_JSON=$PWD/reports/{pid}.json cargo test --features pdbg/enabled
   cargo pdbg merge reports/*.json --output all.json")]
     Merge(Merge),
 }
@@ -279,8 +279,10 @@ pub fn parse() -> Action {
 /// For a command that builds, puts our options before a `--` and all else after it. So cargo's
 /// arguments need not be known here, and may stand among ours.
 fn own_first(words: Vec<OsString>) -> Vec<OsString> {
-    let has =
-        |option| words.iter().any(|word| word.to_string_lossy().split('=').next() == Some(option));
+    let not_the_programs = || words.iter().take_while(|word| *word != "--");
+    let has = |option| {
+        not_the_programs().any(|word| word.to_string_lossy().split('=').next() == Some(option))
+    };
     let mut line = Line::command();
     line.build();
     let command = words.get(1).and_then(|name| line.find_subcommand(name));
@@ -325,12 +327,14 @@ mod tests {
 
     #[test]
     fn cargo_s_arguments_may_stand_among_ours() {
-        let words =
-            "cargo-pdbg scale --bin a --threads 1,2 -p b --runs=1 -- --threads {threads} -- -h";
+        let words = "cargo-pdbg scale --bin a --threads 1,2 -p b --runs=1 -- --threads {threads} --cmd -- -h";
         let line = Line::try_parse_from(own_first(words.split(' ').map(Into::into).collect()));
         let Action::Scale(scale) = line.unwrap().action else { panic!("another command") };
         assert_eq!((scale.threads, scale.runs), (vec![1, 2], 1));
-        assert_eq!(scale.rest.join(" ".as_ref()), "--bin a -p b -- --threads {threads} -- -h");
+        assert_eq!(
+            scale.rest.join(" ".as_ref()),
+            "--bin a -p b -- --threads {threads} --cmd -- -h"
+        );
     }
 
     #[test]

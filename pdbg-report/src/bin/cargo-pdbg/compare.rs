@@ -98,6 +98,8 @@ fn in_turn(base: &Program, new: &Program, arguments: &Compare) -> Result<Compari
     new.measure()?;
 
     let (mut trial, mut order) = (Trial::new(arguments.threshold), Order::new(None));
+    // A shell's command may do more than run the program that reports.
+    let samples = |program| samples(program, arguments.base_rev.is_some());
     let began = Instant::now();
     for pairs in 1..=MOST_PAIRS {
         let so_far =
@@ -121,12 +123,13 @@ fn in_turn(base: &Program, new: &Program, arguments: &Compare) -> Result<Compari
     Ok(trial.conclude())
 }
 
-fn samples(program: &Program) -> Result<Vec<Sample>> {
+fn samples(program: &Program, is_direct: bool) -> Result<Vec<Sample>> {
     let finished = program.measure()?;
     // Criterion runs for as long as it likes, so the process's time says nothing.
     let home = finished.criterion_home();
     if home.is_dir() {
         return criterion::results(&home);
     }
-    Ok(vec![Sample::timed(finished.wall.as_nanos() as f64, finished.report)])
+    let wall = if is_direct { finished.own_wall() } else { finished.wall };
+    Ok(vec![Sample::timed(wall.as_nanos() as f64, finished.report)])
 }

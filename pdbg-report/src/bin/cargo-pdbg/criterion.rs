@@ -18,6 +18,8 @@ pub fn reports(home: &Path) -> Result<Vec<Sample>> {
 /// Those, and criterion's own times for the benchmarks that have none.
 pub fn results(home: &Path) -> Result<Vec<Sample>> {
     let mut samples = reports(home)?;
+    let reported: Vec<_> =
+        samples.iter().filter_map(Sample::benchmark).map(str::to_owned).collect();
     for estimates in files_below(home, &|file| file.ends_with("new/estimates.json"))? {
         let name = json(&estimates.with_file_name("benchmark.json"))?["full_id"]
             .as_str()
@@ -26,7 +28,7 @@ pub fn results(home: &Path) -> Result<Vec<Sample>> {
         let (name, nanos) = name
             .zip(nanos)
             .ok_or_else(|| Failure::new("criterion's results have an unknown form."))?;
-        samples.push(Sample::iteration(name, nanos));
+        samples.extend((!reported.contains(&name)).then(|| Sample::iteration(name, nanos)));
     }
     if samples.is_empty() {
         return Err(Failure::new("criterion ran, and measured no benchmark."));

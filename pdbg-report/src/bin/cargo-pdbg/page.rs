@@ -15,27 +15,30 @@ use crate::run::setting;
 /// An opener that fails does so at once. A browser that works may never end.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The directory that the options name, or else `PDBG_SOURCE`, or else `default`.
-pub fn root(
-    options: &SourceOptions,
-    default: impl FnOnce() -> Option<PathBuf>,
-) -> Result<Option<PathBuf>> {
-    let (name, directory) = match (&options.directory, setting("PDBG_SOURCE")) {
-        _ if options.no_source => return Ok(None),
-        (Some(directory), _) => ("--source", directory.clone()),
-        (None, Some(value)) if value.eq_ignore_ascii_case("none") => return Ok(None),
-        (None, Some(value)) => ("PDBG_SOURCE", value.into()),
-        (None, None) => return Ok(default()),
-    };
-    let found = directory.canonicalize().ok().filter(|found| found.is_dir());
-    let fault = || Failure::new(format!("{name}: {} is not a directory.", directory.display()));
-    found.map(Some).ok_or_else(fault)
+fn directory(name: &str, path: &Path) -> Result<PathBuf> {
+    let found = path.canonicalize().ok().filter(|found| found.is_dir());
+    found.ok_or_else(|| Failure::new(format!("{name}: {} is not a directory.", path.display())))
+}
+
+/// If the options say anything of source: its directory, or none.
+pub fn chosen(options: &SourceOptions) -> Result<Option<Option<PathBuf>>> {
+    match &options.directory {
+        _ if options.no_source => Ok(Some(None)),
+        Some(path) => Ok(Some(Some(directory("--source", path)?))),
+        None => Ok(None),
+    }
 }
 
 /// The source for a page of the report that is `saved` in a file, or of runs that are made now.
 pub fn source(options: &SourceOptions, saved: Option<&Path>) -> Result<Option<Source>> {
+    let root = match (chosen(options)?, setting("PDBG_SOURCE")) {
+        (Some(root), _) => root,
+        (None, Some(value)) if value.eq_ignore_ascii_case("none") => None,
+        (None, Some(value)) => Some(directory("PDBG_SOURCE", value.as_ref())?),
+        (None, None) => html::workspace(),
+    };
     let as_of = saved.and_then(|file| fs::metadata(file).ok()?.modified().ok());
-    Ok(root(options, html::workspace)?.map(|root| Source { root, as_of }))
+    Ok(root.map(|root| Source { root, as_of }))
 }
 
 /// Shows a page in the user's browser, or says why not.

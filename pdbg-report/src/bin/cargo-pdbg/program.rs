@@ -41,6 +41,12 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// Its length without the making of its report, where one process tells that.
+    pub fn own_wall(&self) -> Duration {
+        let only = self.report.as_ref().filter(|_| self.processes == 1);
+        only.map_or(self.wall, |report| Duration::from_nanos(report.wall_ns))
+    }
+
     /// Where criterion was told to put its results.
     pub fn criterion_home(&self) -> PathBuf {
         self.scratch.path().join("criterion")
@@ -54,8 +60,12 @@ pub fn without_settings(command: &mut Command, prefix: &str) {
     }
 }
 
+/// Only its owner can look into it, since it may come to hold source, output and the environment.
 pub fn scratch_directory() -> Result<TempDir> {
-    tempfile::Builder::new().prefix("pdbg-").tempdir().doing("make a temporary directory")
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("pdbg-").tempdir().doing("make a temporary directory")
 }
 
 impl Program {
@@ -138,4 +148,15 @@ pub fn files_below(directory: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<V
     }
     found.sort();
     Ok(found)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn other_users_cannot_read_the_scratch_files() {
+        let Ok(scratch) = super::scratch_directory() else { panic!("no directory") };
+        assert_eq!(scratch.path().metadata().unwrap().permissions().mode() & 0o077, 0);
+    }
 }

@@ -28,10 +28,15 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
             "the program does not depend on pdbg, so there would be no report. Add pdbg to [dependencies], and `use pdbg as _;` to the program.",
         ));
     }
-    let source = page::root(&arguments.source, || Some(build.metadata.workspace_root.clone()))?;
+    // The program reads the variable as it does any other, and runs on if it is bad.
+    let source = match page::chosen(&arguments.source)? {
+        None if setting("PDBG_SOURCE").is_some() => None,
+        None => Some(build.metadata.workspace_root.clone()),
+        Some(root) => Some(root.unwrap_or_else(|| "none".into())),
+    };
     let program = build.build("the program", true)?;
     let mut command = program.command();
-    command.env("PDBG_SOURCE", source.unwrap_or_else(|| "none".into()));
+    command.envs(source.map(|source| ("PDBG_SOURCE", source)));
     let mut destination = |variable, name| {
         let default = build.metadata.target_directory.join(PROFILE).join(name);
         Destination::new(variable, default, &mut command)

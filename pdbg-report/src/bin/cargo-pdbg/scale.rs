@@ -38,13 +38,7 @@ pub fn scale(arguments: &Scale) -> Result<ExitCode> {
             progress
                 .set_message(format!("round {round} of {}, {threads} thread(s)", arguments.runs));
             let finished = with_threads(&program, threads).measure()?;
-            // A report leaves out the time that it took to write. That of several processes is a sum.
-            let own = finished
-                .report
-                .as_ref()
-                .filter(|_| finished.processes == 1)
-                .map(|report| report.wall_ns);
-            let wall_ns = own.unwrap_or(finished.wall.as_nanos() as u64);
+            let wall_ns = finished.own_wall().as_nanos() as u64;
             runs.entry(threads).or_default().push(TimedRun { wall_ns, report: finished.report });
         }
     }

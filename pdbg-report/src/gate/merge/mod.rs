@@ -111,7 +111,7 @@ impl Merge for Report {
         programs.sort_unstable();
         programs.dedup();
         self.program = programs.join(", ");
-        self.benchmark = self.benchmark.take().or(benchmark);
+        self.benchmark.take_if(|own| Some(&*own) != benchmark.as_ref());
         self.cores = self.cores.max(cores);
         // These were those of one run.
         self.scaling.clear();
@@ -142,7 +142,8 @@ impl Merge for Report {
         self.conflicts.sort_by_key(Conflict::rank);
 
         absorb_rows(&mut self.findings, findings, |found| {
-            (found.kind.name(), found.probe.clone(), found.file.clone(), found.line)
+            let texts = [&found.probe, &found.file, &found.subject].map(String::clone);
+            (found.kind.name(), texts, found.line)
         });
         self.findings.sort_by_key(|finding| Reverse(finding.lost_ns));
         for finding in &mut self.findings {

@@ -79,6 +79,20 @@ fn no_budget_passes_on_a_merge_that_a_part_of_it_could_fail() {
 }
 
 #[test]
+fn unlike_benchmarks_and_subjects_are_not_taken_for_one() {
+    let of = |name: &str| {
+        let mut report = Report { benchmark: Some(name.to_owned()), ..imbalanced().report() };
+        report.findings[0].subject = name.to_owned();
+        report
+    };
+    let outcome = |names: [&str; 2]| {
+        let report = merged(names.map(of));
+        (report.benchmark, report.findings.len())
+    };
+    assert_eq!([["a", "a"], ["a", "b"]].map(outcome), [(Some("a".to_owned()), 1), (None, 2)]);
+}
+
+#[test]
 fn a_sum_that_is_too_long_is_refused() {
     let long = Report { wall_ns: 1 << 60, ..imbalanced().report() };
     assert_eq!(merge(long.clone(), long), None);

@@ -24,10 +24,6 @@ use crate::analysis::crowd::Crowded;
 use crate::analysis::waits::{Class, Place};
 use crate::{Finding, Report};
 
-/// A finding is worth at least this share of the wall time, and at least `LEAST_LOSS`.
-const WORTHWHILE: f64 = 0.05;
-const LEAST_LOSS: Nanos = Nanos::millis(5);
-
 /// All that the rules read. Their times are nanoseconds.
 pub(super) struct Run<'a> {
     /// Whole, but for its findings and notes.
@@ -59,7 +55,7 @@ struct Size {
 
 impl Size {
     fn worthwhile(self) -> f64 {
-        LEAST_LOSS.as_f64().max(WORTHWHILE * self.wall)
+        Finding::least_loss(self.wall)
     }
 }
 
@@ -93,7 +89,7 @@ impl Run<'_> {
 
     /// Whether threads ran side by side for a fair part of the run.
     fn is_parallel_somewhere(&self) -> bool {
-        self.running() - self.path().sum().running >= WORTHWHILE * self.wall()
+        self.running() - self.path().sum().running >= Finding::WORTHWHILE * self.wall()
     }
 
     fn crowded(&self) -> Crowded {
