@@ -160,9 +160,10 @@ impl Source {
         let is_past = |at: Nanos| at <= now || at > now + FUTURE;
         while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
             batch.catalog.code(sample.address);
-            let Sample { weight, address, registers, allocated_in, restarted, .. } = sample;
+            let Sample { weight, address, registers, allocated_in, restarted, gauge, .. } = sample;
             let node = self.id(sample.node, batch);
-            let sample = Sample { node, weight, address, registers, allocated_in, restarted };
+            let sample =
+                Sample { node, weight, address, registers, allocated_in, restarted, gauge };
             batch.facts.push((
                 at.max(self.latest).min(now),
                 thread,

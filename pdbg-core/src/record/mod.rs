@@ -163,6 +163,8 @@ pub struct Sample<N> {
     pub allocated_in: [Option<SiteId>; 16],
     /// The instruction at `address` had already begun: it faulted, or is a string instruction.
     pub restarted: bool,
+    /// How long its core then took over some additions, which are the same for every sample.
+    pub gauge: Nanos,
 }
 
 /// A copy of the machine code around a sampled address. It serves for all of that address's block.

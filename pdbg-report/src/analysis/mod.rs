@@ -15,6 +15,7 @@ mod names;
 mod progress;
 mod rows;
 mod runtimes;
+mod speeds;
 mod spins;
 mod stacks;
 mod strip;
@@ -45,6 +46,7 @@ use self::memory::Stalls;
 use self::progress::Trail;
 use self::rows::{Row, Rows};
 use self::runtimes::Runtimes;
+use self::speeds::Speeds;
 use self::spins::Spins;
 use self::terms::{Source, Split, Terms};
 use self::threads::Threads;
@@ -68,6 +70,7 @@ pub struct Analysis {
     /// `None` for the whole run.
     part: Option<Part>,
     habits: BTreeMap<NodeId, Habits>,
+    speeds: Speeds,
     spins: Spins,
     crowd: Crowd,
     transactions: Tallies,
@@ -271,6 +274,7 @@ impl Analysis {
     }
 
     fn sampled(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
+        self.speeds.note(id, sample.gauge);
         let weight = sample.weight.as_f64();
         let probe = self.sampled_probe(id, sample.node);
         let note = Source::Sampled(probe, self.stalls.neighbourhood(sample.address));
@@ -313,5 +317,6 @@ impl Analysis {
         self.chronicle.ended(id, &name, at - life..at);
         let row = self.rows.file(Row { name, first: id, count: 1, ended, accounts, placed }, life);
         self.stalls.regroup(id, row);
+        self.speeds.regroup(id, row);
     }
 }

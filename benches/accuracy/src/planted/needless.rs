@@ -9,7 +9,7 @@ use pdbg::sync::{Barrier, Condvar, Mutex};
 use super::Culprit::Probe;
 use super::Waits::Nobody;
 use super::{Kind, Planted, Variant};
-use crate::work::{compute, on_threads, side_by_side, steps};
+use crate::work::{compute, on_threads, steps};
 
 const KIND: Kind = Kind(FindingKind::UnnecessarySync);
 
@@ -74,7 +74,7 @@ fn barrier_twice(variant: Variant) {
     on_threads(2, |_| solve(variant, &barrier));
 }
 
-/// Each result is announced, though the other thread is busy and will ask only for the last.
+/// Each result is announced, though the main thread will ask only for the last.
 fn unheard(variant: Variant) {
     const RESULTS: u64 = 600_000;
 
@@ -91,7 +91,7 @@ fn unheard(variant: Variant) {
     }
 
     let (done, grew) = (Mutex::new((0, false)), Condvar::named("grew"));
-    side_by_side(|| collect(variant, &done, &grew), || prepare(125_000));
+    on_threads(1, |_| collect(variant, &done, &grew));
     let mut done = done.lock().unwrap();
     done.1 = true;
     drop(grew.wait_while(done, |done| done.0 < RESULTS).unwrap());

@@ -191,8 +191,34 @@ pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: 
         let overruns = u64::from(unsafe { info.si_uid() });
         let (address, registers, restarted) = read_context(context);
         let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
-        let (now, allocated_in) = (clock::now(), registers.map(data::granules::allocated_in));
-        ring.push((now, Sample { node, weight, address, registers, allocated_in, restarted }));
+        let (allocated_in, now) = (registers.map(data::granules::allocated_in), clock::now());
+        add_for_a_moment();
+        let gauge = clock::now() - now;
+        ring.push((
+            now,
+            Sample { node, weight, address, registers, allocated_in, restarted, gauge },
+        ));
+    }
+}
+
+/// Keeps all of a core's adders busy for about a third of a microsecond.
+fn add_for_a_moment() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it changes only the registers that it is given, and the flags.
+    unsafe {
+        std::arch::asm!(
+            ".p2align 6",
+            "2:",
+            ".rept 4",
+            "add {0}, {trips}; add {1}, {trips}; add {2}, {trips}",
+            "add {3}, {trips}; add {4}, {trips}; add {5}, {trips}",
+            ".endr",
+            "dec {trips}",
+            "jnz 2b",
+            out(reg) _, out(reg) _, out(reg) _, out(reg) _, out(reg) _, out(reg) _,
+            trips = inout(reg) 256_u64 => _,
+            options(nostack),
+        );
     }
 }
 

@@ -143,6 +143,7 @@ pub(super) fn report(
     report.notes.extend(
         analysis.part.iter().flat_map(|part| workers::notes(part, (run.end - run.start).0)),
     );
+    report.notes.extend(notes::of_speeds(&report, &analysis));
     report.notes.extend(notes::of_data(&report, catalog, is_notable));
     report
 }

@@ -2,11 +2,14 @@
 
 use pdbg_core::record::{RunFacts, Subject, Unavailable};
 
+use crate::analysis::Analysis;
 use crate::analysis::catalog::Catalog;
 use crate::analysis::crowd::Crowded;
 use crate::analysis::memory::Stalls;
+use crate::analysis::rows::Row;
+use crate::analysis::speeds::UNLIKE;
 use crate::figures::{share, time};
-use crate::{Note, NoteKind, ObjectKind, Report, Transactions};
+use crate::{Finding, FindingKind, Note, NoteKind, ObjectKind, Report, Transactions};
 
 fn reason(why: Unavailable) -> &'static str {
     match why {
@@ -178,4 +181,24 @@ fn unexplained_aborts(report: &Report) -> Option<String> {
     (worst.lost_ns > report.wall_ns / 20).then(|| {
         format!("Why `{}` threw away {} in aborts: {why}.", worst.aborted, time(worst.lost_ns))
     })
+}
+
+/// Why threads were done at different times, where no finding says so.
+pub(super) fn of_speeds(report: &Report, analysis: &Analysis) -> Option<Note> {
+    let is_told = report.findings.iter().any(|found| found.kind == FindingKind::LoadImbalance);
+    if is_told || report.efficiency?.load_balance > 1.0 - Finding::WORTHWHILE {
+        return None;
+    }
+    let is_busy = |row: &&Row| 4.0 * row.time(|account| account.running) > report.wall_ns as f64;
+    let busy = analysis.rows.rows.iter().filter(is_busy).filter(|row| row.count == 1);
+    let timed = busy.filter_map(|row| Some((analysis.speeds.slowness(row.first)?, &row.name)));
+    let slow = timed.clone().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let fast = timed.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let message = format!(
+        "{} ran on cores that were {:.0}% slower than {}'s. An imbalance that this explains is no finding.",
+        slow.1,
+        100.0 * (slow.0 / fast.0 - 1.0),
+        fast.1
+    );
+    (slow.0 > UNLIKE * fast.0).then_some(Note { kind: NoteKind::Warning, message })
 }

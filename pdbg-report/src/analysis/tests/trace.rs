@@ -331,7 +331,23 @@ impl Actor<'_> {
             registers,
             allocated_in: [None; 16],
             restarted,
+            gauge: Nanos::ZERO,
         })))
+    }
+
+    /// Runs for so many ticks, on a core that takes `gauge` nanoseconds over the sampler's additions.
+    pub(crate) fn runs_at(&mut self, name: &str, ticks: u64, gauge: u64) -> &mut Self {
+        let sample = Sample {
+            node: self.node(name),
+            weight: Nanos(4 * MS),
+            address: 0,
+            registers: [0; 16],
+            allocated_in: [None; 16],
+            restarted: false,
+            gauge: Nanos(gauge),
+        };
+        (0..ticks).for_each(|_| _ = self.runs(name, 4 * MS).fact(Fact::Sample(Box::new(sample))));
+        self
     }
 
     pub(crate) fn tallies(&mut self, gains: &[Tally]) -> &mut Self {

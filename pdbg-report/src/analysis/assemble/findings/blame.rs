@@ -1,8 +1,12 @@
 //! Finds the code that some waiting is mostly charged to, and makes a candidate that names it.
 
+use pdbg_core::record::ThreadId;
+
 use super::Run;
 use super::candidate::{Candidate, Gain, Line};
+use crate::analysis::Analysis;
 use crate::analysis::catalog::ObjectInfo;
+use crate::analysis::speeds::UNLIKE;
 use crate::analysis::waits::Class;
 use crate::figures::{share, time};
 use crate::{Cause, Confidence, FindingKind, ObjectKind, no_probe};
@@ -35,6 +39,34 @@ impl<'a> Blame<'a> {
     /// Whether the code was slow for want of a core, which no edit to it would cure.
     pub(super) fn lacked_a_core(&self) -> bool {
         2 * self.top.preempted_ns > self.top.ns
+    }
+
+    /// Whether the speed of the `last` thread's cores leaves too little of `gain` to the code.
+    pub(super) fn had_a_slow_core(&self, last: ThreadId, gain: f64) -> bool {
+        /// Some code is slowed a little more than the sampler's additions are.
+        const MARGIN: f64 = 1.3;
+        let Analysis { rows, speeds, catalog, .. } = self.run.analysis;
+        let is_here = |node| self.run.naming.probes.name(catalog.source(node)) == self.top.probe;
+        let (mut own, mut others) = (None, Vec::new());
+        for row in &rows.rows {
+            let here = row.accounts.iter().filter(|&(&node, _)| is_here(node));
+            let running: f64 = here.map(|(_, account)| account.running).sum();
+            match speeds.slowness(row.first).filter(|_| row.count == 1) {
+                Some(slowness) if row.first == last => own = Some((running, slowness)),
+                Some(slowness) if running > 0.0 => others.push((running, slowness)),
+                _ => {}
+            }
+        }
+        let Some((running, slowness)) = own.filter(|_| !others.is_empty()) else { return false };
+        // Weighted, so that a thread that only sets the work up hardly counts.
+        let all: f64 = others.iter().map(|other| other.0).sum();
+        let mean =
+            |of: fn(&(f64, f64)) -> f64| others.iter().map(|it| it.0 * of(it) / all).sum::<f64>();
+        let longer = running - mean(|other| other.0);
+        let by_core = MARGIN * running * (1.0 - mean(|other| other.1) / slowness);
+        longer > 0.0
+            && slowness > UNLIKE * mean(|other| other.1)
+            && gain * (1.0 - by_core / longer) < self.run.worthwhile()
     }
 
     /// Whether no code has much of the blame, as where the waiting is mostly the latency of waking.

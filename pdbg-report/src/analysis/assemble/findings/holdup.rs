@@ -228,10 +228,19 @@ impl<'a> Holdup<'a> {
         self.mostly(&self.parties.culprits)
     }
 
+    /// The same, by its number.
+    pub(super) fn last(&self) -> Option<ThreadId> {
+        self.most_of(&self.parties.culprits)
+    }
+
     fn mostly(&self, shares: &BTreeMap<ThreadId, f64>) -> Option<&'a str> {
+        self.run.analysis.rows.name(self.most_of(shares)?)
+    }
+
+    fn most_of(&self, shares: &BTreeMap<ThreadId, f64>) -> Option<ThreadId> {
         let all: f64 = shares.values().sum();
         let (&thread, _) = shares.iter().find(|&(_, &time)| time > MOSTLY * all)?;
-        self.run.analysis.rows.name(thread).filter(|_| self.is_typical())
+        self.is_typical().then_some(thread)
     }
 
     /// Whether the traced waits speak for all. A lock's are its long ones, and those for a signal

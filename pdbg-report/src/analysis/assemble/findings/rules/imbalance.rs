@@ -35,6 +35,9 @@ fn at_object(run: &Run<'_>, shape: Shape, holdup: &Holdup<'_>) -> Option<Candida
     if (holdup.culprit().is_none() || blame.is_faint()) && gain.wall < run.beyond_noise() {
         return None;
     }
+    if holdup.last().is_some_and(|last| blame.had_a_slow_core(last, gain.wall)) {
+        return None;
+    }
     let (waiting, part, code) = (holdup.waiting(), blame.part(), blame.code());
     let (why, remedy) = match holdup.culprit() {
         Some(last) => (
@@ -63,6 +66,9 @@ fn at_ends(run: &Run<'_>, imbalance: &Imbalance) -> Option<Candidate> {
     };
     let blame = Blame::new(run, &class, None).filter(|blame| !blame.lacked_a_core())?;
     let last = imbalance.last.filter(|_| imbalance.phases == 1);
+    if last.is_some_and(|last| blame.had_a_slow_core(last, imbalance.gain)) {
+        return None;
+    }
     let last = last.and_then(|thread| run.analysis.rows.name(thread));
     let evidence = format!(
         "Threads that began together were done {} before {}. For {} of that, it had spent longer in {}.",
@@ -100,6 +106,22 @@ mod tests {
         trace.on(1).runs("relax", 50 * MS);
         meet(&mut trace, barrier, 2);
         assert_eq!(found(&trace), []);
+    }
+
+    #[test]
+    fn the_same_work_on_a_slower_core_is_a_note_and_no_finding() {
+        let outcome = |ticks, gauge| {
+            let mut trace = Trace::new(2);
+            let barrier = trace.object(Barrier, "step");
+            trace.on(0).runs_at("relax", ticks, gauge);
+            trace.on(1).runs_at("relax", 20, 300);
+            meet(&mut trace, barrier, 2);
+            let notes = trace.report().notes;
+            (found(&trace).len(), notes.iter().any(|note| note.message.contains("40% slower")))
+        };
+        assert_eq!(outcome(28, 300), (1, false));
+        assert_eq!(outcome(28, 420), (0, true));
+        assert_eq!(outcome(84, 420), (1, false), "three times the work");
     }
 
     #[test]
