@@ -76,12 +76,12 @@ fn barrier_twice(variant: Variant) {
 
 /// Each result is announced, though the main thread will ask only for the last.
 fn unheard(variant: Variant) {
-    const RESULTS: u64 = 600_000;
+    const RESULTS: u64 = 300_000;
 
     #[probe]
     fn collect(variant: Variant, done: &Mutex<(u64, bool)>, grew: &Condvar) {
         for _ in 0..RESULTS {
-            steps(100);
+            steps(400);
             let (count, is_awaited) = &mut *done.lock().unwrap();
             *count += 1;
             if variant == Variant::Flawed || (*is_awaited && *count == RESULTS) {

@@ -41,8 +41,9 @@ impl<'a> Blame<'a> {
         2 * self.top.preempted_ns > self.top.ns
     }
 
-    /// Whether the speed of the `last` thread's cores leaves too little of `gain` to the code.
-    pub(super) fn had_a_slow_core(&self, last: ThreadId, gain: f64) -> bool {
+    /// Whether the speed of the `last` thread's cores leaves too little of `gain` to the code. They
+    /// are taken to be at least `doubt` times as slow as the others'.
+    pub(super) fn had_a_slow_core(&self, last: ThreadId, gain: f64, doubt: f64) -> bool {
         /// Some code is slowed a little more than the sampler's additions are.
         const MARGIN: f64 = 1.3;
         let Analysis { rows, speeds, catalog, .. } = self.run.analysis;
@@ -63,10 +64,9 @@ impl<'a> Blame<'a> {
         let mean =
             |of: fn(&(f64, f64)) -> f64| others.iter().map(|it| it.0 * of(it) / all).sum::<f64>();
         let longer = running - mean(|other| other.0);
-        let by_core = MARGIN * running * (1.0 - mean(|other| other.1) / slowness);
-        longer > 0.0
-            && slowness > UNLIKE * mean(|other| other.1)
-            && gain * (1.0 - by_core / longer) < self.run.worthwhile()
+        let slower = (slowness / mean(|other| other.1)).max(doubt);
+        let by_core = MARGIN * running * (1.0 - 1.0 / slower);
+        longer > 0.0 && slower > UNLIKE && gain * (1.0 - by_core / longer) < self.run.worthwhile()
     }
 
     /// Whether no code has much of the blame, as where the waiting is mostly the latency of waking.

@@ -10,6 +10,9 @@ use crate::FindingKind::LoadImbalance;
 use crate::analysis::progress::Imbalance;
 use crate::analysis::waits::Class;
 
+/// In a single race, the same code takes this many times as long on one core, for no reason seen.
+const ONE_RACE: f64 = 1.1;
+
 const EVEN_OUT: &str = "even out the shares of that work, for instance by dealing items out in turn and not in blocks.";
 const CUT_UP: &str =
     "cut that work into smaller pieces, and let threads take them from a shared queue.";
@@ -35,7 +38,7 @@ fn at_object(run: &Run<'_>, shape: Shape, holdup: &Holdup<'_>) -> Option<Candida
     if (holdup.culprit().is_none() || blame.is_faint()) && gain.wall < run.beyond_noise() {
         return None;
     }
-    if holdup.last().is_some_and(|last| blame.had_a_slow_core(last, gain.wall)) {
+    if holdup.last().is_some_and(|last| blame.had_a_slow_core(last, gain.wall, 1.0)) {
         return None;
     }
     let (waiting, part, code) = (holdup.waiting(), blame.part(), blame.code());
@@ -66,7 +69,7 @@ fn at_ends(run: &Run<'_>, imbalance: &Imbalance) -> Option<Candidate> {
     };
     let blame = Blame::new(run, &class, None).filter(|blame| !blame.lacked_a_core())?;
     let last = imbalance.last.filter(|_| imbalance.phases == 1);
-    if last.is_some_and(|last| blame.had_a_slow_core(last, imbalance.gain)) {
+    if last.is_some_and(|last| blame.had_a_slow_core(last, imbalance.gain, ONE_RACE)) {
         return None;
     }
     let last = last.and_then(|thread| run.analysis.rows.name(thread));
