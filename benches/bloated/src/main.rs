@@ -21,7 +21,9 @@ fn work<const A: u8, const B: u8>(next: &[u32]) {
     let heap: BinaryHeap<_> = table.into_keys().collect();
     black_box(format!("{:?}", VecDeque::from(heap.into_sorted_vec())));
 
-    let (mut at, mut left) = (keys[0].0 + u32::from(A) * 32 + u32::from(B), 20_000);
+    // One copy in eight runs for long enough to have its samples judged.
+    let (mut at, mut left) =
+        (keys[0].0 + u32::from(A) * 32, if B.is_multiple_of(8) { 1_000_000 } else { 0 });
     while left > 0 {
         (at, left) = (next[at as usize % next.len()], left - 1);
     }

@@ -35,11 +35,12 @@ pub(super) fn write(report: &Report, detail: Detail, page: &mut Page) {
     }
     let overhead = report.overhead.estimated_ns;
     let of_running = 100.0 * overhead as f64 / report.time.running_ns().max(overhead).max(1) as f64;
-    page.paragraph(
-        PLAIN,
-        "Overhead: ",
-        &format!("about {} ({of_running:.1}% of the running time).", time(overhead)),
-    );
+    let cost = if of_running < 0.1 {
+        "under 0.1% of the running time, by estimate.".to_owned()
+    } else {
+        format!("about {} ({of_running:.1}% of the running time).", time(overhead))
+    };
+    page.paragraph(PLAIN, "Overhead: ", &cost);
 
     if detail == Detail::Summary {
         tables::probes(report.probes.iter().take(PROBES), page);
