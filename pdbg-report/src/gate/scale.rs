@@ -91,7 +91,7 @@ fn step(first: &Level, level: &Level) -> ScalingStep {
             / i64::from(level.threads)
     };
     let extra_work_ns = lost(|run| run.time.running_ns());
-    let waiting_ns = lost(Report::lost_sync_ns);
+    let waiting_ns = lost(|run| waiting(run).values().sum());
     let blocked_ns = lost(|run| run.time.blocked_ns);
     let preempted_ns = lost(|run| run.time.preempted_ns);
     let ideal = first.wall_ns as f64 * f64::from(first.threads) / f64::from(level.threads);
@@ -118,9 +118,14 @@ fn step(first: &Level, level: &Level) -> ScalingStep {
     }
 }
 
+/// Without joins: a thread that has handed its work to others has nothing to lose.
 fn waiting(report: &Report) -> HashMap<(String, ObjectKind), u64> {
     let mut sums = HashMap::new();
-    for class in report.waits.iter().filter(|class| !class.idle && class.kind != ObjectKind::Join) {
+    for class in report
+        .waits
+        .iter()
+        .filter(|class| !class.idle && !class.joining && class.kind != ObjectKind::Join)
+    {
         *sums.entry((class.object.clone(), class.kind)).or_default() += class.wait_ns;
     }
     sums

@@ -210,7 +210,9 @@ impl Naming<'_> {
                 .and_then(|last| last.split(['/', '<']).next())
                 .map(str::to_owned)
         };
+        // In a function that has a probe of its own, this one's code was only inlined.
         let says_more = !name.is_empty()
+            && self.probes.named(&name).is_none()
             && !name.starts_with('{')
             && last_segment(&name) != last_segment(&cause.probe);
         says_more.then_some(Function { name, file: frame.file, line: frame.line })

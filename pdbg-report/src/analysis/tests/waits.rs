@@ -294,6 +294,20 @@ fn a_hidden_lock_is_charged_to_each_waker_in_turn_and_named_from_samples() {
 }
 
 #[test]
+fn a_probe_is_not_said_to_be_in_the_caller_that_it_was_inlined_into() {
+    let function = |symbol: &str| {
+        let mut trace = Trace::new(2);
+        let step = trace.object(Barrier, "step");
+        trace.on(0).runs("caller", MS).runs_at("inlined", 50, 300);
+        super::scenes::meet(&mut trace, step, 2);
+        let frame = Frame { function: symbol.to_owned(), ..Frame::default() };
+        let report = trace.report_with(&|_| vec![frame.clone()]);
+        class(&report, "step").causes[0].function.as_ref().map(|function| function.name.clone())
+    };
+    assert_eq!(["t::callee", "t::caller"].map(function), [Some("t::callee".to_owned()), None]);
+}
+
+#[test]
 fn how_two_producers_once_differed_is_not_blamed_for_ever() {
     let mut trace = Trace::new(3);
     let items = trace.object(ChannelEmpty, "items");

@@ -2,7 +2,7 @@
 
 use pdbg_core::record::ObjectKind::Barrier;
 
-use crate::analysis::tests::scenes::meet;
+use crate::analysis::tests::scenes::{fork_and_join, meet};
 use crate::analysis::tests::trace::{Actor, MS, Trace};
 use crate::gate::{TimedRun, scale};
 use crate::text::{self, Detail};
@@ -40,6 +40,15 @@ fn extra_work(report: &Report) -> Vec<&Finding> {
 fn work_that_is_shared_out_loses_nothing() {
     let report = study(|thread, _, threads| _ = thread.runs("solve", 400 * MS / threads));
     assert_eq!((losses(&report), report.findings.len()), ([0; 5], 0));
+}
+
+#[test]
+fn a_join_is_no_waiting() {
+    let timed = |extra| {
+        let report = fork_and_join(80, extra).report();
+        vec![TimedRun { wall_ns: report.wall_ns, report: Some(report) }]
+    };
+    assert_eq!(losses(&scale([(1, timed(60)), (2, timed(0))].into()))[1], 0);
 }
 
 #[test]

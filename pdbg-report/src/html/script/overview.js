@@ -96,7 +96,7 @@ function notesCard() {
     const notes = [
         ...unseen.map((note) => `Not seen: ${note.message}`),
         ...page.left_out,
-        estimated_ns > 0 && `Recording cost about ${time(estimated_ns)} of CPU time.`,
+        estimated_ns > 0 && `Recording cost about ${time(estimated_ns)}, by estimate.`,
         report.memory.samples > 0 &&
             `The memory share rests on ${counted(report.memory.samples, "sample")}.`,
         lost_events > 0 &&

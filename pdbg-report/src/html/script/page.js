@@ -93,7 +93,7 @@ export function isRest(wait) {
  * @param {string} object
  */
 export function waitLabel(object, verb = "wait") {
-    return object.startsWith("join at ") ? object : `${verb} at ${object}`;
+    return /^(join|scope) (at|in) /.test(object) ? object : `${verb} at ${object}`;
 }
 
 /** The timeline's waits with their numbers: the losses first, and the longest of those first. */
