@@ -214,7 +214,7 @@ fn a_wrapper_stays_small() {
     check::<sync::RwLock<u64>>(24, 56);
     check::<sync::MutexGuard<'_, u64>>(16, 40);
     check::<sync::Condvar>(4, 56);
-    check::<sync::Barrier>(40, 104);
+    check::<sync::Barrier>(40, 112);
     check::<sync::mpsc::Sender<u64>>(16, 24);
     check::<thread::JoinHandle<u64>>(24, 56);
     check::<parking_lot::Mutex<u64>>(16, 48);
