@@ -11,7 +11,7 @@ use studies::{ALLOCATING, Form, LOCKING};
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
-const PAIRS: usize = 15;
+const PAIRS: usize = 11;
 const PEER_PAIRS: usize = 2;
 
 /// The targets, in percent. They hold where the probed calls average so many nanoseconds or more.
