@@ -121,7 +121,9 @@ fn finish() {
 }
 
 pub(crate) fn snapshot() -> Option<Report> {
-    Some(pdbg_core::contain(report)??.0)
+    // It allocates all along, and the last report could not do without a lock of the allocator's.
+    let whole = || Some(pdbg_core::contain(report)??.0);
+    pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(whole))?
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
