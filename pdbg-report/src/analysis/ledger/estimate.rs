@@ -16,6 +16,8 @@ const SHORTEST: f64 = 0.5;
 const TICK: f64 = 4e6;
 /// The ticks overrule the timings when they differ by this many standard deviations.
 const SIGNIFICANT: f64 = 4.0;
+/// A node with so few calls has had all or most of them timed.
+const ALL_TIMED: u64 = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Estimate {
@@ -29,6 +31,8 @@ pub(super) struct Estimate {
     by_ticks: f64,
     booked: f64,
     overruled: bool,
+    /// It rests on all or most of the calls.
+    pub(super) is_sure: bool,
 }
 
 impl Estimate {
@@ -43,8 +47,8 @@ impl Estimate {
 
     /// Takes `total` as the time of `calls` calls.
     pub(super) fn assume(&mut self, total: Nanos, calls: u64) {
-        *self =
-            Self { timings: 1.0, usual: total.as_f64() / calls.max(1) as f64, ..Self::default() };
+        let usual = total.as_f64() / calls.max(1) as f64;
+        *self = Self { timings: 1.0, usual, is_sure: calls <= ALL_TIMED, ..Self::default() };
     }
 
     pub(super) fn usual(&self) -> Option<f64> {

@@ -132,3 +132,11 @@ fn very_many_threads_are_grouped_with_nothing_lost() {
     assert_eq!((report.threads[0].name.as_str(), report.probes[0].calls), ("T0", 2_000));
     assert_eq!(report.time.total_ns(), 3_001 * MS);
 }
+
+#[test]
+fn an_estimate_that_is_too_high_takes_nothing_from_a_call_that_was_timed() {
+    let mut trace = Trace::new(1);
+    trace.on(0).summed("hot", 10_000, 400 * MS).summed("once", 1, 200 * MS).pass(210 * MS, 0, 0);
+    let times: Vec<_> = trace.report().probes.iter().map(|probe| parts(probe.own)[0]).collect();
+    assert_eq!(times, [200.0, 10.0]);
+}

@@ -363,6 +363,13 @@ impl Actor<'_> {
         self.fact(Fact::Totals(node, Box::new(totals)))
     }
 
+    /// Calls as a passive run knows them: by their number and their sum.
+    pub(crate) fn summed(&mut self, name: &str, calls: u64, total: u64) -> &mut Self {
+        let (node, totals) =
+            (self.node(name), Totals { estimated: Nanos(total), ..Totals::default() });
+        self.count(node, calls, 0).fact(Fact::Totals(node, Box::new(totals)))
+    }
+
     pub(crate) fn signals(&mut self, object: Object, all: bool) -> &mut Self {
         let node = self.child(object.0);
         self.count(node, 1, 0).read(false, false).event(Event::Signal { instance: object.1, all })

@@ -91,7 +91,9 @@ impl Interval {
                 row.claim = estimate.claim(calls, inner, sampled, coverage);
             }
             let Row { node, payer, claim, pool, pooled_below, claimed_below, .. } = *row;
-            if is_call {
+            if is_call && is_sure(nodes, node) {
+                self.rows[payer].sure_claims += claim;
+            } else if is_call {
                 self.rows[payer].claims += claim;
             }
             if let Some(above) = catalog.path(node).skip(1).find_map(|node| nodes.get(&node)?.row) {
@@ -108,9 +110,11 @@ impl Interval {
     /// Cuts the claims down to what their pools hold, and lets the ticks speak for what is left.
     pub(super) fn settle_claims(&mut self, nodes: &mut Nodes) {
         for index in 0..self.rows.len() {
-            let Row { payer, claim, .. } = self.rows[index];
+            let Row { node, payer, claim, .. } = self.rows[index];
             let pool = &mut self.rows[payer];
-            let fair = claim * (pool.running / pool.claims.max(f64::MIN_POSITIVE)).min(1.0);
+            let room = (pool.running - pool.sure_claims).max(0.0);
+            let share = (room / pool.claims.max(f64::MIN_POSITIVE)).min(1.0);
+            let fair = if is_sure(nodes, node) { claim } else { claim * share };
             self.rows[index].claim = take(&mut pool.left, fair);
         }
         for index in 0..self.rows.len() {
@@ -181,6 +185,10 @@ impl Row {
     fn is_counted(&self) -> bool {
         self.entries > self.placed || self.pool == 0.0
     }
+}
+
+fn is_sure(nodes: &Nodes, node: NodeId) -> bool {
+    nodes.get(&node).is_some_and(|ledger| ledger.estimate.is_sure)
 }
 
 /// Takes as much of `wanted` as `from` has.

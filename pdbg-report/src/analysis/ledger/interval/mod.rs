@@ -35,8 +35,9 @@ pub(super) struct Row {
     /// The row whose pool this one's claims are on.
     payer: usize,
     claim: f64,
-    /// The claims on this row's pool.
+    /// The claims on this row's pool: those that are estimates, and those that were measured.
     claims: f64,
+    sure_claims: f64,
     /// The time of the rows below this one: in pools, and claimed from a pool further up.
     pooled_below: f64,
     claimed_below: f64,
