@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::thread::LocalKey;
 
 use crate::node::Key;
-use crate::probe::{Guard, enter_as};
+use crate::probe::{Back, Guard, enter_as};
 use crate::record::{ClosureKind, TINY_CLOSURE};
 use crate::site::Site;
 use crate::thread::cursor;
@@ -19,21 +19,22 @@ const REVIEW_CALLS: u32 = 1_024;
 pub fn enter_closure(site: &'static Site, kind: ClosureKind) -> Guard {
     let cursor = cursor();
     let from = cursor.get();
-    match from.count_quickly(Key::closure(site.id_or_zero(), kind)) {
+    let back = match from.count_quickly(Key::closure(site.id_or_zero(), kind)) {
         Some(node) => {
             cursor.set(node);
-            Guard::new(node, Some(from))
+            Back::to(from)
         }
-        None if kind != ClosureKind::Blocking && from.is_of(site) => Guard::unrecorded(),
+        None if kind != ClosureKind::Blocking && from.is_of(site) => Back::UNRECORDED,
         None => enter_slow(site, kind),
-    }
+    };
+    Guard::new(site, back)
 }
 
 #[cold]
 #[inline(never)]
-fn enter_slow(site: &'static Site, kind: ClosureKind) -> Guard {
+fn enter_slow(site: &'static Site, kind: ClosureKind) -> Back {
     if !run::is_recording() {
-        return Guard::unrecorded();
+        return Back::UNRECORDED;
     }
     enter_as(site, Key::closure(site.id(), kind))
 }

@@ -47,6 +47,11 @@ impl Key {
         self.0 >> Self::CLOSURE_SHIFT != 0
     }
 
+    /// Whether the entry goes on with a future that was suspended.
+    pub(crate) fn is_of_future(self) -> bool {
+        self.0 & Self::RESUMED != 0
+    }
+
     pub(crate) fn closure_kind(self) -> Option<ClosureKind> {
         let kinds = [ClosureKind::Callback, ClosureKind::Job, ClosureKind::Blocking];
         kinds.into_iter().find(|&kind| self.0 >> Self::CLOSURE_SHIFT == kind as u32 + 1)
@@ -54,7 +59,7 @@ impl Key {
 
     /// Where to look first. A resumption keeps clear of the call that it goes on with.
     fn home(self) -> u32 {
-        if self.0 & Self::RESUMED != 0 { !self.0 } else { self.0 }
+        if self.is_of_future() { !self.0 } else { self.0 }
     }
 }
 
@@ -67,12 +72,12 @@ pub(crate) struct Node {
     /// The entry with this number, and every later one, takes the slow path.
     pub(crate) trigger: Counter,
     pub(crate) iterations: Counter,
+    pub(crate) site: &'static Site,
     /// The child that was last entered, of those with each remainder. They are in the node itself,
     /// since every load before the count's store delays the host's own loads on a processor that
     /// does not speculate past stores, as in many virtual machines.
     at_hand: [Link<Node>; AT_HAND],
     children: Table<Node>,
-    pub(crate) site: &'static Site,
     pub(crate) parent: Option<&'static Node>,
 
     /// The site is also further up. Such nodes hang from the last node that brought a new site,
@@ -151,6 +156,17 @@ impl Node {
         quiet
     }
 
+    /// Whether `node` is a child that is at hand. A resumption never is, since it lies elsewhere.
+    #[inline(always)]
+    pub(crate) fn has_at_hand(&self, node: &Self) -> bool {
+        self.at_hand[node.key.0 as usize % AT_HAND].get().is(node)
+    }
+
+    /// Any thread may ask this.
+    pub(crate) fn has_child(&self, node: &Self) -> bool {
+        self.search(node.key).is_some_and(|child| child.is(node))
+    }
+
     /// Finds a child, and puts it at hand for the next time.
     pub(crate) fn find(&self, key: Key) -> Option<&'static Self> {
         let at_hand = &self.at_hand[key.home() as usize % AT_HAND];
@@ -174,6 +190,7 @@ impl Node {
         std::iter::successors(Some(self), |node| node.parent)
     }
 
+    #[inline(always)]
     pub(crate) fn is(&self, other: &Self) -> bool {
         ptr::eq(self, other)
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use crate::node::{Key, NOWHERE, Node};
-use crate::probe::{enter, enter_as};
+use crate::probe::{Guard, enter, enter_as};
 use crate::site::Site;
 use crate::thread::{self, cursor};
 use crate::{Nanos, clock};
@@ -48,9 +48,9 @@ impl<F: Future> Future for Polled<'_, F> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let suspension = self.suspension.take();
-        let _guard = self.site.map(|site| match &suspension {
+        let guard = self.site.map(|site| match &suspension {
             None => enter(site),
-            Some(_) => enter_as(site, Key::resumption(site.id())),
+            Some(_) => Guard::new(site, enter_as(site, Key::resumption(site.id()))),
         });
         let own = cursor().get();
         if let Some(mut suspension) = suspension {
@@ -59,6 +59,9 @@ impl<F: Future> Future for Polled<'_, F> {
         let poll = self.future.as_mut().poll(context);
         if poll.is_pending() {
             self.suspension = Some(Suspension::begin(own));
+        }
+        if let Some(guard) = guard {
+            guard.leave(own);
         }
         poll
     }
@@ -130,5 +133,5 @@ impl Drop for Suspension {
 
 /// The guard that the future holds will leave this entry.
 fn enter_again(site: &'static Site) {
-    std::mem::forget(enter_as(site, Key::resumption(site.id())));
+    enter_as(site, Key::resumption(site.id()));
 }

@@ -6,21 +6,64 @@ use crate::thread::{self, cursor};
 use crate::{clock, platform, run};
 
 /// Leaves its probe when dropped. That may happen out of order, or on another thread.
+///
+/// The site is a constant to the compiler, so a call keeps only `back` in its frame.
 #[must_use]
 pub struct Guard {
-    node: &'static Node,
-    /// Where to go back to. `None` sends the drop down the slow path: the call is being timed, or
-    /// was not recorded at all.
-    back: Option<&'static Node>,
+    site: &'static Site,
+    back: Back,
+}
+
+/// Where the cursor goes back to when a call ends.
+#[derive(Clone, Copy)]
+pub(crate) struct Back(&'static Node);
+
+/// It has no children, so the guard of a timed call takes the slow path.
+static TIMED: Node = Node::root();
+
+impl Back {
+    /// The call was not recorded.
+    pub(crate) const UNRECORDED: Self = Self(&NOWHERE);
+    /// The call is being timed, and the recorder keeps the way back.
+    pub(crate) const TIMED: Self = Self(&TIMED);
+
+    #[inline(always)]
+    pub(crate) fn to(caller: &'static Node) -> Self {
+        Self(caller)
+    }
+
+    /// The caller's node, if `call` is its child and no resumption. Only then is `call` the node
+    /// that the guard entered, and in the same thread's tree.
+    pub(crate) fn caller_of(self, call: &Node) -> Option<&'static Node> {
+        (!call.key.is_of_future() && self.0.has_child(call)).then_some(self.0)
+    }
+
+    #[inline(always)]
+    fn is_recorded(self) -> bool {
+        !self.0.is(&NOWHERE)
+    }
 }
 
 impl Guard {
-    pub(crate) fn new(node: &'static Node, back: Option<&'static Node>) -> Self {
-        Self { node, back }
+    #[inline(always)]
+    pub(crate) fn new(site: &'static Site, back: Back) -> Self {
+        Self { site, back }
     }
 
-    pub(crate) fn unrecorded() -> Self {
-        Self::new(&NOWHERE, None)
+    /// The guard's node, if that is the current one and the call is not being timed.
+    #[inline(always)]
+    fn current(&self) -> Option<&'static Node> {
+        let node = cursor().get();
+        (node.is_of(self.site) && self.back.0.has_at_hand(node)).then_some(node)
+    }
+
+    /// Leaves the call, which is known to have entered `node`. This is quick for a resumption too.
+    #[inline]
+    pub(crate) fn leave(self, node: &'static Node) {
+        if self.back.is_recorded() && !self.back.0.is(&TIMED) && cursor().get().is(node) {
+            cursor().set(self.back.0);
+            std::mem::forget(self);
+        }
     }
 }
 
@@ -29,20 +72,21 @@ impl Guard {
 pub fn enter(site: &'static Site) -> Guard {
     let cursor = cursor();
     let from = cursor.get();
-    match from.count_quickly(Key::call(site.id_or_zero())) {
+    let back = match from.count_quickly(Key::call(site.id_or_zero())) {
         Some(node) => {
             cursor.set(node);
-            Guard { node, back: Some(from) }
+            Back::to(from)
         }
         None => enter_slow(site),
-    }
+    };
+    Guard { site, back }
 }
 
 #[cold]
 #[inline(never)]
-fn enter_slow(site: &'static Site) -> Guard {
+fn enter_slow(site: &'static Site) -> Back {
     if !run::is_recording() {
-        return Guard::unrecorded();
+        return Back::UNRECORDED;
     }
     // Who polls a future tells whether it has a worker to block. It seldom changes.
     if site.is_async() && thread::record(|recorder| Some(recorder.wants_poller())) == Some(true) {
@@ -52,38 +96,42 @@ fn enter_slow(site: &'static Site) -> Guard {
 }
 
 #[inline]
-pub(crate) fn enter_as(site: &'static Site, key: Key) -> Guard {
+pub(crate) fn enter_as(site: &'static Site, key: Key) -> Back {
     let cursor = cursor();
     let from = cursor.get();
     if let Some(node) = from.find(key)
         && node.count_if_untriggered()
     {
         cursor.set(node);
-        return Guard::new(node, Some(from));
+        return Back::to(from);
     }
-    thread::record(|recorder| recorder.enter(site, key)).unwrap_or_else(Guard::unrecorded)
+    thread::record(|recorder| recorder.enter(site, key)).unwrap_or(Back::UNRECORDED)
 }
 
 impl Drop for Guard {
     #[inline(always)]
     fn drop(&mut self) {
-        let cursor = cursor();
-        match self.back {
-            Some(back) if cursor.get().is(self.node) => cursor.set(back),
-            _ if self.node.is(&NOWHERE) => {}
-            // By value, so that the guard can live in registers.
-            back => leave_slow(self.node, back),
+        if self.current().is_some() {
+            cursor().set(self.back.0);
+        } else if self.back.is_recorded() {
+            // By value, so that the guard can live in a register.
+            leave_slow(self.site, self.back);
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn leave_slow(node: &'static Node, back: Option<&'static Node>) {
+fn leave_slow(site: &'static Site, back: Back) {
+    // A sibling may only have taken the node's place at hand.
+    let current = cursor().get();
+    if let Some(caller) = back.caller_of(current).filter(|_| current.is_of(site)) {
+        return cursor().set(caller);
+    }
     // Before anything else, which would count as part of the call.
     let now = clock::now();
     thread::record(|recorder| {
-        recorder.leave(node, back, now);
+        recorder.leave(site, back, now);
         Some(())
     });
 }
@@ -113,22 +161,19 @@ impl LoopGuard {
 impl Drop for LoopGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        let node = self.guard.node;
-        if self.guard.back.is_some() && cursor().get().is(node) {
+        if let Some(node) = self.guard.current() {
             node.iterations.add(self.iterations);
-        } else {
-            publish_slow(node, self.iterations);
+        } else if self.guard.back.is_recorded() {
+            publish_slow(self.guard.site, self.iterations);
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn publish_slow(node: &'static Node, iterations: u64) {
-    if !node.is(&NOWHERE) {
-        thread::record(|recorder| {
-            recorder.own(node)?.iterations.add(iterations);
-            Some(())
-        });
-    }
+fn publish_slow(site: &'static Site, iterations: u64) {
+    thread::record(|recorder| {
+        recorder.node_of(site)?.iterations.add(iterations);
+        Some(())
+    });
 }

@@ -224,7 +224,9 @@ impl Source {
     }
 
     fn end(&self) -> Fact {
-        let name = self.block.tenant().name.or_else(|| self.block.os.name());
+        // The tenant is unlocked before anything allocates: a probe in the allocator may lock it.
+        let known = self.block.tenant().name;
+        let name = known.or_else(|| self.block.os.name());
         Fact::End(name.map(|name| name.as_str().into()))
     }
 

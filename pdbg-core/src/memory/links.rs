@@ -56,13 +56,15 @@ impl<T> OptionLink<T> {
 pub(crate) struct Table<T: 'static> {
     slots: AtomicPtr<Link<T>>,
     mask: AtomicU32,
+    /// One while a thread is in `grow`.
+    growing: AtomicU32,
     owns: PhantomData<&'static [Link<T>]>,
 }
 
 impl<T> Table<T> {
     pub(crate) const fn new(only: &'static Link<T>) -> Self {
         let slots = AtomicPtr::new(ptr::from_ref(only).cast_mut());
-        Self { slots, mask: AtomicU32::new(0), owns: PhantomData }
+        Self { slots, mask: AtomicU32::new(0), growing: AtomicU32::new(0), owns: PhantomData }
     }
 
     #[inline(always)]
@@ -77,8 +79,13 @@ impl<T> Table<T> {
         self.mask.load(Relaxed) + 1
     }
 
-    /// Moves to more slots. One thread at a time may do this.
+    /// Moves to more slots, unless another thread is doing so. Of two at once, one's mask could
+    /// otherwise end up with the other's fewer slots.
     pub(crate) fn grow(&self, slots: &'static [Link<T>]) {
+        // Pairs with the last store here, so that the length read next is the latest.
+        if self.growing.swap(1, Acquire) != 0 {
+            return;
+        }
         if let Ok(len) = u32::try_from(slots.len())
             && len.is_power_of_two()
             && len > self.len()
@@ -86,6 +93,7 @@ impl<T> Table<T> {
             self.slots.store(slots.as_ptr().cast_mut(), Release);
             self.mask.store(len - 1, Release);
         }
+        self.growing.store(0, Release);
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::journal::Rank;
 use super::recorder::Recorder;
 use crate::node::{Key, Node};
-use crate::probe::Guard;
+use crate::probe::Back;
 use crate::record::Event;
 use crate::site::Site;
 use crate::{Nanos, clock};
@@ -42,7 +42,7 @@ pub(super) struct Burst {
 }
 
 impl Recorder {
-    pub(crate) fn enter(&mut self, site: &'static Site, key: Key) -> Option<Guard> {
+    pub(crate) fn enter(&mut self, site: &'static Site, key: Key) -> Option<Back> {
         let back = self.block.cursor.get();
         let node = self.step_or_overflow(site, key)?;
         let timing = if self.burst.calls_left > 0 {
@@ -55,7 +55,7 @@ impl Recorder {
             self.work.frames.len() < DEEPEST_TIMED && (timing.traced || !node.recursive)
         });
         self.block.cursor.set(node);
-        let Some(mut timing) = timing else { return Some(Guard::new(node, Some(back))) };
+        let Some(mut timing) = timing else { return Some(Back::to(back)) };
 
         let mut traced_node = self.traced_node();
         match &mut self.journal {
@@ -68,7 +68,7 @@ impl Recorder {
         }
         let pushed =
             self.work.frames.push(Frame { node, back, timing, traced_node }, &self.block.arena);
-        Some(Guard::new(node, pushed.is_none().then_some(back)))
+        Some(if pushed.is_some() { Back::TIMED } else { Back::to(back) })
     }
 
     /// The current node's child for `site`. If the tree is full, counts the call and gives none.
@@ -117,13 +117,13 @@ impl Recorder {
         Timing { since: clock::now(), weight: 1, traced: true }
     }
 
-    /// Leaves the call that a guard stands for. A timed call's guard has no `back`.
-    pub(crate) fn leave(&mut self, node: &'static Node, back: Option<&'static Node>, now: Nanos) {
+    /// Leaves the call that a guard stands for.
+    pub(crate) fn leave(&mut self, site: &'static Site, back: Back, now: Nanos) {
         let current = self.block.cursor.get();
         // In a future, the call may have been entered again since, in another node or tree.
-        let Some(open) = current.path().find(|open| open.is_of(node.site)) else {
-            if !node.site.suspendable.load(Relaxed) {
-                node.site.unreliable.store(true, Relaxed);
+        let Some(open) = current.path().find(|open| open.is_of(site)) else {
+            if !site.suspendable.load(Relaxed) {
+                site.unreliable.store(true, Relaxed);
             }
             return;
         };
@@ -132,7 +132,7 @@ impl Recorder {
             open.site.unreliable.store(true, Relaxed);
             self.leave_to(open);
         }
-        let back = back.filter(|_| open.is(node));
+        let back = back.caller_of(open);
         match self.work.frames.last() {
             Some(frame) if back.is_none() && frame.node.is(open) => {
                 self.leave_frames(self.work.frames.len() - 1, now);

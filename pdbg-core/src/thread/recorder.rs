@@ -209,15 +209,10 @@ impl Recorder {
         self.work.states.get(node.index.0 as usize).is_some_and(|state| state.node.is(node))
     }
 
-    /// `node` if it is this thread's, and otherwise one of this thread's for the same site.
-    pub(crate) fn own(&mut self, node: &'static Node) -> Option<&'static Node> {
-        if self.owns(node) {
-            return Some(node);
-        }
-        let open = self.block.cursor.get().path().find(|open| open.is_of(node.site));
-        open.or_else(|| {
-            self.step(&self.block.tree.root, node.site, Key::resumption(node.site.id()))
-        })
+    /// The open call of `site`, or else a node for it under the root.
+    pub(crate) fn node_of(&mut self, site: &'static Site) -> Option<&'static Node> {
+        let open = self.block.cursor.get().path().find(|open| open.is_of(site));
+        open.or_else(|| self.step(&self.block.tree.root, site, Key::resumption(site.id())))
     }
 
     /// The node that `site` leads to from `from`, unless the tree is full.

@@ -184,6 +184,21 @@ fn a_table_that_grows_is_never_read_past_its_end() {
 }
 
 #[test]
+fn a_table_that_two_threads_grow_keeps_its_length_and_slots_together() {
+    model(|| {
+        let table = leak(Table::new(leak(link(1))));
+        table.grow(&[]);
+        table.slot(0);
+        // Each link holds the length of its slice.
+        let grow = |len| {
+            thread::spawn(move || table.grow(Vec::leak((0..len).map(|_| link(len)).collect())))
+        };
+        [grow(2), grow(4)].into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(table.slot(0).get().value.get(), table.len());
+    });
+}
+
+#[test]
 fn an_optional_link_shows_nothing_or_a_whole_item() {
     model(|| {
         let link = leak(OptionLink::<Item>::new());
