@@ -1,25 +1,47 @@
 //! Chooses the back end, so that no other file has to spell out the conditions.
 
 use std::env;
+use std::process::Command;
 
 fn main() {
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     let linux = target("OS") == "linux"
         && target("POINTER_WIDTH") == "64"
         && env::var_os("CARGO_FEATURE_PORTABLE").is_none();
+    let may_override = linux && env::var_os("CARGO_CFG_PDBG_NO_OVERRIDES").is_none();
     // A static program has no second definition of a libc function for an override to call.
-    let dynamic = !target("FEATURE").split(',').any(|f| f == "crt-static");
+    let libc_overrides = may_override && !is_static();
+    let x86_64 = target("ARCH") == "x86_64";
+    // These need a few lines of assembly. On x86-64 they can also do without libc's definitions.
+    let intercepts = (may_override && x86_64) || (libc_overrides && target("ARCH") == "aarch64");
 
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(linux_backend, libc_overrides, wait_hooks, loom)");
     println!("cargo::rustc-env=PDBG_PROFILE={}", env::var("PROFILE").unwrap_or_default());
-    if linux {
-        println!("cargo::rustc-cfg=linux_backend");
-    }
-    if linux && dynamic && env::var_os("CARGO_CFG_PDBG_NO_OVERRIDES").is_none() {
-        println!("cargo::rustc-cfg=libc_overrides");
-        if target("ARCH") == "x86_64" {
-            println!("cargo::rustc-cfg=wait_hooks");
+    for (name, is_set) in [
+        ("linux_backend", linux),
+        ("libc_overrides", libc_overrides),
+        ("wait_hooks", libc_overrides && x86_64),
+        ("intercepts", intercepts),
+        ("own_heap", intercepts && libc_overrides && target("ENV") == "gnu"),
+        ("loom", false),
+    ] {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if is_set {
+            println!("cargo::rustc-cfg={name}");
         }
     }
+}
+
+/// Asks the compiler. Cargo leaves `crt-static` out of a target's features where it is the default,
+/// as it is for musl.
+fn is_static() -> bool {
+    let variable = |name| env::var(name).unwrap_or_default();
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    let output = Command::new(variable("RUSTC"))
+        .args(["--print=cfg", "--target", &variable("TARGET")])
+        .args(flags.split('\x1f').filter(|flag| !flag.is_empty()))
+        .output()
+        .expect("rustc runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).contains(r#"target_feature="crt-static""#)
 }

@@ -1,7 +1,8 @@
 //! The time since recording began, from the cycle counter where the kernel trusts it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use crate::Nanos;
@@ -16,6 +17,7 @@ static START: OnceLock<Instant> = OnceLock::new();
 static START_TICKS: AtomicU64 = AtomicU64::new(0);
 /// Nanoseconds per tick, times 2^32. Zero while the counter is not in use.
 static RATE: AtomicU64 = AtomicU64::new(0);
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 static READ_COST: AtomicU64 = AtomicU64::new(0);
 
 /// Starts the clock. It is read from the system unless `may_count_ticks`.
@@ -75,8 +77,18 @@ fn read(ticks: fn() -> Ticks) -> Nanos {
     }
 }
 
+/// Reads no clock from now on. A sandbox may forbid the counter, and the system call too.
+#[cfg(intercepts)]
+pub(crate) fn stop() {
+    IS_STOPPED.store(true, Relaxed);
+    RATE.store(0, Relaxed);
+}
+
 fn system_now() -> Nanos {
-    START.get().map_or(Nanos::ZERO, |start| start.elapsed().into())
+    START
+        .get()
+        .filter(|_| !IS_STOPPED.load(Relaxed))
+        .map_or(Nanos::ZERO, |start| start.elapsed().into())
 }
 
 /// What a reading adds to any time that lies between two.

@@ -22,6 +22,8 @@ mod node;
 #[cfg(feature = "recorder")]
 mod object;
 #[cfg(feature = "recorder")]
+mod own_work;
+#[cfg(feature = "recorder")]
 mod pace;
 #[cfg(feature = "recorder")]
 mod platform;
@@ -52,7 +54,7 @@ pub use self::{
         BarrierMeter, Completion, Held, Hold, JoinMeter, Joining, LockMeter, SignalMeter, Spawn,
         Use,
     },
-    platform::{Outlet, judge_exit, uninterrupted, write_stderr},
+    platform::{Outlet, STDERR, is_privileged, judge_exit, note_inherited, write_stderr},
     polled::Polled,
     probe::{Guard, LoopGuard, enter, enter_loop},
     record::{ObjectKind, ProbeKind},

@@ -29,13 +29,9 @@ pub(super) fn check(report: &Report, path: &Path) {
 /// A budget that was not checked has not passed.
 pub(super) fn status() -> u8 {
     STATUS.get().copied().unwrap_or_else(|| {
-        let why =
-            if pdbg_core::is_recording() { "the report came too late" } else { "recording is off" };
-        // In parts, since a lock of the allocator's may be what held the report up.
+        // Not formatted, since a lock of the allocator's may be what held the report up.
         pdbg_core::write_stderr(&[
-            b"pdbg: PDBG_BUDGET could not be checked: ",
-            why.as_bytes(),
-            b".\n",
+            b"pdbg: PDBG_BUDGET could not be checked: there is no report.\n",
         ]);
         BAD_INPUT
     })

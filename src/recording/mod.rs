@@ -11,7 +11,7 @@ mod trace;
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-use pdbg_core::record::{Record, RunFacts};
+use pdbg_core::record::{CutShort, Record, RunFacts};
 use pdbg_core::{Callbacks, Closing, Collector, Symbols};
 use pdbg_report::{Analysis, Report, Timeline};
 
@@ -39,24 +39,20 @@ struct Pipeline {
 pdbg_core::before_main!(start);
 
 fn start() {
-    let settings = SETTINGS.get_or_init(|| Settings::read(std::env::var_os, output::complain));
+    pdbg_core::note_inherited(pdbg_core::STDERR);
+    let settings = SETTINGS.get_or_init(Settings::from_environment);
+    output::note_descriptors(settings);
     if settings.budget.is_some() {
         pdbg_core::judge_exit(budget::status);
     }
     if let Some(mode) = settings.mode {
-        pdbg_core::start(mode, Callbacks { tick, finish });
+        pdbg_core::start(mode, Callbacks { tick, save, finish });
     }
 }
 
-/// Runs `work` on the pipeline, unless recording is off or a panic has left it half changed.
+/// Runs `work` on the pipeline, unless a panic has left it half changed. Call it inside `contain`.
 fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
-    // In a forked child, the lock may be held by a thread that no longer exists.
-    let locked = || {
-        Some(work(
-            pdbg_core::within_wrapper(|| PIPELINE.lock()).ok()?.get_or_insert_with(Pipeline::new),
-        ))
-    };
-    pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(locked))?
+    Some(work(PIPELINE.lock().ok()?.get_or_insert_with(Pipeline::new)))
 }
 
 impl Pipeline {
@@ -87,7 +83,7 @@ fn tick() {
         with_pipeline(|pipeline| pipeline.sinks.whole.keep_detail(false));
     }
     if is_due {
-        write_files(settings);
+        write_files(settings, None);
     }
 }
 
@@ -96,18 +92,24 @@ fn with_trace<R>(settings: &Settings, work: impl FnOnce(&mut Stream) -> R) -> Op
     Some(work(TRACE.lock().ok()?.get_or_insert_with(|| Stream::new(path))))
 }
 
-fn write_files(settings: &Settings) -> Option<Report> {
-    let (report, rest) = report()?;
+fn write_files(settings: &Settings, cut_short: Option<CutShort>) -> Option<Report> {
+    let (report, rest) = report(cut_short)?;
     output::write_files(&report, settings, &|file| {
         with_trace(settings, |stream| stream.write(&rest, &report, file)).unwrap_or(Ok(()))
     });
     Some(report)
 }
 
-fn finish() {
+fn save(why: CutShort) {
+    if let Some(settings) = SETTINGS.get().filter(|settings| settings.files().next().is_some()) {
+        write_files(settings, Some(why));
+    }
+}
+
+fn finish(cut_short: Option<CutShort>) {
     // The files first, since nobody may be reading standard error.
     if let Some(settings) = SETTINGS.get().filter(|settings| settings.wants_report())
-        && let Some(report) = write_files(settings)
+        && let Some(report) = write_files(settings, cut_short)
     {
         let stream = TRACE.lock().ok().and_then(|mut stream| stream.take());
         if let Some(remark) = stream.and_then(|stream| stream.remark()) {
@@ -121,16 +123,15 @@ fn finish() {
 }
 
 pub(crate) fn snapshot() -> Option<Report> {
-    // It allocates all along, and the last report could not do without a lock of the allocator's.
-    let whole = || Some(pdbg_core::contain(report)??.0);
-    pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(whole))?
+    Some(pdbg_core::contain(|| report(None))??.0)
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
 /// a thread that is still running may ask for one. With it comes what the trace still lacks.
-fn report() -> Option<(Report, Timeline)> {
-    let (closing, mut analysis) =
+fn report(cut_short: Option<CutShort>) -> Option<(Report, Timeline)> {
+    let (mut closing, mut analysis) =
         with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
+    closing.run.cut_short = cut_short;
     analysis.end_threads(closing.records, &closing.run);
     let rest = analysis.take_detail();
     Some((assemble(analysis, Vec::new(), &closing.run), rest))

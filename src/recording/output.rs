@@ -21,6 +21,15 @@ pub(super) fn complain(line: &str) {
     pdbg_core::write_stderr(&[format!("pdbg: {line}\n").as_bytes()]);
 }
 
+/// Notes which file each descriptor that a setting names is now.
+pub(super) fn note_descriptors(settings: &Settings) {
+    for path in settings.files() {
+        if let Target::Descriptor(number) = Target::of(path) {
+            pdbg_core::note_inherited(number);
+        }
+    }
+}
+
 pub(super) fn write_text(report: &Report, settings: &Settings) {
     let Some(detail) = settings.text else { return };
     // The host's last line may have had no end.

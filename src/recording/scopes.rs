@@ -89,6 +89,6 @@ impl Profile {
 
 impl Drop for Profile {
     fn drop(&mut self) {
-        with_pipeline(|pipeline| pipeline.sinks.scopes.remove(&self.0));
+        pdbg_core::contain(|| with_pipeline(|pipeline| _ = pipeline.sinks.scopes.remove(&self.0)));
     }
 }

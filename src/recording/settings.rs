@@ -8,6 +8,8 @@ use pdbg_core::Mode;
 use pdbg_report::html;
 use pdbg_report::text::Detail;
 
+use super::output::complain;
+
 /// Writing more often than this would keep the collector from the rings.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -32,11 +34,25 @@ struct Environment<G, C> {
     complain: C,
 }
 
+/// The settings that lead pdbg to a file.
+const PATHS: [&str; 6] =
+    ["PDBG_JSON", "PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS", "PDBG_BUDGET", "PDBG_SOURCE"];
+
 impl Settings {
-    pub(super) fn read(
-        get: impl Fn(&'static str) -> Option<OsString>,
-        complain: impl FnMut(&str),
-    ) -> Self {
+    /// Whoever starts a privileged program must not get to read or write files with its rights.
+    pub(super) fn from_environment() -> Self {
+        let get = |variable| {
+            let value = std::env::var_os(variable)?;
+            if PATHS.contains(&variable) && pdbg_core::is_privileged() {
+                complain(&format!("{variable} is ignored, since this program has special rights."));
+                return None;
+            }
+            Some(value)
+        };
+        Self::read(get, complain)
+    }
+
+    fn read(get: impl Fn(&'static str) -> Option<OsString>, complain: impl FnMut(&str)) -> Self {
         let mut environment = Environment { get, complain };
         let modes = [("on", Some(Mode::Active)), ("passive", Some(Mode::Passive)), ("off", None)];
         let budget = environment.path("PDBG_BUDGET");
@@ -79,9 +95,13 @@ impl Settings {
         }
     }
 
+    /// The files that reports go to.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.json, &self.html, &self.trace, &self.prometheus].into_iter().flatten()
+    }
+
     pub(super) fn wants_report(&self) -> bool {
-        let paths = [&self.json, &self.html, &self.trace, &self.prometheus, &self.budget];
-        self.text.is_some() || paths.into_iter().any(Option::is_some)
+        self.text.is_some() || self.budget.is_some() || self.files().next().is_some()
     }
 }
 

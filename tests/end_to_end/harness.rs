@@ -22,6 +22,11 @@ pub enum Build {
     AbortLto,
     /// Enabled, linked statically and not optimised.
     Static,
+    /// Enabled, with cargo's `dev` profile.
+    Debug,
+    /// Enabled, for musl. `.ci/run musl` sets up the toolchain for it.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Musl,
 }
 
 fn scratch() -> PathBuf {
@@ -56,6 +61,11 @@ impl Build {
                 ("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static"),
                 ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
             ]),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Musl => cargo
+                .args(["--target", "x86_64-unknown-linux-musl"])
+                .args(std::env::var("MUSL_CARGO_OPTIONS").unwrap_or_default().split_whitespace())
+                .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
             _ => cargo,
         };
     }
@@ -70,7 +80,8 @@ impl Build {
         }
         let mut cargo = Command::new(env!("CARGO"));
         cargo
-            .args(["build", "--release", kind, name, "--message-format=json-render-diagnostics"])
+            .args(["build", "--profile", if self == Self::Debug { "dev" } else { "release" }])
+            .args([kind, name, "--message-format=json-render-diagnostics"])
             .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"))
             .env("CARGO_TARGET_DIR", scratch().join("target"));
         self.configure(&mut cargo);
@@ -149,7 +160,7 @@ impl Fixture {
             match child.try_wait().unwrap() {
                 Some(status) => break status,
                 None if started.elapsed() > DEADLINE => child.kill().unwrap(),
-                None => std::thread::sleep(Duration::from_millis(10)),
+                None => std::thread::sleep(Duration::from_millis(2)),
             }
         };
         let read = |name| fs::read_to_string(self.directory.join(name));

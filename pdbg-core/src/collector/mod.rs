@@ -28,6 +28,8 @@ pub struct Collector {
     clock_jumped: bool,
     /// The collector's own CPU time, as of its last tick.
     cpu: Nanos,
+    /// The clock of its thread, as of then.
+    thread_cpu: Nanos,
     unit_costs: Option<(f64, f64)>,
 }
 
@@ -61,7 +63,11 @@ impl Collector {
             self.handed_on = now;
             self.batch.hand_on(sink);
         }
-        self.cpu = platform::own_thread_cpu_time().unwrap_or(self.cpu);
+        if let Some(cpu) = platform::cpu_time() {
+            // A collector's thread that was started again counts from zero.
+            let before = std::mem::replace(&mut self.thread_cpu, cpu);
+            self.cpu += if cpu >= before { cpu - before } else { cpu };
+        }
     }
 
     /// Hands `sink` all that has happened, with every count up to date, and returns the rest.
@@ -124,6 +130,7 @@ impl Collector {
             hidden_waits: run::passive().or_else(platform::why_no_hidden_waits),
             events: run::passive(),
             counts_allocations: data::allocations::are_counted(),
+            cut_short: None,
             clock_jumped: self.clock_jumped,
             unreliable: unreliable.map(crate::Site::id).collect(),
             calls_without_node: sum(|block| block.tree.overflow.get()),

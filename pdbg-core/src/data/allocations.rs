@@ -1,11 +1,10 @@
 //! Counts each allocation at the innermost probe, and notes who made it.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use super::{granules, regions};
 use crate::node::{NO_SITE, NOWHERE, Node};
-use crate::{clock, platform, thread};
+use crate::{clock, own_work, platform, thread};
 
 /// From this size on, an allocation is a region.
 const LARGE: usize = 8 << 10;
@@ -22,15 +21,10 @@ static SMALL_REGIONS: [AtomicU8; 16_384] = [const { AtomicU8::new(0) }; 16_384];
 
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 
-thread_local! {
-    /// The thread is doing pdbg's work, such as making a report.
-    static IS_OWN_WORK: Cell<bool> = const { Cell::new(false) };
-}
-
 /// Whether the program's allocations are counted.
 pub(crate) fn are_counted() -> bool {
     // In a program that has yet to allocate, this is the first.
-    as_own_work(|| drop(std::hint::black_box(Box::new(0_u8))));
+    own_work::run(|| drop(std::hint::black_box(Box::new(0_u8))));
     IS_INSTALLED.load(Relaxed)
 }
 
@@ -40,23 +34,11 @@ pub(crate) fn rehearse(start: usize) {
     granules::clear_quickly(std::hint::black_box(start) as u64, 16);
 }
 
-/// Runs `work`, and counts none of its allocations as the host's.
-pub(crate) fn as_own_work<R>(work: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_OWN_WORK.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_OWN_WORK.replace(true));
-    work()
-}
-
 /// The calling thread has been given `size` bytes at `start`.
 #[inline(always)]
 pub fn allocated(start: usize, size: usize) {
     let node = thread::cursor().get();
-    if node.is(&NOWHERE) | IS_OWN_WORK.get() {
+    if node.is(&NOWHERE) | own_work::is_active() {
         return uncounted();
     }
     node.allocations.add(1);

@@ -13,6 +13,8 @@ pub(crate) use watch::WatchPlace;
 pub use watch::Watching;
 pub(crate) use wrappers::{Extent, Shape, sighted};
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use crate::memory::{OptionLink, Zeroable, zeroed};
 use crate::{platform, run};
 
@@ -25,7 +27,14 @@ fn is_wanted() -> bool {
 #[cold]
 #[inline(never)]
 fn make<T: Zeroable>(link: &OptionLink<T>) -> Option<&'static T> {
+    /// Data then goes without names, and recording goes on.
+    static HAS_NO_ROOM: AtomicBool = AtomicBool::new(false);
+    if !is_wanted() || HAS_NO_ROOM.load(Relaxed) {
+        return None;
+    }
     let _errno = platform::keep_errno();
-    link.set_first(is_wanted().then(zeroed)??);
+    let table = platform::can_spare(size_of::<T>()).then(zeroed).flatten();
+    HAS_NO_ROOM.fetch_or(table.is_none(), Relaxed);
+    link.set_first(table?);
     link.get()
 }

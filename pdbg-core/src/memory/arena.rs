@@ -10,17 +10,20 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use crate::platform;
 
-/// Pages that are not touched cost nothing, so a chunk can be generous.
-const CHUNK: usize = 256 * 1024;
+/// Each chunk is twice the last, so that an arena takes little more address space than it uses.
+const FIRST_CHUNK: usize = 16 << 10;
+const LARGEST_CHUNK: usize = 1 << 20;
 
 /// Hands out memory for good. Any thread may use it, even from a signal handler.
 pub(crate) struct Arena {
     chunk: AtomicPtr<Chunk>,
 }
 
-/// The head of a chunk: how many of the bytes after it are given out.
+/// The head of a chunk.
 #[repr(align(64))]
 struct Chunk {
+    size: usize,
+    /// How many of the bytes after the head are given out.
     used: AtomicUsize,
 }
 
@@ -58,21 +61,26 @@ impl Arena {
 
     fn bytes(&self, size: usize) -> Option<NonNull<u8>> {
         let size = size.next_multiple_of(align_of::<Chunk>());
-        if size > CHUNK / 4 {
+        if size >= FIRST_CHUNK {
             return platform::pages(size);
         }
         loop {
-            // Pairs with the store below, so that the head is seen zeroed.
+            let mut next_size = FIRST_CHUNK;
+            // Pairs with the store below, so that the head is seen written.
             if let Some(chunk) = NonNull::new(self.chunk.load(Acquire)) {
-                // SAFETY: the pointer is to a chunk's zeroed or counted head, which is never freed.
-                let used = unsafe { chunk.as_ref() }.used.fetch_add(size, Relaxed);
-                let offset = size_of::<Chunk>().saturating_add(used);
-                if offset.saturating_add(size) <= CHUNK {
+                // SAFETY: the pointer is to a chunk's head, which is never freed.
+                let head = unsafe { chunk.as_ref() };
+                let offset = size_of::<Chunk>().saturating_add(head.used.fetch_add(size, Relaxed));
+                if offset.saturating_add(size) <= head.size {
                     // SAFETY: the range lies inside the chunk.
                     return Some(unsafe { chunk.cast::<u8>().add(offset) });
                 }
+                next_size = (2 * head.size).min(LARGEST_CHUNK);
             }
-            self.chunk.store(platform::pages(CHUNK)?.cast().as_ptr(), Release);
+            let chunk = platform::pages(next_size)?.cast();
+            // SAFETY: the pages are new, and aligned for the head.
+            unsafe { chunk.write(Chunk { size: next_size, used: AtomicUsize::new(0) }) };
+            self.chunk.store(chunk.as_ptr(), Release);
         }
     }
 }

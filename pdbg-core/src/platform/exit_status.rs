@@ -2,66 +2,31 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-struct Judge {
-    process: u32,
-    status: fn() -> u8,
-}
+static STATUS: OnceLock<fn() -> u8> = OnceLock::new();
+/// The process that is judged, or zero.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
-static JUDGE: OnceLock<Judge> = OnceLock::new();
-
-/// Has `status` called when the process exits, and unless it is zero, has it replace a successful
-/// exit status. Only glibc tells what the status was, so elsewhere it replaces any.
-///
-/// Exit handlers run last to first, so call this before [`start`](crate::start).
+/// Has `status` called when the process exits, after the last report. Unless it is zero, it replaces
+/// a successful exit status. Only glibc tells what the status was, so elsewhere it replaces any.
 pub fn judge_exit(status: fn() -> u8) {
-    JUDGE.get_or_init(|| {
-        watch();
-        Judge { process: std::process::id(), status }
-    });
+    STATUS.get_or_init(|| status);
+    PROCESS.store(std::process::id(), Relaxed);
+    super::watch_exit();
 }
 
-fn failure() -> Option<c_int> {
-    // A forked child inherits the handler, and has no report.
-    let judge = JUDGE.get().filter(|judge| judge.process == std::process::id())?;
-    Some((judge.status)().into()).filter(|&status| status != 0)
+/// A forked child has no report to be judged by.
+pub(super) fn leave_to_parent() {
+    PROCESS.store(0, Relaxed);
 }
 
-#[cfg(all(linux_backend, target_env = "gnu"))]
-fn watch() {
-    use std::ffi::c_void;
-
-    unsafe extern "C" {
-        safe fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void)
-        -> c_int;
-    }
-    extern "C" fn amend(status: c_int, _: *mut c_void) {
-        // The parent sees only the low byte.
-        if let Some(failure) = failure().filter(|_| status as u8 == 0) {
-            // SAFETY: glibc lets a handler exit anew. It runs the other handlers, and flushes.
-            unsafe { libc::exit(failure) }
-        }
-    }
-    // Unloading a library does not take its `on_exit` handlers back.
-    super::linux::pin_library();
-    on_exit(amend, std::ptr::null_mut());
-}
-
-#[cfg(not(all(linux_backend, target_env = "gnu")))]
-fn watch() {
-    unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
-        fn fflush(stream: *mut std::ffi::c_void) -> c_int;
-        safe fn _exit(status: c_int) -> !;
-    }
-    extern "C" fn amend() {
-        if let Some(failure) = failure() {
-            // SAFETY: null stands for every stream.
-            unsafe { fflush(std::ptr::null_mut()) };
-            _exit(failure)
-        }
-    }
-    if cfg!(any(unix, windows)) {
-        atexit(amend);
-    }
+/// The status to exit with in place of `status`, if there is one.
+pub(super) fn amended(status: Option<c_int>) -> Option<c_int> {
+    let (judge, process) = (STATUS.get()?, PROCESS.load(Relaxed));
+    // Once pdbg is quiet it may not ask which process this is.
+    let is_judged = process != 0 && super::process_id().is_none_or(|id| id == process);
+    let failure = is_judged.then(judge).filter(|&failure| failure != 0)?;
+    // The parent sees only the low byte.
+    status.is_none_or(|status| status as u8 == 0).then_some(failure.into())
 }

@@ -7,6 +7,7 @@ mod linux;
 mod not_unix;
 #[cfg(not(linux_backend))]
 mod portable;
+mod quiet;
 #[cfg(unix)]
 mod unix;
 
@@ -22,21 +23,29 @@ pub(crate) use portable::*;
 #[cfg(unix)]
 use unix as family;
 
-pub use family::{Outlet, uninterrupted};
-pub(crate) use family::{on_own_stack, spawn_own_thread};
+pub(crate) use family::OwnThread;
+#[cfg(intercepts)]
+pub(crate) use family::uninterrupted;
+pub use family::{Outlet, is_privileged, note_inherited};
+pub(crate) use quiet::permit;
 
-const STDERR: i32 = 2;
+/// The descriptor of standard error.
+pub const STDERR: i32 = 2;
+
+/// The id of the calling process, unless pdbg has gone quiet.
+pub(crate) fn process_id() -> Option<u32> {
+    permit().map(|_permit| std::process::id())
+}
 
 /// Writes to standard error, and gives up quietly if it cannot. On Unix it does not take std's
 /// lock, which a host thread may hold.
 pub fn write_stderr(parts: &[&[u8]]) {
-    if let Ok(mut stderr) = Outlet::inherited(STDERR) {
+    if let Some(_permit) = permit()
+        && let Ok(mut stderr) = Outlet::inherited(STDERR)
+    {
         let _ = parts.iter().try_for_each(|part| stderr.write_all(part));
     }
 }
-
-/// How long an exit waits for the report, which a lock of the host's allocator could hold up for ever.
-const EXIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// A reading of the CPU's cycle counter.
 #[derive(Clone, Copy)]

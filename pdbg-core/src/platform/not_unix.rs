@@ -4,20 +4,28 @@ use std::fs::File;
 use std::io::{ErrorKind, Result, Write};
 use std::path::Path;
 
-pub(crate) fn spawn_own_thread(work: fn()) -> bool {
-    std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).is_ok()
-}
+pub(crate) struct OwnThread;
 
-pub(crate) fn on_own_stack(work: extern "C" fn()) {
-    work();
+impl OwnThread {
+    pub(crate) fn spawn(work: fn()) -> Option<Self> {
+        std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).ok().map(|_| Self)
+    }
 }
 
 pub(super) fn on_fork(_: extern "C" fn()) {}
 
 /// Runs `work`, which nothing here can interrupt.
-pub fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
+pub(super) fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
+
+/// Whether the program has rights that whoever started it lacks, which here it never has.
+pub fn is_privileged() -> bool {
+    false
+}
+
+/// Standard error is std's own handle here, so there is nothing to note.
+pub fn note_inherited(_descriptor: i32) {}
 
 /// Somewhere to write.
 pub struct Outlet(Option<File>);

@@ -1,15 +1,21 @@
 //! The back end for any system: a clock and a thread, and nothing else.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::{Switches, Ticks};
+use super::{Switches, Ticks, exit_status};
 use crate::record::{Frame, Instance, Unavailable};
+use crate::run::{self, last_report};
 use crate::thread::{self, Name};
 use crate::{Mode, Nanos};
+
+/// How often a thread that waits looks again.
+const POLL: Duration = Duration::from_millis(2);
 
 pub(crate) const WHY_NO_USAGE: Option<Unavailable> = Some(Unavailable::Portable);
 
@@ -49,21 +55,76 @@ pub(crate) fn site_of_allocation(_is_large: bool) -> Option<&'static crate::Site
 }
 
 pub(crate) fn prepare(_: Mode) {
+    watch_exit();
+}
+
+/// Has the last report made, and the budget judged, when the process exits.
+pub(super) fn watch_exit() {
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> c_int;
+        fn fflush(stream: *mut c_void) -> c_int;
+        safe fn _exit(status: c_int) -> !;
+    }
     extern "C" fn at_exit() {
-        crate::run::end(super::EXIT_PATIENCE);
+        await_last_report();
+        if let Some(failure) = exit_status::amended(None) {
+            // SAFETY: null stands for every stream.
+            unsafe { fflush(std::ptr::null_mut()) };
+            _exit(failure)
+        }
     }
     extern "C" fn in_child() {
-        crate::run::leave_to_parent();
+        run::leave_to_parent();
+        exit_status::leave_to_parent();
+        #[cfg(unix)]
+        super::quiet::begin();
     }
-    super::family::on_fork(in_child);
-    unsafe extern "C" {
-        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
-    }
-    // Where there is no C library, there is nothing that would start a recording either.
-    if cfg!(any(unix, windows)) {
-        atexit(at_exit);
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        super::family::on_fork(in_child);
+        // Where there is no C library, there is nothing that would start a recording either.
+        if cfg!(any(unix, windows)) {
+            atexit(at_exit);
+        }
+    });
+}
+
+fn await_last_report() {
+    /// A lock of the host's allocator could hold the report up for ever.
+    const PATIENCE: Duration = Duration::from_secs(5);
+    if last_report::is_due() {
+        last_report::request();
+        let began = Instant::now();
+        while !last_report::is_over() {
+            if began.elapsed() > PATIENCE {
+                run::fail("the report was not ready after 5 seconds");
+            }
+            std::thread::sleep(POLL);
+        }
     }
 }
+
+pub(crate) fn announce_last_report() {}
+
+/// Runs pdbg's own work where it is.
+pub(crate) fn isolate(work: &mut dyn FnMut()) {
+    super::family::uninterrupted(work);
+}
+
+/// Runs a slow path of the recorder where it is, and says that it got to its end.
+pub(crate) fn shelter(work: &mut dyn FnMut()) -> bool {
+    work();
+    true
+}
+
+#[cfg(unix)]
+pub(super) fn give_own_stack(attributes: &mut libc::pthread_attr_t) -> bool {
+    // SAFETY: the attributes are initialised.
+    unsafe { libc::pthread_attr_setstacksize(attributes, super::unix::own_thread::OWN_STACK) == 0 }
+}
+
+#[cfg(unix)]
+pub(super) fn begin_own_thread() {}
 
 pub(crate) fn take_signals() {}
 
@@ -104,7 +165,7 @@ pub(crate) fn on_thread_end() {
 pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
     let began = Instant::now();
     while word.load(Relaxed) == value && began.elapsed() < timeout {
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(POLL);
     }
 }
 
@@ -115,9 +176,17 @@ pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
     // Asked for a larger alignment, the system would write the zeroes and so touch every page.
     let layout = Layout::from_size_align(size.checked_add(64)?, 1).ok()?;
     // SAFETY: the size is not zero.
-    let start = NonNull::new(unsafe { System.alloc_zeroed(layout) })?;
+    let Some(start) = NonNull::new(unsafe { System.alloc_zeroed(layout) }) else {
+        run::run_out_of_memory();
+        return None;
+    };
     // SAFETY: the offset is less than the 64 bytes that were added.
     Some(unsafe { start.add(start.addr().get().wrapping_neg() % 64) })
+}
+
+/// No limit is known here.
+pub(crate) fn can_spare(_size: usize) -> bool {
+    true
 }
 
 /// Nothing on the recording paths of this back end sets the system's error code.
@@ -138,10 +207,6 @@ pub(crate) fn ticks() -> Ticks {
 pub(crate) use ticks as ticks_unordered;
 
 pub(crate) fn cpu_time() -> Option<Nanos> {
-    None
-}
-
-pub(crate) fn own_thread_cpu_time() -> Option<Nanos> {
     None
 }
 

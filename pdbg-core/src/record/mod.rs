@@ -16,7 +16,7 @@ use std::ops::AddAssign;
 pub use data::{Holder, Process, Region, RegionSlot, Static};
 pub use event::{Event, Outcome, Usage};
 pub use habits::{Habits, Spent, Times};
-pub use run::{Costs, RunFacts, Unavailable};
+pub use run::{Costs, CutShort, RunFacts, Unavailable};
 pub use site::{
     ClosureKind, Forks, Frame, Guarded, Layout, Manner, ObjectKind, ProbeKind, SiteInfo, Subject,
     is_std_or_pdbg,

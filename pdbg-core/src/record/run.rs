@@ -30,6 +30,8 @@ pub struct RunFacts {
     pub events: Option<Unavailable>,
     /// `pdbg::Allocator` is the global allocator.
     pub counts_allocations: bool,
+    /// Why the recording ended before the program did, if it did.
+    pub cut_short: Option<CutShort>,
     /// The cycle counter jumped, and the system's clock took over.
     pub clock_jumped: bool,
     /// Probes that were left out of order or on another thread.
@@ -81,6 +83,17 @@ pub struct Costs {
     pub collector: Nanos,
 }
 
+/// Why a recording ends before its program does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CutShort {
+    /// The program is about to forbid system calls or instructions that pdbg needs.
+    Sandbox,
+    /// The program is about to give up access to files.
+    FileAccess,
+    /// The system, or pdbg's share of a limit, has no more memory.
+    NoMemory,
+}
+
 /// Why something was not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unavailable {
@@ -100,6 +113,10 @@ pub enum Unavailable {
     Valgrind,
     /// The host uses the sampler's signal itself.
     SignalInUse,
+    /// The host's seccomp filter forbids the sampler's system calls.
+    Sandbox,
+    /// The host waits for io_uring by system calls that no override sees.
+    RawIoUring,
     /// The program is linked statically, or pdbg is in a library that was loaded later.
     NoOverrides,
 }

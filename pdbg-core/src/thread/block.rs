@@ -9,12 +9,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::habits::HabitCounters;
 use super::recorder::Workspace;
-use crate::Nanos;
 use crate::memory::{Arena, Counter, Link, List, Listed, OptionLink, Ring};
 use crate::node::{NOWHERE, Node, NodeIndex, Tree};
 use crate::platform::OsThread;
 use crate::record::{Event, Sample, ThreadId};
 use crate::transaction::Desk;
+use crate::{Nanos, run};
 
 /// About 40 ms of events at the most that a thread can afford to trace.
 pub(super) const EVENTS: usize = 4096;
@@ -126,6 +126,8 @@ impl Block {
     pub(super) fn new() -> Option<&'static Self> {
         static HEADS: Arena = Arena::new();
         let arena = Arena::new();
+        // A passive run writes to neither ring.
+        let (events, samples) = if run::writes_events() { (EVENTS, SAMPLES) } else { (1, 1) };
         let nobody =
             Tenant { id: ThreadId(0), origin: Origin::Found, started: Nanos::ZERO, name: None };
         let block = HEADS.keep(Self {
@@ -142,8 +144,8 @@ impl Block {
             past_lifetimes: Counter::new(),
             tree: Tree::new(),
             habits: List::new(),
-            events: Ring::new(&arena, EVENTS)?,
-            samples: Ring::new(&arena, SAMPLES)?,
+            events: Ring::new(&arena, events)?,
+            samples: Ring::new(&arena, samples)?,
             desk: OptionLink::new(),
             os: OsThread::new(),
             arena,
@@ -160,10 +162,11 @@ impl Block {
         self.tenant.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether a wait of the thread's now would be part of an operation that is already measured.
+    /// Whether a wait of the thread's now would be part of an operation that is already measured,
+    /// or of pdbg's own work.
     #[cfg(wait_hooks)]
     pub(crate) fn is_in_wrapper(&self) -> bool {
-        self.waiting_since.get() != 0 || self.wrapped.get() != 0
+        self.waiting_since.get() != 0 || self.wrapped.get() != 0 || crate::own_work::is_active()
     }
 
     pub(crate) fn status(&self) -> Status {

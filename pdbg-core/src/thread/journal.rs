@@ -109,7 +109,7 @@ impl Journal {
         }
         self.ring.push((self.latest, event));
         if was_under_half && self.ring.room() <= EVENTS / 2 {
-            run::wake_collector();
+            run::collector_thread::wake();
         }
     }
 

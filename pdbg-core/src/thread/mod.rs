@@ -73,19 +73,28 @@ pub(crate) fn record<R>(work: impl FnOnce(&mut Recorder) -> Option<R>) -> Option
 
 #[inline]
 fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
+    let (mut work, mut result) = (Some(work), None);
+    lend_state(&mut |state| result = work.take().and_then(|work| work(state)));
+    result
+}
+
+/// Runs `work` on a stack that has room for it. If it panics, recording stops.
+fn lend_state(work: &mut dyn FnMut(&mut State)) {
     STATE.with(|state| {
-        let mut state = state.try_borrow_mut().ok()?;
+        let Ok(mut state) = state.try_borrow_mut() else { return };
         // The host may be between a failed call and its reading of `errno`.
         let _errno = platform::keep_errno();
+        let mut has_panicked = false;
         // The fences keep the borrow's flag true to the work, for a signal handler that reads it.
         compiler_fence(SeqCst);
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(&mut state)));
+        let has_returned = platform::shelter(&mut || {
+            has_panicked = panic::catch_unwind(AssertUnwindSafe(|| work(&mut state))).is_err();
+        });
         compiler_fence(SeqCst);
-        result.unwrap_or_else(|_| {
+        if has_panicked || !has_returned {
             run::fail("the recorder failed");
-            None
-        })
-    })
+        }
+    });
 }
 
 /// Runs part of a wrapper's operation. If the real primitive waits for a moment at a lock of its
@@ -143,10 +152,7 @@ pub(crate) fn end() {
 /// Records nothing more of the calling thread, not even its end.
 pub(crate) fn ignore() {
     point_at(None);
-    with_state(|state| {
-        *state = State::Ignored;
-        Some(())
-    });
+    STATE.with(|state| _ = state.try_borrow_mut().map(|mut state| *state = State::Ignored));
 }
 
 /// Runs `work` as if on a new thread that the collector never sees, to find out what probes cost.

@@ -233,7 +233,8 @@ impl Recorder {
                 .push(NodeState::new(node, clock::now()), &self.block.arena)
                 .is_none()
         {
-            run::fail("the system has no memory left");
+            // The tree and the states no longer match.
+            run::fail(run::NO_MEMORY);
             return None;
         }
         Some(node)

@@ -32,6 +32,10 @@ impl Budget {
         if !report.recorded {
             return Err(BadInput::new(&self.file, None, NOT_RECORDED));
         }
+        if let Some(why) = &report.cut_short {
+            let message = format!("no budget can be checked, as recording ended early: {why}.");
+            return Err(BadInput::new(&self.file, None, message));
+        }
         let mut outcomes = Vec::new();
         let run = Subject { row: &(), title: "the run".to_owned(), place: String::new() };
         self.apply(&self.run, &run, report, &mut outcomes)?;

@@ -25,6 +25,7 @@ pub(super) fn to_fit(report: &Report) -> (Report, Vec<String>) {
     cuts.note("calls in each thread's own tree", each, largest_own.unwrap_or(0));
     // Field by field, since the threads' trees can be too large to copy first.
     let shown = Report {
+        cut_short: report.cut_short.clone(),
         program: report.program.clone(),
         benchmark: report.benchmark.clone(),
         memory: report.memory.clone(),

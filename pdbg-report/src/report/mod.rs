@@ -59,6 +59,8 @@ report_types! {
         pub format: u32,
         /// Whether pdbg was recording. If not, everything else is empty.
         pub recorded: bool,
+        /// Why recording ended before the program did, if it did. No budget or comparison passes then.
+        pub cut_short: Option<String>,
         /// The program's name.
         pub program: String,
         /// For one of criterion's benchmarks, its name. It was repeated for a fixed time, so only its

@@ -133,6 +133,8 @@ pub(crate) fn no_findings(report: &Report) -> String {
             "No finding: threads waited {}, but no edit is known to shorten the run by 5%.",
             time(waiting)
         )
+    } else if report.cut_short.is_some() {
+        "No finding in the part of the run that was recorded.".to_owned()
     } else {
         "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
     }

@@ -1,11 +1,20 @@
 //! The host must not notice. Most of these tests hold a run to that of the disabled build.
 
 mod budgets;
+mod bystanders;
 mod endings;
+mod failures;
+#[cfg(target_arch = "x86_64")]
+mod musl;
 mod places;
+mod sandboxes;
 mod settings;
 mod signals;
+mod space;
+mod stacks;
 mod surroundings;
+#[cfg(target_arch = "x86_64")]
+mod valgrind;
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -20,6 +29,12 @@ impl Fixture {
         // SAFETY: the callers make only system calls, which are safe after a fork.
         unsafe { self.command.pre_exec(checked) };
         self
+    }
+
+    fn limited(self, resource: i32, most: u64) -> Self {
+        let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
+        // SAFETY: the pointer outlives the call.
+        self.before_exec(move || unsafe { libc::setrlimit(resource as _, &raw const limit) })
     }
 
     /// The path of a new FIFO in the run's directory.

@@ -98,8 +98,21 @@ fn no_blocking_call_is_interrupted() {
 }
 
 #[test]
+fn no_wait_for_io_uring_ends_early() {
+    unnoticed("io_uring");
+    unchanged(Build::Static, "signals", "io_uring");
+}
+
+#[test]
+fn sampling_stops_where_no_override_sees_such_a_wait() {
+    let report = unchanged(Build::Enabled, "signals", "raw_io_uring");
+    assert_eq!(report.memory.unavailable.unwrap().contains("io_uring"), CAN_SAMPLE);
+}
+
+#[test]
 fn masks_are_read_back_and_inherited_as_the_host_set_them() {
     unnoticed("masks");
+    unnoticed("masks_through_a_shell");
 }
 
 #[test]

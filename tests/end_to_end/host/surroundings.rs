@@ -29,12 +29,6 @@ fn assert_only_the_file_is_lost(run: &Run) {
     assert!(run.has_text_report() && run.json.is_none());
 }
 
-fn limited(fixture: Fixture, resource: i32, most: u64) -> Fixture {
-    let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
-    // SAFETY: the pointer outlives the call.
-    fixture.before_exec(move || unsafe { libc::setrlimit(resource as _, &raw const limit) })
-}
-
 /// Has the kernel answer the child's `calls` with `verdict`.
 fn filtered(fixture: Fixture, calls: &[i64], verdict: u32) -> Fixture {
     let step = |code: u32, skip, k| libc::sock_filter { code: code as u16, jt: 0, jf: skip, k };
@@ -86,7 +80,7 @@ fn a_full_disk() {
 fn a_limit_on_the_size_of_files() {
     for (build, mode) in MODES {
         let fixture = build.fixture("ordinary", "works").env("PDBG", mode);
-        let mut fixture = limited(fixture, libc::RLIMIT_FSIZE as i32, 200);
+        let mut fixture = fixture.limited(libc::RLIMIT_FSIZE as i32, 200);
         fs::write(fixture.directory.join("report.json"), "the last report").unwrap();
         let run = fixture.run();
         assert!(run.status.success() && run.stderr.contains("PDBG_JSON"), "{run:#?}");
@@ -112,6 +106,49 @@ fn a_file_that_took_stderrs_number_is_left_alone() {
         let mut fixture = build.fixture("ordinary", "reuses_stderr").env("PDBG", mode);
         assert_counts(&fixture.run());
         assert_eq!(fs::read_to_string(fixture.directory.join("data")).unwrap(), "", "{build:?}");
+    }
+}
+
+#[test]
+fn so_is_one_that_c_code_opened_in_the_place_of_any_descriptor() {
+    for (build, mode) in MODES.into_iter().chain([(Build::Static, "on")]) {
+        let fixture = build.fixture("ordinary", "reuses_descriptors_in_c").env("PDBG", mode);
+        let mut fixture = fixture.env("PDBG_HTML", "/dev/stdout");
+        assert_counts(&fixture.run());
+        for name in ["data-0", "data-1", "data-2"] {
+            assert_eq!(
+                fs::read(fixture.directory.join(name)).unwrap(),
+                [0_u8; 0],
+                "{build:?} {name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_log_that_was_made_stderr_gets_the_report() {
+    for (build, mode, scenario) in [
+        (Build::Enabled, "on", "redirects_stderr"),
+        (Build::Enabled, "passive", "redirects_stderr"),
+        (Build::Enabled, "on", "reopens_stderr"),
+    ] {
+        let mut fixture = build.fixture("ordinary", scenario).env("PDBG", mode);
+        assert_eq!(fixture.run().stderr, "");
+        let log = fs::read_to_string(fixture.directory.join("log")).unwrap();
+        assert!(log.contains("ordinary::step"), "{mode} {scenario}: {log}");
+    }
+}
+
+#[test]
+fn a_privileged_program_writes_no_file_for_whoever_started_it() {
+    const NOBODY: u32 = 65_534;
+    let mut fixture = Build::Enabled.fixture("ordinary", "works");
+    // Only root can start a program whose real and effective users differ.
+    // SAFETY: neither call has any preconditions.
+    if unsafe { libc::geteuid() } == 0 {
+        // SAFETY: as above.
+        fixture = fixture.before_exec(|| unsafe { libc::setresuid(NOBODY, 0, 0) });
+        assert_only_the_file_is_lost(&fixture.run());
     }
 }
 
@@ -151,7 +188,7 @@ fn a_fifo_that_nobody_opens() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn a_refused_timer() {
-    let refuse = |fixture| limited(fixture, libc::RLIMIT_SIGPENDING as i32, 0);
+    let refuse = |fixture: Fixture| fixture.limited(libc::RLIMIT_SIGPENDING as i32, 0);
     let run = unchanged_with(Build::Enabled, "ordinary", "works", refuse);
     assert_counts(&run);
     assert!(run.report().memory.unavailable.unwrap().contains("timer"));

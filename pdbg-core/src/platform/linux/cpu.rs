@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::platform::{Switches, Ticks};
-use crate::{Nanos, run};
+use crate::Nanos;
+use crate::platform::{Switches, Ticks, permit};
 
 static VISIBLE_CORES: AtomicU32 = AtomicU32::new(1);
 
@@ -41,12 +41,8 @@ pub(crate) fn cpu_time() -> Option<Nanos> {
     read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
-/// The CPU time of the collector's thread, which is the caller if there is one.
-pub(crate) fn own_thread_cpu_time() -> Option<Nanos> {
-    run::passive().is_none().then(cpu_time)?
-}
-
 pub(super) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
+    let _permit = permit()?;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer outlives the call, and an unknown clock is only an error.
     let status = unsafe { libc::clock_gettime(clock, &raw mut time) };
@@ -54,6 +50,7 @@ pub(super) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
 }
 
 pub(crate) fn switches() -> Switches {
+    let Some(_permit) = permit() else { return Switches::default() };
     // SAFETY: the struct is plain data, which the call fills in or leaves zeroed.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
@@ -75,7 +72,7 @@ pub(super) fn run_delay_in(schedstat: &CStr) -> Option<Nanos> {
 /// The start of a small file. No descriptor is kept, since the host has only so many, and the
 /// calls are raw, since libc's are points at which a thread can be cancelled.
 pub(super) fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a str> {
-    let flags = libc::O_RDONLY | libc::O_CLOEXEC;
+    let (_permit, flags) = (permit()?, libc::O_RDONLY | libc::O_CLOEXEC);
     // SAFETY: the pointers are valid for the lengths given, and the descriptor is our own.
     let len = unsafe {
         let file = libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags);

@@ -30,16 +30,20 @@ pub(super) fn default_action() -> libc::sigaction {
 pub(super) fn take(signal: c_int, handler: Handler) -> bool {
     let free = exchange_action(signal, None).sa_sigaction == libc::SIG_DFL;
     if free {
-        let mut action = default_action();
-        action.sa_sigaction = handler as usize;
-        // The frame of a signal may not fit on a coroutine's stack, so use the thread's alternate
-        // one where std has set that up.
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        // A host's handler on top of ours could overflow that small stack.
-        action.sa_mask = masks::every_signal();
-        exchange_action(signal, Some(&action));
+        install(signal, handler);
     }
     free
+}
+
+pub(super) fn install(signal: c_int, handler: Handler) {
+    let mut action = default_action();
+    action.sa_sigaction = handler as usize;
+    // The frame of a signal may not fit on a coroutine's stack.
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+    // Another handler on top of ours could overflow the alternate stack.
+    action.sa_mask = masks::every_signal();
+    super::hold::add_signal(&mut action.sa_mask);
+    exchange_action(signal, Some(&action));
 }
 
 pub(super) fn is_handled_by(signal: c_int, handler: Handler) -> bool {

@@ -1,76 +1,212 @@
 //! Gets the report out however the process ends, and lets it end as it would have.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::Once;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::time::Duration;
 
-use super::dispositions;
+use super::context::{Context, SystemCall};
+use super::switch::{self, Scope};
+use super::{address_space, dispositions, hold, os_thread, spare_stacks, watchdog};
+use crate::platform::exit_status;
 use crate::platform::unix::masks;
-use crate::run;
+use crate::run::{self, last_report};
+use crate::{Nanos, clock};
 
 /// `SIGABRT` is how a panic ends under `panic = "abort"`.
 pub(super) const FATAL: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGABRT];
-/// Shorter than at exit, since the interrupted thread may hold a lock of the allocator's.
-const SIGNAL_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a report that makes progress may take. Whoever sends a signal usually waits about this
+/// long before killing.
+const SIGNAL_PATIENCE: Duration = Duration::from_secs(10);
+const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The signal that the process is dying of, or zero.
 static DYING_OF: AtomicI32 = AtomicI32::new(0);
+static WATCHES_EXIT: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn watch_exit() {
-    extern "C" fn at_exit() {
-        let _errno = super::keep_errno();
-        run::end(crate::platform::EXIT_PATIENCE);
-        // The host's other threads ran on while the report was made. One of them has reached an
-        // exit that the signal would have forestalled.
-        match DYING_OF.load(SeqCst) {
-            0 => {}
-            signal => die_of(signal),
+/// Has the last report made, and the budget judged, when the process exits.
+pub(in crate::platform) fn watch_exit() {
+    extern "C" fn in_child() {
+        run::leave_to_parent();
+        exit_status::leave_to_parent();
+        DYING_OF.store(0, SeqCst);
+        super::go_quiet();
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        super::IN_PROGRAM.get_or_init(super::pin_library);
+        crate::platform::unix::on_fork(in_child);
+        WATCHES_EXIT.store(true, Relaxed);
+    });
+}
+
+/// An exit handler or a destructor may wait for a thread, so the threads are held after them all.
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static LAST_DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn destructor() {
+        if WATCHES_EXIT.load(Relaxed) {
+            libc_exit::when_destructors_are_done();
         }
     }
-    // SAFETY: the function lives as long as the process.
-    unsafe { libc::atexit(at_exit) };
+    destructor
+};
+
+fn at_exit(status: Option<c_int>) {
+    let _errno = super::keep_errno();
+    if last_report::is_due() {
+        // So may the flush of C's streams, if a thread reads from them.
+        libc_exit::flush_streams();
+        masks::change(libc::SIG_BLOCK, Some(&masks::every_interruption()));
+        if await_report(0, false) {
+            // What is left of `exit` may need a lock too.
+            watchdog::watch(os_thread::own_id());
+            hold::unblock_signal();
+        }
+    }
+    if let Some(failure) = exit_status::amended(status) {
+        libc_exit::exit_with(failure);
+    }
+}
+
+#[cfg(target_env = "gnu")]
+mod libc_exit {
+    use std::ffi::{c_int, c_void};
+
+    unsafe extern "C" {
+        safe fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void)
+        -> c_int;
+        fn fcloseall() -> c_int;
+    }
+
+    /// Every library's destructors run inside one exit handler, and one that is added now runs next.
+    pub(super) fn when_destructors_are_done() {
+        extern "C" fn handler(status: c_int, _: *mut c_void) {
+            super::at_exit(Some(status));
+        }
+        on_exit(handler, std::ptr::null_mut());
+    }
+
+    pub(super) fn flush_streams() {
+        // SAFETY: in glibc this is the very flush that `exit` ends with, and it closes nothing.
+        // Unlike `fflush`, it does not wait for a thread that is reading from a stream.
+        unsafe { fcloseall() };
+    }
+
+    pub(super) fn exit_with(status: c_int) {
+        // SAFETY: glibc lets a handler exit anew. It runs the other handlers, and flushes.
+        unsafe { libc::exit(status) }
+    }
+}
+
+#[cfg(not(target_env = "gnu"))]
+mod libc_exit {
+    pub(super) fn when_destructors_are_done() {
+        super::at_exit(None);
+    }
+
+    pub(super) fn flush_streams() {
+        // SAFETY: null stands for every stream.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+    }
+
+    pub(super) fn exit_with(status: std::ffi::c_int) {
+        flush_streams();
+        // SAFETY: `_exit` has no preconditions.
+        unsafe { libc::_exit(status) }
+    }
+}
+
+/// Holds the other threads until the report is out, and then dies of `signal` unless that is zero.
+/// Returns false if the caller is to go back to the host early: for a step, or as all were let go.
+/// The caller has every signal blocked.
+fn await_report(signal: c_int, may_step: bool) -> bool {
+    let mut is_over = false;
+    let mut wait = || {
+        if !hold::begin() {
+            return hold::stay(may_step);
+        }
+        // A thread that is taking a step may reach an ending that the first would have forestalled.
+        let _ = DYING_OF.compare_exchange(0, signal, SeqCst, SeqCst);
+        address_space::note_host_is_done();
+        last_report::request();
+        is_over = watchdog::wait(may_step, true, || {
+            give_up_if_late();
+            last_report::is_over()
+        });
+    };
+    // In a shared library, a thread's first look at its side stack can call `malloc`.
+    if signal == 0 || super::is_in_program() {
+        spare_stacks::on_side_stack(Scope::Ending, &mut wait);
+    } else {
+        wait();
+    }
+    if is_over && let signal @ 1.. = DYING_OF.load(SeqCst) {
+        die_of(signal);
+    }
+    is_over
+}
+
+fn give_up_if_late() {
+    static BEGAN: std::sync::OnceLock<Nanos> = std::sync::OnceLock::new();
+    let patience = if DYING_OF.load(SeqCst) == 0 { EXIT_PATIENCE } else { SIGNAL_PATIENCE };
+    if clock::now() - *BEGAN.get_or_init(clock::now) > patience.into() {
+        run::fail("the report took too long");
+    }
+}
+
+/// The thread that got the fatal signal has been held again, after a step.
+pub(super) fn go_on_dying(may_step: bool) {
+    await_report(DYING_OF.load(SeqCst), may_step);
 }
 
 pub(super) fn take_signal(signal: c_int) {
     // The kernel shields a container's first process from signals that it has no handler for.
-    if std::process::id() != 1 {
+    if std::process::id() != 1 && run::collector_thread::exists() {
         dispositions::take(signal, on_fatal);
     }
 }
 
 pub(super) fn give_back_signals() {
-    DYING_OF.store(0, SeqCst);
     FATAL.into_iter().for_each(|signal| dispositions::give_back(signal, on_fatal));
 }
 
-/// It does not return to the host, which would see its system call interrupted.
-pub(super) extern "C" fn on_fatal(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+/// It does not return to a host that would see its system call interrupted.
+pub(super) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let _errno = super::keep_errno();
     // A host's handler may call the one that it replaced. The signal is then the host's business.
     if !dispositions::is_handled_by(signal, on_fatal) {
         return;
     }
-    report_before(signal);
-    die_of(signal);
-}
-
-/// The caller is about to raise `signal`. Does what our handler would, so that it need not run.
-#[cfg(libc_overrides)]
-pub(super) fn forestall(signal: c_int) {
-    if dispositions::is_handled_by(signal, on_fatal) {
-        masks::with_blocked(&masks::every_signal(), || report_before(signal));
-        dispositions::give_back(signal, on_fatal);
+    // SAFETY: the kernel passed both, and the sender is plain data whatever sent the signal.
+    let (sender, context) = unsafe { (info.as_ref().map(|i| i.si_pid()), Context::new(context)) };
+    let is_from_within = sender == Some(std::process::id() as i32);
+    if signal == libc::SIGABRT && is_from_within {
+        switch::abandon_own_work();
+    }
+    let may_step = match context.map(Context::system_call) {
+        Some(SystemCall::None) => true,
+        // A thread that has just sent itself the signal does not expect to go on.
+        Some(SystemCall::JustDone) => !is_from_within,
+        Some(SystemCall::Interrupted) | None => false,
+    };
+    if !last_report::is_due() || (!await_report(signal, may_step) && hold::is_released()) {
+        die_of(signal);
     }
 }
 
-fn report_before(signal: c_int) {
-    if run::is_own_process() {
-        DYING_OF.store(signal, SeqCst);
-        run::end(SIGNAL_PATIENCE);
+/// The caller is about to abort. If pdbg itself is the cause, this does not return, and the host goes
+/// on. If not, it does what our handler would, so that the signal's frame needs no room.
+#[cfg(any(libc_overrides, intercepts))]
+pub(super) fn before_abort() {
+    switch::abandon_own_work();
+    if last_report::is_due() && dispositions::is_handled_by(libc::SIGABRT, on_fatal) {
+        masks::with_blocked(&masks::every_interruption(), || await_report(libc::SIGABRT, false));
     }
 }
 
-fn die_of(signal: c_int) {
+pub(super) fn die_of(signal: c_int) {
     dispositions::exchange_action(signal, Some(&dispositions::default_action()));
     masks::change(libc::SIG_UNBLOCK, Some(&masks::set_of(&[signal])));
     // SAFETY: `raise` has no preconditions.

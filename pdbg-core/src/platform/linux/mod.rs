@@ -1,35 +1,62 @@
 //! The Linux back end.
 
+#[cfg(intercepts)]
+#[macro_use]
+mod weak;
+
+mod address_space;
+mod context;
 mod cpu;
 mod dispositions;
 mod ending;
+#[cfg(own_heap)]
+mod heap;
+pub(super) mod hold;
+#[cfg(intercepts)]
+mod intercept;
+mod kernel;
 mod os_thread;
 #[cfg(libc_overrides)]
-pub(super) mod overrides;
+mod overrides;
+mod own_thread;
 mod sampler;
+mod signal_stack;
+mod spare_stacks;
 #[cfg(wait_hooks)]
 mod stacks;
+mod switch;
+mod symbol_table;
 mod symbols;
+mod valgrind;
 #[cfg(wait_hooks)]
 mod waits;
+mod watchdog;
 
 use std::ffi::{c_int, c_void};
-use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
+pub(crate) use address_space::{can_spare, pages};
 pub(crate) use cpu::{
-    cores, cpu_time, own_thread_cpu_time, run_delay, switches, ticks, ticks_are_steady,
-    ticks_unordered,
+    cores, cpu_time, run_delay, switches, ticks, ticks_are_steady, ticks_unordered,
 };
+pub(super) use ending::watch_exit;
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
+#[cfg(intercepts)]
+pub(super) use own_thread::await_own_thread_reaped;
+pub(crate) use own_thread::isolate;
+pub(super) use own_thread::{begin_own_thread, give_own_stack};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
+pub(crate) use spare_stacks::shelter;
+pub(crate) use symbol_table::{functions_at, statics};
+pub(crate) use symbols::frames_at;
 use symbols::object_of;
-pub(crate) use symbols::{frames_at, functions_at, statics};
+pub(crate) use watchdog::wake_all as announce_last_report;
 
+use super::quiet;
 use crate::record::{Instance, Unavailable};
-use crate::{Mode, Site, run, thread};
+use crate::{Mode, Site};
 
 pub(crate) const WHY_NO_USAGE: Option<Unavailable> = None;
 
@@ -37,6 +64,10 @@ pub(crate) const WHY_NO_USAGE: Option<Unavailable> = None;
 static IN_PROGRAM: OnceLock<bool> = OnceLock::new();
 /// Whether the host's calls of `pthread_create` and the others reach our overrides.
 static OVERRIDES_WORK: OnceLock<bool> = OnceLock::new();
+
+fn is_in_program() -> bool {
+    IN_PROGRAM.get() == Some(&true)
+}
 
 pub(crate) fn why_no_thread_starts() -> Option<Unavailable> {
     (OVERRIDES_WORK.get() != Some(&true)).then_some(Unavailable::NoOverrides)
@@ -72,29 +103,41 @@ pub(crate) fn joined_as() -> Option<Instance> {
 #[inline(always)]
 pub(crate) fn note_stack() {
     #[cfg(wait_hooks)]
-    if thread::block().is_some() {
+    if crate::thread::block().is_some() {
         let site = stacks::site_of_callers();
-        thread::record(|recorder| recorder.note_stack(site));
+        crate::thread::record(|recorder| recorder.note_stack(site));
     }
 }
 
 /// Does what both modes need before any thread is recorded.
 pub(crate) fn prepare(mode: Mode) {
-    extern "C" fn in_child() {
-        run::leave_to_parent();
-        ending::give_back_signals();
-        sampler::give_back_signal();
-    }
+    watch_exit();
     cpu::note_visible_cores();
+    spare_stacks::note_bounds_of_main();
     os_thread::prepare();
-    ending::watch_exit();
-    let in_program = *IN_PROGRAM.get_or_init(pin_library);
+    symbol_table::prepare(mode);
     let overrides = cfg_select! {
         libc_overrides => { overrides::prepare() }
         _ => { false }
     };
-    OVERRIDES_WORK.get_or_init(|| in_program && overrides && mode == Mode::Active);
-    super::unix::on_fork(in_child);
+    OVERRIDES_WORK.get_or_init(|| is_in_program() && overrides && mode == Mode::Active);
+}
+
+/// The collector's thread could not be started again. Nothing will read samples, and only an exit can
+/// still make the report.
+#[cfg(intercepts)]
+pub(crate) fn lose_collector() {
+    sampler::stop(Unavailable::ThreadRefused);
+    ending::give_back_signals();
+}
+
+/// Gives back the timers and signals, and makes no system call after that. Safe in a forked child.
+fn go_quiet() {
+    if let Some(_permit) = quiet::permit() {
+        sampler::give_back_signal();
+        ending::give_back_signals();
+        quiet::begin();
+    }
 }
 
 pub(crate) fn take_signals() {
@@ -104,7 +147,7 @@ pub(crate) fn take_signals() {
 
 /// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
 /// Returns whether pdbg is in the program itself.
-pub(super) fn pin_library() -> bool {
+fn pin_library() -> bool {
     let ours = object_of(pin_library as *const c_void);
     // SAFETY: `getauxval` has no preconditions.
     let program = object_of(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void);
@@ -118,36 +161,23 @@ pub(super) fn pin_library() -> bool {
     in_program
 }
 
-/// Zeroed memory that is aligned to a page and never freed.
-pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
-    let (access, flags) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: a new anonymous mapping disturbs no other memory.
-    let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
-    if start == libc::MAP_FAILED {
-        return None;
-    }
-    // Neighbouring mappings merge, and a huge page would make all their untouched parts resident.
-    // SAFETY: the range is the mapping that was just made.
-    unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
-    NonNull::new(start.cast())
-}
-
 /// Sleeps while `word` holds `value`, until woken or for `timeout`. It may return early.
 pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
     let timeout =
         libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
-    let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: both pointers outlive the call.
-    thread::within_wrapper(|| unsafe {
-        libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &raw const timeout)
-    });
+    futex(word, libc::FUTEX_WAIT, value, Some(&timeout));
 }
 
 pub(crate) fn wake(word: &AtomicU32) {
-    let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the pointer outlives the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wake, c_int::MAX) };
+    futex(word, libc::FUTEX_WAKE, c_int::MAX as u32, None);
+}
+
+fn futex(word: &AtomicU32, operation: c_int, value: u32, timeout: Option<&libc::timespec>) {
+    let word = word.as_ptr().expose_provenance() as _;
+    let timeout = timeout.map_or(0, |timeout| std::ptr::from_ref(timeout).expose_provenance()) as _;
+    let operation = (operation | libc::FUTEX_PRIVATE_FLAG).into();
+    // SAFETY: both pointers outlive the call.
+    unsafe { kernel::call(libc::SYS_futex, [word, operation, value.into(), timeout, 0, 0]) };
 }
 
 /// Puts `errno` back when dropped.

@@ -3,13 +3,15 @@
 use std::ffi::{CStr, CString, c_void};
 use std::io::ErrorKind::NotFound;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::cpu;
 use super::sampler::Timer;
+use super::{cpu, signal_stack, spare_stacks};
+use crate::platform::permit;
 use crate::thread::{self, Name};
-use crate::{Nanos, run};
+use crate::{Nanos, own_work};
 
 /// The kernel keeps this many bytes of a name.
 const NAME_LEN: usize = 15;
@@ -23,12 +25,13 @@ static END_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 pub(super) fn prepare() {
     extern "C" fn ended(round: *mut c_void) {
         if round.addr() == LAST_ROUND {
-            return thread::end();
+            thread::end();
+            return spare_stacks::release_side_stack();
         }
         // Ours is the oldest key, so its destructor runs first: std still knows the thread's name,
         // and the host's destructors, which may have probes, are yet to come.
         if let Some(block) = thread::block() {
-            run::contain(|| block.os.note_last_name());
+            thread::record(|_| own_work::run(|| block.os.note_last_name()));
         }
         set_end_key(LAST_ROUND);
     }
@@ -59,11 +62,49 @@ pub(crate) fn host_has_ended(no_recorded_thread: bool) -> bool {
     }
     // Some threads are not recorded, and one that ends by a raw system call runs no destructor.
     // Neither question opens a descriptor.
-    let Ok(tasks) = std::fs::metadata("/proc/self/task") else { return no_recorded_thread };
+    let Some(count) = count() else { return no_recorded_thread };
     let main_has_ended =
         || std::fs::metadata("/proc/self/root").is_err_and(|error| error.kind() == NotFound);
-    // Two links are any directory's, and the main thread keeps its own until the process ends.
-    tasks.nlink() <= 4 && main_has_ended()
+    // The main thread counts until the process ends.
+    count <= 2 && main_has_ended()
+}
+
+/// How many threads the process has. Safe in a signal handler.
+pub(super) fn count() -> Option<u64> {
+    // Two links are any directory's.
+    std::fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
+}
+
+/// Calls `visit` with the id of each thread of the process. Safe in a signal handler.
+pub(super) fn for_each(visit: impl Fn(i32)) {
+    /// Where the length and the name lie in one of the kernel's entries.
+    const LEN: usize = 16;
+    const NAME: usize = 19;
+    let (flags, mut buffer) = (libc::O_RDONLY | libc::O_DIRECTORY | libc::O_CLOEXEC, [0_u8; 1_024]);
+    // SAFETY: the path is a C string.
+    let tasks = unsafe {
+        libc::syscall(libc::SYS_openat, libc::AT_FDCWD, c"/proc/self/task".as_ptr(), flags)
+    };
+    if tasks < 0 {
+        return;
+    }
+    // SAFETY: the buffer has the length given.
+    while let len @ 1.. =
+        unsafe { libc::syscall(libc::SYS_getdents64, tasks, buffer.as_mut_ptr(), buffer.len()) }
+    {
+        let mut entries = &buffer[..len as usize];
+        while let Some(&[low, high]) = entries.get(LEN..LEN + 2)
+            && let Some((entry, rest)) =
+                entries.split_at_checked(u16::from_ne_bytes([low, high]).into())
+            && let Some(name) = entry.get(NAME..)
+        {
+            let name = CStr::from_bytes_until_nul(name).ok().and_then(|name| name.to_str().ok());
+            name.and_then(|name| name.parse().ok()).into_iter().for_each(&visit);
+            entries = rest;
+        }
+    }
+    // SAFETY: the descriptor is our own.
+    unsafe { libc::syscall(libc::SYS_close, tasks) };
 }
 
 /// The calling thread's name, where asking for it changes nothing.
@@ -72,12 +113,7 @@ pub(crate) fn host_has_ended(no_recorded_thread: bool) -> bool {
 /// asked about one that it has forgotten, it panics. Its own threads have an alternate stack from
 /// just after it knows them until their closure returns.
 pub(crate) fn thread_name() -> Option<Name> {
-    // SAFETY: the struct is plain data, which the call fills in.
-    let stack = unsafe {
-        let mut stack: libc::stack_t = std::mem::zeroed();
-        libc::sigaltstack(std::ptr::null(), &raw mut stack);
-        stack
-    };
+    let stack = signal_stack::hosts();
     if stack.ss_size != 0 && stack.ss_flags == 0 {
         return std::thread::current().name().map(Name::new);
     }
@@ -90,19 +126,22 @@ pub(crate) fn thread_name() -> Option<Name> {
 pub(crate) struct OsThread {
     /// Zero while there is no thread.
     id: AtomicI32,
+    /// The thread has been sent the signal that holds it.
+    is_held: AtomicBool,
     /// A thread starts with its parent's name, which is not its own.
     inherited_name: Mutex<Option<Name>>,
     last_name: Mutex<Option<Name>>,
     pub(super) timer: Timer,
     /// What the host asked `pthread_create` to run.
     #[cfg(libc_overrides)]
-    pub(super) launch: Mutex<Option<super::overrides::Launch>>,
+    pub(super) launch: Mutex<Option<(super::overrides::Launch, super::overrides::StackSize)>>,
 }
 
 impl OsThread {
     pub(crate) const fn new() -> Self {
         Self {
             id: AtomicI32::new(0),
+            is_held: AtomicBool::new(false),
             inherited_name: Mutex::new(None),
             last_name: Mutex::new(None),
             timer: Timer::new(),
@@ -113,14 +152,17 @@ impl OsThread {
 
     /// The calling thread is this one from now on.
     pub(crate) fn attach(&self) {
+        let Some(_permit) = permit() else { return };
         let id = own_id();
-        self.id.store(id, Relaxed);
+        // See `hold::ENDING_THREAD`.
+        self.id.store(id, SeqCst);
         *self.inherited_name.lock().unwrap_or_else(PoisonError::into_inner) = kernel_name();
-        #[cfg(wait_hooks)]
-        if super::why_no_thread_starts().is_none() {
-            super::stacks::note_bounds();
-        }
         self.timer.start(id);
+    }
+
+    /// The thread's id, the first time that it is asked for.
+    pub(super) fn take_for_hold(&self) -> Option<i32> {
+        Some(self.id.load(SeqCst)).filter(|&id| id != 0 && !self.is_held.swap(true, Relaxed))
     }
 
     pub(crate) fn detach(&self) {
@@ -133,9 +175,10 @@ impl OsThread {
         *self.last_name.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn note_last_name(&self) {
+    fn note_last_name(&self) -> Option<()> {
         let name = self.live_id().and_then(|_| self.whole_name());
         *self.last_name.lock().unwrap_or_else(PoisonError::into_inner) = name;
+        Some(())
     }
 
     fn whole_name(&self) -> Option<Name> {
@@ -185,7 +228,7 @@ pub(super) fn own_id() -> i32 {
 }
 
 fn kernel_name() -> Option<Name> {
-    let mut buffer = [0_u8; NAME_LEN + 1];
+    let (_permit, mut buffer) = (permit()?, [0_u8; NAME_LEN + 1]);
     // SAFETY: the buffer has the 16 bytes that the call writes.
     unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
     let name = CStr::from_bytes_until_nul(&buffer).ok()?.to_bytes();

@@ -9,7 +9,9 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
-use super::{dispositions, os_thread};
+use super::context::Context;
+use super::{dispositions, os_thread, signal_stack, spare_stacks, valgrind};
+use crate::memory::Counter;
 use crate::platform::unix::masks;
 use crate::record::{Sample, Unavailable};
 use crate::thread::{self, Block};
@@ -24,6 +26,7 @@ const NO_TIMER: i32 = -1;
 /// With `Timer::id`, sequentially consistent: of a thread that starts its timer and one that stops
 /// them all, at least one sees what the other did.
 static SAMPLING: AtomicBool = AtomicBool::new(false);
+static MAY_READ_CODE: AtomicBool = AtomicBool::new(true);
 static WHY_NOT: OnceLock<Unavailable> = OnceLock::new();
 
 pub(crate) fn why_no_samples() -> Option<Unavailable> {
@@ -39,7 +42,8 @@ pub(super) fn start() {
         Unavailable::Architecture
     } else if kernel_version().is_none_or(|version| version < (5, 10)) {
         Unavailable::OldKernel
-    } else if is_under_valgrind() {
+    } else if valgrind::is_running() {
+        // It goes on using an alternate stack that has been disabled and unmapped.
         Unavailable::Valgrind
     } else if dispositions::take(SIGNAL, on_tick) {
         SAMPLING.store(true, SeqCst);
@@ -50,12 +54,6 @@ pub(super) fn start() {
         Unavailable::SignalInUse
     };
     let _ = WHY_NOT.set(why_not);
-}
-
-/// Valgrind goes on using an alternate signal stack that std has disabled and unmapped, so a sample
-/// would crash a thread that is ending.
-fn is_under_valgrind() -> bool {
-    std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
 }
 
 /// Stops sampling on every thread, for good. Safe in a signal handler: only one caller ever gets
@@ -79,8 +77,12 @@ fn stop_timers() -> bool {
     was_sampling
 }
 
-/// In a forked child, which has no timers.
+/// Stops sampling, and discards any sample that is pending.
 pub(super) fn give_back_signal() {
+    // A forked child has the timers' ids but not the timers.
+    if crate::run::is_own_process() {
+        stop_timers();
+    }
     SAMPLING.store(false, SeqCst);
     dispositions::give_back(SIGNAL, on_tick);
     #[cfg(libc_overrides)]
@@ -110,17 +112,27 @@ fn kernel_version() -> Option<(u32, u32)> {
 /// A thread's timer. The calls are raw, since older versions of libc allocate for them.
 pub(super) struct Timer {
     id: AtomicI32,
+    fired_at: Counter,
 }
 
 impl Timer {
     pub(super) const fn new() -> Self {
-        Self { id: AtomicI32::new(NO_TIMER) }
+        Self { id: AtomicI32::new(NO_TIMER), fired_at: Counter::new() }
+    }
+
+    /// Whether the thread has run for a tick within the time that many threads take to have one each.
+    pub(super) fn has_fired_lately(&self) -> bool {
+        const LATELY: Nanos = Nanos::millis(200);
+        self.fired_at.get() != 0 && clock::now() - self.fired_at.time() < LATELY
     }
 
     /// Starts to sample the calling thread, whose id is `thread`.
     pub(super) fn start(&self, thread: i32) {
         // A sample left pending on a thread that blocks it would come out of the host's `sigwait`.
         if !is_sampling() || masks::contains(&masks::change(libc::SIG_BLOCK, None), SIGNAL) {
+            return;
+        }
+        if !spare_stacks::side_stack().is_some_and(signal_stack::provide) {
             return;
         }
         let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD.0 as _ };
@@ -153,7 +165,10 @@ impl Timer {
     pub(super) fn stop(&self) {
         let id = self.id.swap(NO_TIMER, SeqCst);
         // A forked child has the ids but not the timers, and may have made its own.
-        if id != NO_TIMER && crate::run::is_own_process() {
+        if id != NO_TIMER
+            && let Some(_permit) = crate::platform::permit()
+            && crate::run::is_own_process()
+        {
             // SAFETY: the timer is ours, and the swap lets only one thread delete it.
             unsafe { libc::syscall(libc::SYS_timer_delete, id) };
         }
@@ -162,7 +177,7 @@ impl Timer {
 
 /// The calling thread's block. In a shared library, reading a thread-local can call `malloc`.
 fn own_block() -> Option<&'static Block> {
-    if super::IN_PROGRAM.get() == Some(&true) {
+    if super::is_in_program() {
         return thread::block();
     }
     let id = os_thread::own_id();
@@ -172,15 +187,13 @@ fn own_block() -> Option<&'static Block> {
 /// The handler. It takes no lock, allocates nothing and leaves `errno` as it was.
 pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both, and so does a host's handler that calls the one before it.
-    let (Some(info), Some(context)) =
-        (unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_mut()) })
-    else {
+    let (Some(info), Some(context)) = (unsafe { (info.as_ref(), Context::new(context)) }) else {
         return;
     };
     #[cfg(libc_overrides)]
     if info.si_code != libc::SI_TIMER && super::why_no_thread_starts().is_none() {
         let _errno = super::keep_errno();
-        super::overrides::hand_over(&mut context.uc_sigmask, info.si_code == libc::SI_TKILL);
+        super::overrides::hand_over(context, info.si_code == libc::SI_TKILL);
     }
     if info.si_code == libc::SI_TIMER
         && let Some(block) = own_block().filter(|block| block.waiting_since.get() == 0)
@@ -189,9 +202,11 @@ pub(super) extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: 
         // A timer's overrun count lies where a signal from a process has the sender's user id.
         // SAFETY: the field is plain data in either case.
         let overruns = u64::from(unsafe { info.si_uid() });
-        let (address, registers, restarted) = read_context(context);
+        let (address, registers, restarted) =
+            (context.address(), context.registers(), context.is_restarted());
         let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
         let (allocated_in, now) = (registers.map(data::granules::allocated_in), clock::now());
+        block.os.timer.fired_at.set(now.0);
         add_for_a_moment();
         let gauge = clock::now() - now;
         ring.push((
@@ -222,25 +237,10 @@ fn add_for_a_moment() {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-fn read_context(context: &libc::ucontext_t) -> (u64, [u64; 16], bool) {
-    use libc::{
-        REG_EFL, REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI,
-        REG_RSP,
-    };
-    /// The processor sets this in the flags that it saves for an instruction that must run again.
-    const RESUME_FLAG: u64 = 1 << 16;
-    const FIRST_EIGHT: [c_int; 8] =
-        [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
-
-    let read = |register: c_int| context.uc_mcontext.gregs[register as usize] as u64;
-    let numbered = |n: usize| read(FIRST_EIGHT.get(n).copied().unwrap_or(REG_R8 + n as c_int - 8));
-    (read(REG_RIP), std::array::from_fn(numbered), read(REG_EFL) & RESUME_FLAG != 0)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn read_context(_: &libc::ucontext_t) -> (u64, [u64; 16], bool) {
-    (0, [0; 16], false)
+/// From now on `read_code` reads nothing, as a seccomp filter is about to forbid that.
+#[cfg(intercepts)]
+pub(super) fn stop_reading_code() {
+    MAY_READ_CODE.store(false, SeqCst);
 }
 
 /// As much of the memory in `around` as can be read and holds `address`, and where that starts.
@@ -260,7 +260,23 @@ pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
         };
         (usize::try_from(len) == Ok(bytes.len())).then_some((range.start, bytes))
     };
-    read(around).or_else(|| read(within_page)).unwrap_or((address, Vec::new()))
+    let code = MAY_READ_CODE.load(SeqCst).then(|| read(around).or_else(|| read(within_page)));
+    let (start, bytes) = code.flatten().unwrap_or((address, Vec::new()));
+    if follows_raw_io_uring_enter(bytes.get(..(address - start) as usize).unwrap_or_default()) {
+        stop(Unavailable::RawIoUring);
+    }
+    (start, bytes)
+}
+
+/// Whether `code` ends in an `io_uring_enter` of its own, as liburing's does. No override can keep
+/// samples out of that wait, which they would end early.
+fn follows_raw_io_uring_enter(code: &[u8]) -> bool {
+    const SYSCALL: [u8; 2] = [0x0F, 0x05];
+    /// Enough to load all the call's arguments.
+    const SET_UP: usize = 64;
+    let [low, high, ..] = libc::SYS_io_uring_enter.to_le_bytes();
+    let loads_number = |instruction: &[u8]| instruction == [0xB8, low, high, 0, 0];
+    code.ends_with(&SYSCALL) && code.windows(5).rev().take(SET_UP).any(loads_number)
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::LocalKey;
 
+use super::{spare_stacks, valgrind};
 use crate::memory::{Arena, List, Listed};
 use crate::site::{Place, Site};
 
@@ -61,24 +62,10 @@ impl Stacks {
 }
 
 thread_local! {
-    static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
     static LATEST_WAITS: Latest = const { Cell::new([None; 4]) };
     static LATEST_DEEP: Latest = const { Cell::new([None; 4]) };
     static LATEST_FIRST: Latest = const { Cell::new([None; 4]) };
     static LATEST_ALLOCATIONS: Latest = const { Cell::new([None; 4]) };
-}
-
-/// Notes where the calling thread's stack lies. std does the same as a thread starts.
-pub(super) fn note_bounds() {
-    // SAFETY: the attributes are initialised by the first call, and destroyed after use.
-    unsafe {
-        let (mut attributes, mut low, mut size) = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes) == 0 {
-            libc::pthread_attr_getstack(&raw const attributes, &raw mut low, &raw mut size);
-            libc::pthread_attr_destroy(&raw mut attributes);
-            BOUNDS.set((low.addr(), low.addr() + size));
-        }
-    }
 }
 
 /// The site of the place that the calling thread is about to wait from.
@@ -95,15 +82,11 @@ pub(super) fn site_of_callers() -> &'static Site {
 
 #[inline(never)]
 pub(super) fn site_of_caller(stacks: &Stacks) -> Option<&'static Site> {
-    let marker = 0_usize;
-    let (start, (low, high)) =
-        (std::hint::black_box(&raw const marker).expose_provenance(), BOUNDS.get());
     // The base of a coroutine's stack may hold what the unwinder would crash on.
-    if !(low + HEADROOM..high).contains(&start) {
-        return None;
-    }
+    let Range { start, end: high } =
+        spare_stacks::in_use_above(spare_stacks::stack_pointer(), HEADROOM)?;
     let mut latest = stacks.latest.get();
-    let is_here = |stack: &&Stack| stack.lies_in(start..high);
+    let is_here = |stack: &&Stack| valgrind::unchecked(|| stack.lies_in(start..high));
     if let Some(first) = latest[0].filter(is_here) {
         return Some(&first.site);
     }

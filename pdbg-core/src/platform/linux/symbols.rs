@@ -1,18 +1,11 @@
-//! Names the code or the static at an address, from the program's symbols and line tables.
+//! Names the code at an address, from the program's line tables and the loader's symbols.
 
 use std::ffi::{CStr, c_void};
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use object::read::elf::ElfFile64;
-use object::{NativeEndian, Object, ObjectSymbol, SymbolKind};
-
-use crate::record::{Frame, Static};
-
-/// So many of the largest statics have names.
-const MOST_STATICS: usize = 16_384;
+use super::{address_space, symbol_table};
+use crate::record::Frame;
 
 /// What the loader knows of an address: the program or library that it is in, and any name that
 /// this exports for it.
@@ -44,15 +37,28 @@ pub(crate) fn frames_at(address: u64) -> Vec<Frame> {
         relative.unwrap_or(file).to_string_lossy().into_owned()
     };
     let mut frames = Vec::new();
-    backtrace::resolve(code, |symbol| {
-        frames.push(Frame {
-            address,
-            function: symbol.name().map(|name| format!("{name:#}")).unwrap_or_default(),
-            file: symbol.filename().map(shorten).unwrap_or_default(),
-            line: symbol.lineno().unwrap_or(0),
+    // The reader maps the program's whole file, and keeps it.
+    if address_space::can_lend(symbol_table::program_size()) {
+        backtrace::resolve(code, |symbol| {
+            frames.push(Frame {
+                address,
+                function: symbol.name().map(|name| format!("{name:#}")).unwrap_or_default(),
+                file: symbol.filename().map(shorten).unwrap_or_default(),
+                line: symbol.lineno().unwrap_or(0),
+            });
         });
-    });
+    }
+    if frames.is_empty() {
+        frames = symbol_table::functions_at(&[address]);
+        frames.retain(|frame| !frame.function.is_empty());
+    }
     frames
+}
+
+/// Unmaps the files that `frames_at` has read.
+#[cfg(intercepts)]
+pub(super) fn forget_line_tables() {
+    backtrace::clear_symbol_cache();
 }
 
 /// Where the paths of `file!()` begin, if the program is run from inside its own workspace.
@@ -79,71 +85,4 @@ fn of_libc(code: *mut c_void) -> Option<&'static str> {
         ("memcmp", libc::memcmp as *const c_void),
     ];
     known.into_iter().find(|&(_, function)| function == start).map(|(name, _)| name)
-}
-
-fn demangle(name: &[u8]) -> String {
-    format!("{:#}", backtrace::SymbolName::new(name))
-}
-
-/// The program's symbols, and what to add to their addresses.
-fn symbols() -> Option<(ElfFile64<'static, NativeEndian>, u64)> {
-    let program = ElfFile64::parse(program()?).ok()?;
-    // SAFETY: `getauxval` has no preconditions.
-    let loaded_at = unsafe { libc::getauxval(libc::AT_ENTRY) }.wrapping_sub(program.entry());
-    Some((program, loaded_at))
-}
-
-/// The program's statics, in the order of their addresses.
-pub(crate) fn statics() -> Vec<Static> {
-    let Some((program, loaded_at)) = symbols() else { return Vec::new() };
-    let is_static = |symbol: &_| ObjectSymbol::kind(symbol) == SymbolKind::Data;
-    let mut found: Vec<_> = program.symbols().filter(is_static).filter(|s| s.size() > 0).collect();
-    found.sort_by_key(|symbol| std::cmp::Reverse(symbol.size()));
-    found.truncate(MOST_STATICS);
-    found.sort_by_key(ObjectSymbol::address);
-    let describe = |symbol: object::read::elf::ElfSymbol64<'_, '_, NativeEndian>| Static {
-        start: symbol.address().wrapping_add(loaded_at),
-        len: symbol.size(),
-        name: demangle(symbol.name_bytes().unwrap_or_default()),
-    };
-    found.into_iter().map(describe).collect()
-}
-
-/// The function that each return address is in, from one quick pass over the program's symbols.
-pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
-    let mut frames: Vec<_> =
-        returns.iter().map(|&address| Frame { address, ..Frame::default() }).collect();
-    let Some((program, loaded_at)) = symbols() else { return frames };
-    for symbol in program.symbols() {
-        let start = symbol.address().wrapping_add(loaded_at);
-        // A call may be the last instruction of its function.
-        for frame in frames
-            .iter_mut()
-            .filter(|frame| frame.address.wrapping_sub(1).wrapping_sub(start) < symbol.size())
-        {
-            frame.function = demangle(symbol.name_bytes().unwrap_or_default());
-        }
-    }
-    frames
-}
-
-/// The program's file, mapped. The kernel lets nobody write to it while it runs.
-fn program() -> Option<&'static [u8]> {
-    static MAPPED: OnceLock<Option<&'static [u8]>> = OnceLock::new();
-    *MAPPED.get_or_init(|| {
-        let file = File::open("/proc/thread-self/exe").ok()?;
-        let len = usize::try_from(file.metadata().ok()?.len()).ok()?;
-        // SAFETY: a new mapping disturbs no other memory, and this one is never unmapped.
-        unsafe {
-            let start = libc::mmap(
-                std::ptr::null_mut(),
-                len,
-                libc::PROT_READ,
-                libc::MAP_PRIVATE,
-                file.as_raw_fd(),
-                0,
-            );
-            (start != libc::MAP_FAILED).then(|| std::slice::from_raw_parts(start.cast(), len))
-        }
-    })
 }

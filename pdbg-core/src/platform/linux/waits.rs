@@ -6,6 +6,7 @@
 use std::ffi::{c_int, c_long, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::kernel::Arguments;
 use super::stacks;
 use crate::object::{Signals, Waiting};
 use crate::record::{Instance, Outcome};
@@ -32,47 +33,12 @@ pub(super) fn instance_of(thread: libc::pthread_t) -> Instance {
     Instance((thread as usize >> 3) as u32)
 }
 
-/// The system call, with libc's way of failing.
-///
-/// # Safety
-/// As for the call itself.
+/// Makes the host's `futex` call, and records it. Inlined, so that it adds no frame to a wait's stack.
 #[inline(always)]
-unsafe fn raw(number: c_long, [a, b, c, d, e, f]: [c_long; 6]) -> c_long {
-    let result: c_long;
-    // SAFETY: the kernel's calling convention, and the caller's promise.
-    unsafe {
-        std::arch::asm!(
-            "syscall",
-            inlateout("rax") number => result,
-            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
-            lateout("rcx") _, lateout("r11") _,
-            options(nostack),
-        );
-        if (-4_095..0).contains(&result) {
-            *libc::__errno_location() = -result as c_int;
-            return -1;
-        }
-    }
-    result
-}
-
-/// libc's is variadic, which on x86-64 reads its arguments just as this does.
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C-unwind" fn syscall(
-    number: c_long,
-    a: c_long,
-    b: c_long,
-    c: c_long,
-    d: c_long,
-    e: c_long,
-    f: c_long,
-) -> c_long {
-    // SAFETY: the host's own call.
-    let call = || unsafe { raw(number, [a, b, c, d, e, f]) };
+pub(super) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> c_long {
     let operation = b as c_int;
     // A futex that is shared with another process may be woken from there.
-    if number as c_int != libc::SYS_futex as c_int || operation & libc::FUTEX_PRIVATE_FLAG == 0 {
+    if operation & libc::FUTEX_PRIVATE_FLAG == 0 {
         return call();
     }
     if !REACHED.load(Relaxed) {

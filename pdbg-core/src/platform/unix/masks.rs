@@ -12,6 +12,19 @@ pub(in crate::platform) fn every_signal() -> sigset_t {
     set
 }
 
+/// Every signal that can wait, which a fault cannot.
+pub(in crate::platform) fn every_interruption() -> sigset_t {
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    let mut set = every_signal();
+    for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+        // SAFETY: the set is a valid one.
+        unsafe { libc::sigdelset(&raw mut set, fault) };
+    }
+    #[cfg(linux_backend)]
+    crate::platform::linux::hold::add_signal(&mut set);
+    set
+}
+
 pub(in crate::platform) fn set_of(signals: &[c_int]) -> sigset_t {
     // SAFETY: the set is plain data, and all zeroes are the empty set.
     unsafe {
@@ -28,13 +41,15 @@ pub(in crate::platform) fn contains(set: &sigset_t, signal: c_int) -> bool {
 
 /// Changes the calling thread's mask, past our override. Returns the mask as it was.
 pub(in crate::platform) fn change(how: c_int, set: Option<&sigset_t>) -> sigset_t {
-    let real = cfg_select! {
-        libc_overrides => { crate::platform::linux::overrides::real_pthread_sigmask() }
-        _ => { libc::pthread_sigmask }
-    };
-    let mut old = set_of(&[]);
+    let (set, mut old) = (set.map_or(ptr::null(), ptr::from_ref), set_of(&[]));
     // SAFETY: both pointers outlive the call.
-    unsafe { real(how, set.map_or(ptr::null(), ptr::from_ref), &raw mut old) };
+    unsafe {
+        cfg_select! {
+            // libc would leave out the signal that holds a thread. The kernel's set is one word.
+            linux_backend => { libc::syscall(libc::SYS_rt_sigprocmask, how, set, &raw mut old, size_of::<u64>()) }
+            _ => { libc::pthread_sigmask(how, set, &raw mut old) }
+        }
+    };
     old
 }
 
@@ -49,7 +64,7 @@ pub(in crate::platform) fn with_blocked<R>(set: &sigset_t, work: impl FnOnce() -
     work()
 }
 
-pub(super) fn is_pending(signal: c_int) -> bool {
+pub(in crate::platform) fn is_pending(signal: c_int) -> bool {
     let mut pending = set_of(&[]);
     // SAFETY: the pointer outlives the call.
     unsafe { libc::sigpending(&raw mut pending) };

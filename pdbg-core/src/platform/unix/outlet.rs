@@ -6,9 +6,10 @@ use std::io::{Error, ErrorKind, Result, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::masks;
+use super::{inherited, masks};
 
 /// How long a reader may leave its pipe full.
 const STALL: Duration = Duration::from_secs(2);
@@ -16,6 +17,22 @@ const STALL: Duration = Duration::from_secs(2);
 const NO_READER: Duration = Duration::from_secs(1);
 /// A pipe that has any room takes this much without blocking. POSIX allows no less.
 const PIECE: usize = 512;
+
+/// How many threads wait for a reader.
+static WAITING: AtomicU32 = AtomicU32::new(0);
+
+/// Whether any output waits for its reader, which has a time limit of its own.
+#[cfg(linux_backend)]
+pub(in crate::platform) fn is_waiting() -> bool {
+    WAITING.load(Relaxed) != 0
+}
+
+fn waiting<R>(wait: impl FnOnce() -> R) -> R {
+    WAITING.fetch_add(1, Relaxed);
+    let result = wait();
+    WAITING.fetch_sub(1, Relaxed);
+    result
+}
 
 /// Somewhere to write. After one failure, it fails at once.
 pub struct Outlet {
@@ -47,17 +64,14 @@ impl Outlet {
             if began.elapsed() > NO_READER {
                 return Err(Error::new(ErrorKind::TimedOut, "nothing has opened it for reading"));
             }
-            std::thread::sleep(Duration::from_millis(5));
+            waiting(|| std::thread::sleep(Duration::from_millis(5)));
         }
     }
 
     /// A descriptor that the process was started with. Writing to it, and not to its file opened
     /// anew, moves the position that the host's own writes go by.
     pub fn inherited(descriptor: i32) -> Result<Self> {
-        // A descriptor that closes on `exec` was not inherited or put there by `dup2`. The host has
-        // closed the one that is meant, and this is some file that it has opened since.
-        // SAFETY: asking for a descriptor's flags changes nothing.
-        if unsafe { libc::fcntl(descriptor, libc::F_GETFD) } != 0 {
+        if !inherited::is_as_noted(descriptor) {
             return Err(Error::from_raw_os_error(libc::EBADF));
         }
         let piece = if cfg!(target_os = "linux") { 8 * PIECE } else { PIECE };
@@ -68,8 +82,11 @@ impl Outlet {
         let began = Instant::now();
         while let Some(left) = STALL.checked_sub(began.elapsed()) {
             let mut ready = libc::pollfd { fd: self.descriptor, events: libc::POLLOUT, revents: 0 };
+            let timeout = left.as_millis() as c_int + 1;
             // SAFETY: the pointer is to one struct.
-            if unsafe { libc::poll(&raw mut ready, 1, left.as_millis() as c_int + 1) } == 0 {
+            let count = waiting(|| unsafe { libc::poll(&raw mut ready, 1, timeout) });
+            if count == 0 || (count < 0 && Error::last_os_error().kind() == ErrorKind::Interrupted)
+            {
                 continue;
             }
             match write_unsignalled(self.descriptor, bytes) {

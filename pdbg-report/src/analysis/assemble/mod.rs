@@ -85,6 +85,7 @@ pub(super) fn report(
     let mut report = Report {
         format: FORMAT,
         recorded: true,
+        cut_short: notes::why_cut_short(run),
         program: run.program.clone(),
         benchmark: None,
         wall_ns: (run.end - run.start).0,

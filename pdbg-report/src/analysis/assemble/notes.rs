@@ -1,6 +1,6 @@
 //! Says what was unusual about a run, and what could not be seen of it.
 
-use pdbg_core::record::{RunFacts, Subject, Unavailable};
+use pdbg_core::record::{CutShort, RunFacts, Subject, Unavailable};
 
 use crate::analysis::Analysis;
 use crate::analysis::catalog::Catalog;
@@ -21,10 +21,21 @@ fn reason(why: Unavailable) -> &'static str {
         Unavailable::OldKernel => "the sampler needs Linux 5.10",
         Unavailable::Valgrind => "the program runs under Valgrind",
         Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
+        Unavailable::Sandbox => "the program's seccomp filter forbids the sampler's system calls",
+        Unavailable::RawIoUring => "samples would cut short the program's own io_uring_enter",
         Unavailable::NoOverrides => {
             "the program is linked statically, or pdbg is in a shared library"
         }
     }
+}
+
+pub(super) fn why_cut_short(run: &RunFacts) -> Option<String> {
+    let why = match run.cut_short? {
+        CutShort::Sandbox => "the program entered a sandbox that forbids what pdbg needs",
+        CutShort::FileAccess => "the program gave up its access to files",
+        CutShort::NoMemory => "pdbg had used up its share of the limit on memory",
+    };
+    Some(why.to_owned())
 }
 
 pub(super) fn why_no_memory(run: &RunFacts, stalls: &Stalls) -> Option<String> {
@@ -45,6 +56,10 @@ pub(super) fn notes(
     let mut warn = |applies: bool, message: String| {
         notes.extend(applies.then_some(Note { kind: NoteKind::Warning, message }));
     };
+    if let Some(why) = &report.cut_short {
+        let covered = time(report.wall_ns);
+        warn(true, format!("This covers only the first {covered} of the run. Then {why}."));
+    }
     let time = report.time;
     warn(run.debug_build, "This is a debug build. Profile with --release.".to_owned());
     warn(

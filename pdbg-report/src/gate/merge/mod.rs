@@ -80,6 +80,7 @@ impl Merge for Report {
         let Self {
             format: _,
             recorded,
+            cut_short,
             program,
             benchmark,
             wall_ns,
@@ -107,6 +108,7 @@ impl Merge for Report {
         } = other;
         self.format = FORMAT;
         self.recorded |= recorded;
+        self.cut_short = self.cut_short.take().or(cut_short);
         let mut programs: Vec<&str> = self.program.split(", ").chain(program.split(", ")).collect();
         programs.sort_unstable();
         programs.dedup();

@@ -10,8 +10,10 @@ use std::ptr;
 
 use libc::{SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, sigset_t};
 
+use crate::platform::linux::context::Context;
 use crate::platform::linux::sampler::{self, SIGNAL};
 use crate::platform::linux::why_no_thread_starts;
+use crate::platform::permit;
 use crate::platform::unix::masks;
 use crate::record::Unavailable;
 use crate::run;
@@ -20,7 +22,7 @@ type Mask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int
 
 real! {
     real_sigprocmask: Mask = c"sigprocmask";
-    pub(in crate::platform) real_pthread_sigmask: Mask = c"pthread_sigmask";
+    real_pthread_sigmask: Mask = c"pthread_sigmask";
 }
 
 /// Nobody blocks these but by blocking everything.
@@ -52,7 +54,10 @@ fn change_ours(how: c_int) {
 
 /// Conceals the signal on a thread that has begun with everything blocked.
 pub(in crate::platform::linux) fn conceal() {
-    if sampler::is_sampling() && why_no_thread_starts().is_none() {
+    if sampler::is_sampling()
+        && why_no_thread_starts().is_none()
+        && let Some(_permit) = permit()
+    {
         let mask = masks::change(SIG_BLOCK, None);
         if masks::contains(&mask, SIGNAL) && is_everything(&mask) {
             CONCEALED.set(true);
@@ -70,19 +75,35 @@ pub(in crate::platform::linux) fn reveal() {
 }
 
 /// Runs a call that hands the thread's mask on. A sample that falls due meanwhile is taken after.
-pub(super) fn with_true_mask<R>(call: impl FnOnce() -> R) -> R {
-    if is_concealed() { masks::with_blocked(&masks::set_of(&[SIGNAL]), call) } else { call() }
+/// The call may be cancelled, so nothing here has a destructor.
+#[inline(always)]
+pub(super) fn with_true_mask<R: Copy>(call: impl FnOnce() -> R + Copy) -> R {
+    #[inline(never)]
+    extern "C" fn block_if_concealed() -> bool {
+        let Some(_permit) = CONCEALED.get().then(permit).flatten() else { return false };
+        is_concealed().then(|| change_ours(SIG_BLOCK)).is_some()
+    }
+    #[inline(never)]
+    extern "C" fn unblock() {
+        permit().inspect(|_| change_ours(SIG_UNBLOCK));
+    }
+    let is_blocked = block_if_concealed();
+    let result = call();
+    if is_blocked {
+        unblock();
+    }
+    result
 }
 
 /// The handler has caught a signal that is no sample. If the host believes it blocked, then that
-/// is made true of the `mask` that the handler returns to, and the signal is sent again.
-pub(in crate::platform::linux) fn hand_over(mask: &mut sigset_t, was_for_this_thread: bool) {
-    if is_concealed_under(mask) {
+/// is made true of the mask that the handler returns to, and the signal is sent again.
+pub(in crate::platform::linux) fn hand_over(context: Context, was_for_this_thread: bool) {
+    if is_concealed_under(&context.mask()) {
         sampler::stop(Unavailable::SignalInUse);
         CONCEALED.set(false);
-        // SAFETY: the set is a valid one, and sending a signal has no preconditions.
+        context.block(SIGNAL);
+        // SAFETY: sending a signal has no preconditions.
         unsafe {
-            libc::sigaddset(mask, SIGNAL);
             if was_for_this_thread {
                 libc::raise(SIGNAL)
             } else {

@@ -22,19 +22,22 @@ macro_rules! real {
 }
 
 mod actions;
+#[cfg(own_heap)]
+mod allocator;
 mod blocking;
 mod processes;
+#[cfg(intercepts)]
+mod streams;
 mod threads;
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 pub(super) use actions::real_sigaction;
-pub(in crate::platform) use blocking::real_pthread_sigmask;
 pub(super) use blocking::{conceal, hand_over, reveal};
-pub(super) use threads::Launch;
 #[cfg(wait_hooks)]
 pub(super) use threads::{Join, real_pthread_join};
+pub(super) use threads::{Launch, StackSize};
 
 fn next_definition(
     found: &AtomicPtr<c_void>,
@@ -69,9 +72,13 @@ fn next_of_version(symbol: &CStr, version: &CStr) -> *mut c_void {
 /// Looks up libc's definitions, which a signal handler or a forked child could not safely do.
 /// Returns whether ours are the ones that the program's calls reach.
 pub(super) fn prepare() -> bool {
+    #[cfg(own_heap)]
+    allocator::prepare();
     actions::find_real();
     blocking::find_real();
     processes::find_real();
+    #[cfg(intercepts)]
+    streams::find_real();
     threads::find_real();
     // SAFETY: this only takes the message of a failed look-up, which the host must not find.
     unsafe { libc::dlerror() };

@@ -19,6 +19,10 @@ real! {
     real_execv: unsafe extern "C" fn(Text, Texts) -> c_int = c"execv";
     real_execvp: unsafe extern "C" fn(Text, Texts) -> c_int = c"execvp";
     real_execve: unsafe extern "C" fn(Text, Texts, Texts) -> c_int = c"execve";
+    real_execvpe: unsafe extern "C" fn(Text, Texts, Texts) -> c_int = c"execvpe";
+    real_fexecve: unsafe extern "C" fn(c_int, Texts, Texts) -> c_int = c"fexecve";
+    real_system: unsafe extern "C" fn(Text) -> c_int = c"system";
+    real_popen: unsafe extern "C" fn(Text, Text) -> *mut libc::FILE = c"popen";
     real_posix_spawn: Spawn = c"posix_spawn" @ c"GLIBC_2.15";
     real_posix_spawnp: Spawn = c"posix_spawnp" @ c"GLIBC_2.15";
 }
@@ -27,14 +31,14 @@ real! {
 /// fit as well. The host would then die of `SIGSEGV`.
 #[unsafe(no_mangle)]
 extern "C" fn abort() -> ! {
-    ending::forestall(libc::SIGABRT);
+    ending::before_abort();
     real_abort()()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn fork() -> pid_t {
     // SAFETY: the host's own call.
-    run::between_ticks(|| unsafe { real_fork()() })
+    run::collector_thread::between_ticks(|| unsafe { real_fork()() })
 }
 
 /// Defines overrides that give the new program the mask that the host believes it has.
@@ -52,6 +56,9 @@ inherit_true_mask! {
     execv(path: Text, arguments: Texts) = real_execv;
     execvp(name: Text, arguments: Texts) = real_execvp;
     execve(path: Text, arguments: Texts, environment: Texts) = real_execve;
+    execvpe(name: Text, arguments: Texts, environment: Texts) = real_execvpe;
+    fexecve(file: c_int, arguments: Texts, environment: Texts) = real_fexecve;
+    system(command: Text) = real_system;
     posix_spawn(
         child: *mut pid_t, path: Text, actions: *const c_void, attributes: *const c_void,
         arguments: Texts, environment: Texts
@@ -60,4 +67,10 @@ inherit_true_mask! {
         child: *mut pid_t, name: Text, actions: *const c_void, attributes: *const c_void,
         arguments: Texts, environment: Texts
     ) = real_posix_spawnp;
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn popen(command: Text, mode: Text) -> *mut libc::FILE {
+    // SAFETY: the host's own call.
+    with_true_mask(|| unsafe { real_popen()(command, mode) })
 }

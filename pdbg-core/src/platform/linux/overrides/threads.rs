@@ -1,14 +1,16 @@
 //! Overrides `pthread_create`, to record each thread from its start.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::PoisonError;
 
 use libc::{pthread_attr_t, pthread_t};
 
 use super::blocking;
+use crate::platform::linux::{hold, spare_stacks};
 use crate::thread::{self, Block, Origin, Status};
-use crate::{clock, run};
+use crate::{clock, own_work, run};
 
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 type Create =
@@ -24,6 +26,37 @@ real! {
 /// A thread's first function, and its argument.
 #[repr(C)]
 pub(in crate::platform::linux) struct Launch(Option<Routine>, *mut c_void);
+
+/// The bytes that a thread's attributes ask for its stack.
+#[derive(Clone, Copy)]
+pub(in crate::platform::linux) struct StackSize(usize);
+
+impl StackSize {
+    /// # Safety
+    /// The attributes are null or initialised.
+    unsafe fn of(attributes: *const pthread_attr_t) -> Self {
+        // SAFETY: the caller's promise, and the defaults are initialised before use.
+        unsafe {
+            let (mut defaults, mut size) = std::mem::zeroed();
+            libc::pthread_attr_init(&raw mut defaults);
+            libc::pthread_attr_getstacksize(
+                attributes.as_ref().unwrap_or(&defaults),
+                &raw mut size,
+            );
+            libc::pthread_attr_destroy(&raw mut defaults);
+            Self(size)
+        }
+    }
+
+    /// What is sure to be part of the calling thread's stack. libc puts the thread's own record at the
+    /// top, and its address is the thread's handle.
+    fn bounds(self) -> Range<usize> {
+        const LARGEST_RECORD: usize = 8 << 10;
+        // SAFETY: `pthread_self` has no preconditions.
+        let high = unsafe { libc::pthread_self() } as usize;
+        (high + LARGEST_RECORD).saturating_sub(self.0)..high
+    }
+}
 
 // SAFETY: the host gave the argument to be passed to another thread.
 unsafe impl Send for Launch {}
@@ -46,11 +79,14 @@ unsafe extern "C" fn pthread_create(
         let orphan = || Block::claim(Origin::Spawned(None, clock::now()));
         thread::record(thread::Recorder::spawn).or_else(orphan)
     };
-    let Some(block) = (run::writes_events() && run::is_own_process()).then(claim).flatten() else {
+    let is_recorded = run::writes_events() && !own_work::is_active() && run::is_own_process();
+    let Some(block) = is_recorded.then(claim).flatten() else {
         return create(routine, argument);
     };
+    // SAFETY: the host's own attributes.
+    let stack_size = unsafe { StackSize::of(attributes) };
     *block.os.launch.lock().unwrap_or_else(PoisonError::into_inner) =
-        Some(Launch(Some(routine), argument));
+        Some((Launch(Some(routine), argument), stack_size));
     let status = create(launch, ptr::from_ref(block).cast_mut().cast());
     if status != 0 {
         block.set_status(Status::Free);
@@ -72,7 +108,10 @@ unsafe extern "C" fn launch(block: *mut c_void) -> *mut c_void {
 #[inline(never)]
 extern "C" fn begin(block: &'static Block) -> Launch {
     let launch = block.os.launch.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let Some((launch, stack_size)) = launch else { return Launch(None, ptr::null_mut()) };
+    spare_stacks::note_bounds(stack_size.bounds());
     blocking::conceal();
     thread::begin(Some(block));
-    launch.unwrap_or(Launch(None, ptr::null_mut()))
+    hold::stay_if_begun();
+    launch
 }

@@ -1,0 +1,96 @@
+//! The system calls that pdbg makes after its start, on any thread, directly or through std and libc.
+
+use std::ffi::c_long;
+
+use libc::*;
+
+use super::filter::{self, Verdict};
+
+/// What pdbg makes a call for.
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    Recording,
+    Sampling,
+}
+
+/// pdbg cannot do without these.
+#[rustfmt::skip]
+const ESSENTIAL: &[c_long] = &[
+    // Threads, signals and clocks.
+    SYS_futex, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_exit, SYS_clock_gettime, SYS_clock_nanosleep,
+    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_rt_sigtimedwait,
+    SYS_sigaltstack, SYS_restart_syscall, SYS_rseq,
+    // Memory.
+    SYS_munmap, SYS_brk,
+    // Files.
+    SYS_openat, SYS_read, SYS_write, SYS_lseek, SYS_close, SYS_fcntl, SYS_fstat, SYS_newfstatat,
+    SYS_getdents64,
+];
+
+/// The same, where processors differ.
+const ESSENTIAL_HERE: &[c_long] = cfg_select! {
+    all(target_arch = "x86_64", target_env = "musl") => {
+        &[SYS_poll, SYS_rename, SYS_unlink, SYS_open, SYS_stat, SYS_lstat, SYS_nanosleep, SYS_tkill]
+    }
+    target_arch = "x86_64" => { &[SYS_poll, SYS_rename, SYS_unlink] }
+    _ => { &[SYS_ppoll, SYS_renameat, SYS_renameat2, SYS_unlinkat] }
+};
+
+/// These may fail, but must not kill.
+#[rustfmt::skip]
+const DISPENSABLE: &[c_long] = &[
+    SYS_clone3, SYS_set_robust_list, SYS_getrusage, SYS_prlimit64, SYS_sched_getaffinity,
+    SYS_sched_yield, SYS_madvise, SYS_mremap, SYS_munlock, SYS_statx, SYS_getcwd, SYS_fchmod,
+    cfg_select! { target_arch = "x86_64" => { SYS_readlink } _ => { SYS_readlinkat } },
+];
+
+const SAMPLING: &[c_long] =
+    &[SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_process_vm_readv];
+
+/// What libc passes to `clone` for a thread.
+const THREAD_FLAGS: c_int = CLONE_VM
+    | CLONE_FS
+    | CLONE_FILES
+    | CLONE_SIGHAND
+    | CLONE_THREAD
+    | CLONE_SYSVSEM
+    | CLONE_SETTLS
+    | CLONE_PARENT_SETTID
+    | CLONE_CHILD_CLEARTID
+    | if cfg!(target_env = "musl") { 0x40_0000 } else { 0 };
+
+/// Filters often tell these calls apart by one argument: its position and its value.
+const BY_ARGUMENT: &[(c_long, usize, u32, Verdict)] = &[
+    (SYS_clone, 0, THREAD_FLAGS as u32, Verdict::Allow),
+    (SYS_mmap, 2, PROT_NONE as u32, Verdict::Allow),
+    (SYS_mmap, 2, PROT_READ as u32, Verdict::Allow),
+    (SYS_mmap, 2, (PROT_READ | PROT_WRITE) as u32, Verdict::Allow),
+    (SYS_mprotect, 2, PROT_NONE as u32, Verdict::Allow),
+    (SYS_mprotect, 2, (PROT_READ | PROT_WRITE) as u32, Verdict::Allow),
+    (SYS_prctl, 0, PR_GET_NAME as u32, Verdict::Fail),
+    (SYS_prctl, 0, PR_SET_NAME as u32, Verdict::Fail),
+    (
+        SYS_ioctl,
+        1,
+        if cfg!(target_env = "musl") { TIOCGWINSZ } else { TCGETS } as u32,
+        Verdict::Fail,
+    ),
+];
+
+/// Whether `program` lets pdbg make every call that it has this need for.
+pub(super) fn are_allowed(need: Need, program: &[sock_filter]) -> bool {
+    let all = |calls: &[c_long], worst| {
+        calls.iter().all(|&number| filter::judge(program, number, None) <= worst)
+    };
+    match need {
+        Need::Sampling => all(SAMPLING, Verdict::Allow),
+        Need::Recording => {
+            all(ESSENTIAL, Verdict::Allow)
+                && all(ESSENTIAL_HERE, Verdict::Allow)
+                && all(DISPENSABLE, Verdict::Fail)
+                && BY_ARGUMENT.iter().all(|&(number, position, value, worst)| {
+                    filter::judge(program, number, Some((position, value))) <= worst
+                })
+        }
+    }
+}

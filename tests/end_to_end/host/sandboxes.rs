@@ -1,0 +1,107 @@
+//! A host confines itself as it would without pdbg, and the report covers as much as it can.
+
+use pdbg::Report;
+
+use crate::harness::{Build, Fixture, Rows, unchanged, unchanged_with};
+
+fn calls(report: &Report) -> u64 {
+    report.probe("sandbox::work").calls
+}
+
+fn is_whole(report: &Report) -> bool {
+    calls(report) == 2 && report.cut_short.is_none()
+}
+
+#[test]
+fn calls_that_need_a_single_thread() {
+    for build in [Build::Enabled, Build::Static] {
+        assert!(is_whole(&unchanged(build, "sandbox", "namespaces")));
+        assert!(is_whole(&unchanged(build, "sandbox", "pid_namespace")));
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_sandbox_that_leaves_pdbg_too_little_gets_the_report_first() {
+    for (build, mode) in
+        [(Build::Enabled, "on"), (Build::Enabled, "passive"), (Build::Static, "on")]
+    {
+        for scenario in [
+            "allows_little",
+            "allows_little_to_all_threads",
+            "fails_the_rest",
+            "strict_mode",
+            "no_cycle_counter",
+        ] {
+            let run = unchanged_with(build, "sandbox", scenario, |f| f.env("PDBG", mode));
+            assert!(run.status.success() && run.stdout.ends_with("done\n"), "{scenario}: {run:#?}");
+            let report = run.report();
+            assert!(calls(&report) == 1 && report.cut_short.is_some(), "{build:?} {scenario}");
+            assert!(run.stderr.contains("only the first") && !run.stderr.contains("Healthy"));
+        }
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn no_budget_passes_on_part_of_a_run() {
+    let fixture = Build::Enabled.fixture("sandbox", "allows_little");
+    std::fs::write(fixture.directory.join("pdbg.toml"), "run.max_wall = '1h'").unwrap();
+    let run = fixture.env("PDBG_BUDGET", "pdbg.toml").run();
+    assert_eq!((run.status.code(), &*run.stdout), (Some(2), "done\n"));
+    assert!(matches!(run.complaints()[..], [line] if line.contains("ended early")), "{run:#?}");
+}
+
+/// This finds a call that pdbg makes and has not listed among those that it needs.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_mode: &str) {
+    const CALLS: std::ops::Range<i64> = 0..470;
+    let everything = |fixture: Fixture, call: i64| {
+        let files =
+            [("PDBG_HTML", "a.html"), ("PDBG_TRACE", "a.trace"), ("PDBG_PROMETHEUS", "a.prom")];
+        let fixture =
+            files.into_iter().fold(fixture, |fixture, (name, path)| fixture.env(name, path));
+        std::fs::write(fixture.directory.join("a.html"), "to be replaced").unwrap();
+        fixture.env("CALL", &call.to_string()).limited(libc::RLIMIT_CORE as i32, 0)
+    };
+    let mut whole = 0;
+    for call in CALLS {
+        let run = everything(build.fixture("sandbox", "forbids_one"), call).run();
+        if run.status.success() {
+            whole += usize::from(run.report().cut_short.is_none());
+        } else {
+            let plain = everything(plain.fixture("sandbox", "forbids_one"), call);
+            assert!(!plain.env("PDBG", plain_mode).run().status.success(), "call {call}: {run:#?}");
+        }
+    }
+    assert!(whole > 400, "only {whole} filters left the recording whole");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_filter_that_forbids_any_one_call() {
+    survives_any_one_forbidden_call(Build::Enabled, Build::Disabled, "on");
+}
+
+#[test]
+fn a_question_about_filters_is_no_filter() {
+    assert!(is_whole(&unchanged(Build::Enabled, "sandbox", "asks_what_is_supported")));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_collector_is_confined_as_the_host_is() {
+    assert!(is_whole(&unchanged(Build::Enabled, "sandbox", "binds_every_thread")));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_files_are_written_before_landlock_may_forbid_that() {
+    let run = unchanged_with(Build::Enabled, "sandbox", "gives_up_files", |fixture| fixture);
+    let (report, is_confined) = (run.report(), run.stdout.starts_with("landlock: None"));
+    assert_eq!(
+        (calls(&report), report.cut_short.is_some()),
+        (2 - u64::from(is_confined), is_confined)
+    );
+    assert!(run.has_text_report());
+}
