@@ -20,8 +20,8 @@ pub fn snapshot() -> Report {
     }
 }
 
-/// Runs `work`, and reports on it alone: on the calling thread, and on the work that it launches.
-/// So tests that run in parallel do not mix.
+/// Runs `work`, and reports on it alone: on the calling thread, on every thread that descends from
+/// it meanwhile, and on the jobs that they give to a pool. So tests that run in parallel do not mix.
 ///
 /// When pdbg is not recording, or only passively, the report is empty and its
 /// [`recorded`](Report::recorded) is false.

@@ -26,6 +26,12 @@ fn a_profile_includes_the_threads_that_descend_from_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn parallel_profiles_of_one_function_each_have_the_threads_that_they_start() {
+    assert_reports("same_code", &["threads=3 acquisitions=6"; 16]);
+}
+
+#[test]
 fn profiles_nest() {
     assert_reports("nested", &["threads=1 b=2", "threads=1 a=1 b=3"]);
 }

@@ -1,9 +1,7 @@
-//! Books a thread's time to the probe that launched its work, and keeps other threads' work out of
-//! the report on a part of the run.
+//! Books a thread's time to the probe that launched its work.
 
-use pdbg_core::Nanos;
-use pdbg_core::record::{ClosureKind, Event, Fact, NodeId, Outcome, SiteId, ThreadId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use pdbg_core::record::{NodeId, Outcome, SiteId, ThreadId};
+use rustc_hash::FxHashMap;
 
 use super::Analysis;
 use super::catalog::{Catalog, Target};
@@ -14,94 +12,7 @@ use super::runtimes::{Owner, Placed, Portions, Shares, Starvation};
 use super::terms::{Source, Terms};
 use super::waits::Ended;
 
-/// What the analysis of a part of the run knows of its bounds.
-#[derive(Clone, Default)]
-pub(super) struct Part {
-    /// The probes that it has called, or that were open when it began.
-    sites: FxHashSet<SiteId>,
-    /// Those that other threads have called meanwhile.
-    others_sites: FxHashSet<SiteId>,
-    /// The running time of shared workers that may have been for it or for others: that which was
-    /// left out, and that which was not.
-    pub(super) left_out: f64,
-    pub(super) mixed: f64,
-}
-
-impl Part {
-    /// Whether the closure that `node` is in, if there is one, is from the part's own code.
-    fn wrote(&self, node: NodeId, catalog: &Catalog) -> Option<bool> {
-        closure_around(node, catalog).map(|site| self.sites.contains(&site))
-    }
-
-    /// A shared worker has run at `node` while the part and others were both waiting for its pool.
-    fn note_doubt(&mut self, node: NodeId, running: f64, catalog: &Catalog) {
-        let is_both = |site| self.sites.contains(&site) && self.others_sites.contains(&site);
-        match closure_around(node, catalog) {
-            None => self.left_out += running,
-            Some(site) if is_both(site) => self.mixed += running,
-            Some(_) => {}
-        }
-    }
-
-    /// Whether what a shared thread did at `node` for `owner` belongs to the part.
-    fn holds(&self, owner: Owner, node: NodeId, is_stranger: bool, catalog: &Catalog) -> bool {
-        match owner {
-            // A job that another thread has spawned may run at any time.
-            Owner::Node(_) => closure_around(node, catalog).is_none_or(|site| {
-                self.sites.contains(&site) || !self.others_sites.contains(&site)
-            }),
-            Owner::Stranger => closure_around(node, catalog).is_some_and(|site| {
-                self.sites.contains(&site) && !self.others_sites.contains(&site)
-            }),
-            Owner::Several => self.wrote(node, catalog) == Some(true),
-            Owner::Nobody => self.wrote(node, catalog).unwrap_or(!is_stranger),
-        }
-    }
-}
-
 impl Analysis {
-    /// A new analysis that knows this one's definitions, for a part of the run that `caller` is about
-    /// to begin `at` this time, inside `node`. The probes that are open there are left out of its
-    /// report. Feed it the caller's start, and then the records of all threads.
-    #[must_use]
-    pub fn for_part(&self, caller: ThreadId, node: NodeId, at: Nanos) -> Self {
-        let sites = self.catalog.path(node).map(|node| self.catalog.node(node).site).collect();
-        Self {
-            catalog: self.catalog.rooted_at(node),
-            stalls: self.stalls.definitions(),
-            spins: self.spins.definitions(),
-            runtimes: self.runtimes.for_part(caller, at),
-            part: Some(Part { sites, ..Part::default() }),
-            ..Self::default()
-        }
-    }
-
-    /// Whether the report is on a thread. That on a part has its caller, those that descend from
-    /// it, and from their first job for it, the workers of others' pools.
-    pub(super) fn admits(&mut self, id: ThreadId, fact: &Fact) -> bool {
-        let Some(part) = &mut self.part else { return true };
-        let entered = match *fact {
-            Fact::Event(Event::Enter(node) | Event::Count { node, .. }) => Some(node),
-            _ => None,
-        };
-        if let Some(node) = entered.filter(|&node| !self.catalog.node(node).resumed) {
-            let (runtimes, site) = (&self.runtimes, self.catalog.node(node).site);
-            if !runtimes.is_shared(id) || part.holds(runtimes.owner(id), node, true, &self.catalog)
-            {
-                part.sites.insert(site);
-            } else if !runtimes.is_worker(id) {
-                part.others_sites.insert(site);
-            }
-        }
-        if self.threads.live_mut(id).is_some() || matches!(fact, Fact::Start(_)) {
-            return !matches!(fact, Fact::Start(_)) || self.runtimes.is_welcome(id);
-        }
-        let runs_its_closure =
-            entered.and_then(|node| part.wrote(node, &self.catalog)) == Some(true);
-        let since = self.runtimes.serves_since(id, runs_its_closure);
-        since.inspect(|&since| self.threads.start(id, since, None)).is_some()
-    }
-
     /// Gives a stretch that a thread has just closed to those that it worked for.
     pub(super) fn map_work(&mut self, id: ThreadId, stretch: &mut Stretch) {
         let Self { threads, runtimes, catalog, .. } = self;
@@ -164,9 +75,8 @@ impl Analysis {
         if let Some(thread) = threads.live_mut(id).filter(|_| runtimes.is_worker(id)) {
             thread.portions.share_out(&thread.ledger, &runtimes.shares(id, &wait.span, is_idle));
         }
-        part.as_ref().filter(|_| runtimes.is_shared(id) && !is_idle).is_none_or(|part| {
-            part.holds(runtimes.owner(id), node, runtimes.is_stranger(id), catalog)
-        })
+        let part = part.as_ref().filter(|_| runtimes.is_shared(id) && !is_idle);
+        part.is_none_or(|part| part.holds(id, runtimes.owner(id), node, runtimes, catalog))
     }
 
     /// Places the accounts of a thread that is ending. It gives nothing where all are its own. Of
@@ -186,11 +96,11 @@ impl Analysis {
         }
         for (node, account) in std::mem::take(accounts) {
             for (owner, mut piece) in portions.split(node, account, rest) {
-                if let Some(part) = part.as_mut().filter(|_| owner == Owner::Several) {
-                    part.note_doubt(node, piece.running, catalog);
+                if let Some(part) = &mut part {
+                    part.note_doubt(id, owner, node, piece.running, runtimes, catalog);
                 }
                 if let Some(part) = &part
-                    && !part.holds(owner, node, runtimes.is_stranger(id), catalog)
+                    && !part.holds(id, owner, node, runtimes, catalog)
                 {
                     // A worker's sleeps are in the report, whoever else was there.
                     if runtimes.is_worker(id) && node == NodeId::ROOT {
@@ -208,13 +118,6 @@ impl Analysis {
         }
         placed
     }
-}
-
-/// The site that the work at `node` came from: that of its innermost job, or its outermost closure.
-fn closure_around(node: NodeId, catalog: &Catalog) -> Option<SiteId> {
-    let closures = || catalog.path(node).map(|node| catalog.node(node));
-    let job = closures().find(|node| node.closure == Some(ClosureKind::Job));
-    job.or_else(|| closures().filter(|node| node.closure.is_some()).last()).map(|node| node.site)
 }
 
 /// The same terms, with the time outside every probe given to those that launched it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pdbg_core::Nanos;
 
-use crate::analysis::launched::Part;
+use crate::analysis::part::Part;
 use crate::figures::time;
 use crate::{Note, NoteKind, Report, Worker};
 
@@ -45,14 +45,14 @@ pub(super) fn notes(part: &Part, wall: u64) -> impl Iterator<Item = Note> {
         (
             part.left_out,
             "is left out, with its calls",
-            "Put #[probe] on the function that calls rayon, or use",
+            "Put #[probe] on the statement that calls it, or use",
         ),
         (part.mixed, "may be partly theirs, as they ran the same code", "Use"),
     ];
     doubts.into_iter().filter(move |doubt| doubt.0 > WORTH_A_NOTE * wall as f64).map(|(work, fate, advice)| Note {
         kind: NoteKind::Unseen,
         message: format!(
-            "Other threads used rayon's pool at the same time, and {} of its work {fate}. {advice} a pool of your own.",
+            "Other threads used a thread pool at the same time, and {} of its work {fate}. {advice} a pool of your own.",
             time(Nanos::from_f64(work).0)
         ),
     })

@@ -4,7 +4,7 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{Forks, Instance, NodeId, ThreadId};
 
 use super::pools::{Evidence, Launch, PoolId};
-use super::{Owner, Poller, Runtimes, Sign, is_sleep};
+use super::{Member, Owner, Poller, Runtimes, Sign, is_sleep};
 use crate::analysis::catalog::{Catalog, Role};
 use crate::analysis::history::Span;
 
@@ -19,8 +19,10 @@ pub(in crate::analysis) struct Gap {
 impl Runtimes {
     /// A thread outside `pool` has woken or started one of its workers.
     pub(super) fn calls(&mut self, id: ThreadId, pool: PoolId, at: Nanos) {
-        if let Some(caller) = self.members.get_mut(&id).filter(|caller| caller.works_in.is_none()) {
-            caller.calls = Some(pool);
+        // A worker may be slow to wake, and by then the thread may have gone on to another pool.
+        let is_latest = |caller: &&mut Member| caller.works_in.is_none() && at >= caller.called_at;
+        if let Some(caller) = self.members.get_mut(&id).filter(is_latest) {
+            (caller.calls, caller.called_at) = (Some(pool), at);
             caller.first_wake = caller.first_wake.or((at >= caller.moved).then_some(at));
             self.pools.direct(id, pool, at);
         }
@@ -158,9 +160,10 @@ impl Runtimes {
                 return self.members.get(&waker)?.woken_for;
             }
             let owner = self.owner_at(waker, node);
-            if let Some(pool) = self.pools.pools.get_mut(&pool).filter(|_| owner != Owner::Stranger)
-            {
-                pool.first_call.get_or_insert(at);
+            match self.pools.pools.get_mut(&pool) {
+                Some(pool) if owner == Owner::Stranger => pool.has_served_strangers = true,
+                Some(pool) => _ = pool.first_call.get_or_insert(at),
+                None => {}
             }
             // A thread that does not wait for its job has spawned it, and that may last for long.
             let is_awaited = self.pools.launch_of(waker).is_some_and(|launch| launch.node == node)

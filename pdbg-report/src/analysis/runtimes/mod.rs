@@ -9,8 +9,10 @@ mod owners;
 mod pools;
 mod portions;
 pub(super) mod signs;
+mod strangers;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Event, Fact, Instance, NodeId, SiteId, TINY_CLOSURE, ThreadId};
@@ -50,8 +52,9 @@ struct Member {
     siblings: Option<PoolId>,
     /// Its pool, if it is one of rayon's workers.
     works_in: Option<PoolId>,
-    /// The pool that it last called.
+    /// The pool that it last called, and when.
     calls: Option<PoolId>,
+    called_at: Nanos,
     /// The probed statement that started it.
     started_by: Option<NodeId>,
     /// Who woke it, and for what, if that thread has not gone on to wait for the pool.
@@ -60,6 +63,13 @@ struct Member {
     /// It was started as one of tokio's workers.
     is_founder: bool,
     is_stranger: bool,
+    /// When it was last sampled, or timed a call or a hold.
+    worked_at: Option<Nanos>,
+    /// The probes that were open where it was started.
+    started_in: Vec<SiteId>,
+    /// The probes that it has called, or that its ancestors had before they started it. It may hold
+    /// closures of any of them.
+    called: Arc<FxHashSet<SiteId>>,
 }
 
 #[derive(Clone, Default)]
@@ -73,6 +83,8 @@ pub(super) struct Runtimes {
     signals: VecDeque<(Instance, ThreadId, Nanos, NodeId)>,
     /// The thread that a part of the run began with.
     caller: Option<ThreadId>,
+    /// The groups of strangers that it has woken from a wait for work.
+    used_pools: FxHashSet<PoolId>,
     /// Where tokio's threads for blocking code last waited for some.
     helpers_wait_at: Option<Instance>,
     /// The gap that the last fact has ended, for the rest of the analysis to take.
@@ -81,20 +93,11 @@ pub(super) struct Runtimes {
 }
 
 impl Runtimes {
-    /// A copy for a part of the run that `caller` begins, to which all other threads are strangers.
-    pub(super) fn for_part(&self, caller: ThreadId, at: Nanos) -> Self {
-        let mut part = Self { caller: Some(caller), blocking: Blocking::default(), ..self.clone() };
-        for (&id, member) in part.members.iter_mut().chain(&mut part.starting) {
-            (member.is_stranger, member.started_by, member.returned) = (id != caller, None, None);
-            member.last_event = member.last_event.max(at);
-            member.woken_for.iter_mut().for_each(|woken| woken.1 = Owner::Stranger);
-        }
-        part.pools.disown(at);
-        part
-    }
-
     /// Takes in a fact, once the rest of the analysis has.
     pub(super) fn observe(&mut self, id: ThreadId, at: Nanos, fact: &Fact, catalog: &Catalog) {
+        if let Some(member) = self.members.get_mut(&id) {
+            member.note_work(at, fact, catalog);
+        }
         match *fact {
             Fact::Start(_) if !self.members.contains_key(&id) => {
                 let is_stranger = self.caller.is_some_and(|caller| caller != id);
@@ -171,7 +174,8 @@ impl Runtimes {
                 self.waiting(id, at, node, Evidence::Counted, catalog);
             }
             Event::Wait { node, instance, since, .. } => {
-                self.woke(id, node, instance, since, catalog)
+                self.note_hand_over(id, node, instance, since, catalog);
+                self.woke(id, node, instance, since, catalog);
             }
             _ => {}
         }
@@ -183,8 +187,15 @@ impl Runtimes {
         }
         let Some(parent) = self.members.get_mut(&id) else { return };
         let (pool, sign) = (PoolId(id, parent.moved), parent.sign.take());
-        let is_stranger = parent.is_stranger;
-        let mut member = Member { siblings: Some(pool), is_stranger, ..Member::default() };
+        // A part has adopted the child by now, if that is its own.
+        let is_stranger = self.caller.is_some() && !self.starting.contains_key(&child);
+        let mut member = Member {
+            siblings: Some(pool),
+            is_stranger,
+            started_in: catalog.path(parent.current).map(|node| catalog.node(node).site).collect(),
+            called: parent.called.clone(),
+            ..Member::default()
+        };
         match sign {
             Some(Sign::RayonStart) => {
                 member.works_in = Some(pool);
@@ -195,6 +206,8 @@ impl Runtimes {
                 member.is_founder = sign == Some(Sign::TokioStart);
                 member.poller = parent.poller.starts(member.is_founder);
             }
+            // That statement is not the part's, though the part may be running the same code.
+            _ if is_stranger => {}
             _ => {
                 let is_statement = catalog.is_statement(parent.current);
                 member.started_by = is_statement.then_some(parent.current).or(parent.started_by);

@@ -84,33 +84,6 @@ impl Runtimes {
         let (launcher, until) = launches.find(|launch| has_returned(launch.0))?;
         Some(Starvation::Between { launcher, until })
     }
-
-    /// From when a stranger's time may be for the part of the run that is being analysed: as a
-    /// worker of a pool that the part has called, or else as it `runs_its_closure`.
-    pub(in crate::analysis) fn serves_since(
-        &self,
-        id: ThreadId,
-        runs_its_closure: bool,
-    ) -> Option<Nanos> {
-        let member = self.members.get(&id)?;
-        let called = member.works_in.and_then(|pool| self.pools.pools.get(&pool)?.first_call);
-        called.or(runs_its_closure.then_some(Nanos::ZERO)).map(|since| since.max(member.last_event))
-    }
-
-    /// Whether a thread may work for those outside the part of the run that is being analysed.
-    pub(in crate::analysis) fn is_shared(&self, id: ThreadId) -> bool {
-        self.caller.is_some_and(|caller| caller != id)
-            && (self.is_worker(id) || self.is_stranger(id))
-    }
-
-    /// Whether a thread that is starting belongs to the part of the run that is being analysed.
-    pub(in crate::analysis) fn is_welcome(&self, id: ThreadId) -> bool {
-        self.caller == Some(id) || self.starting.get(&id).is_some_and(|member| !member.is_stranger)
-    }
-
-    pub(in crate::analysis) fn is_stranger(&self, id: ThreadId) -> bool {
-        self.members.get(&id).is_some_and(|member| member.is_stranger)
-    }
 }
 
 impl Member {

@@ -18,7 +18,7 @@ const ENDED: usize = 256;
 const LINGERS: Nanos = Nanos::millis(5);
 
 /// The threads that one thread started in a row, known by it and by when it last did anything else.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct PoolId(pub(super) ThreadId, pub(super) Nanos);
 
 /// Whom a thread works for.
@@ -94,6 +94,8 @@ pub(super) struct Pool {
     pub(super) last_heard: Option<(ThreadId, Nanos)>,
     /// When the first launch began that was no stranger's.
     pub(super) first_call: Option<Nanos>,
+    /// A stranger has launched work on it, or woken a worker, since the part of the run began.
+    pub(super) has_served_strangers: bool,
     /// Each owner, and from when.
     changes: VecDeque<(Nanos, Ownership)>,
     ended: VecDeque<Construct>,
@@ -228,6 +230,10 @@ impl Pools {
             let inside = by(Evidence::Inside).next().filter(|_| by(Evidence::Inside).count() == 1);
             pool.change(at, Ownership { outside: outside.unwrap_or(Owner::Nobody), inside });
             let is_own = |open: &Launch| open.is_for(id) && open.owner != Owner::Stranger;
+            pool.has_served_strangers |= self
+                .open
+                .iter()
+                .any(|open| open.is_for(id) && !is_own(open) && open.evidence != Evidence::Inside);
             pool.first_call =
                 pool.first_call.or_else(|| self.open.iter().any(is_own).then_some(at));
         }

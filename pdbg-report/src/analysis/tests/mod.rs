@@ -4,6 +4,7 @@ mod findings;
 mod habits;
 pub(super) mod machine;
 mod memory;
+mod parts;
 mod profile;
 mod properties;
 mod runtimes;
