@@ -29,6 +29,8 @@ pub mod html;
 pub mod json;
 #[cfg(feature = "analysis")]
 mod order;
+#[cfg(any(feature = "analysis", feature = "gate"))]
+mod remedy;
 #[cfg(feature = "render")]
 pub mod text;
 

@@ -44,6 +44,22 @@ fn the_second_of_two_barriers_is_the_needless_one() {
 }
 
 #[test]
+fn an_edit_that_would_make_a_race_comes_with_the_condition_that_rules_it_out() {
+    for (scenario, edit, condition) in [
+        ("leader_swaps", "remove this wait", "swaps buffers"),
+        ("hidden_cell", "make it an RwLock", "`Cell`"),
+    ] {
+        let findings = run("findings", scenario).report().findings;
+        let found = findings.iter().find(|found| found.remedy.starts_with(edit));
+        let given = found.and_then(|found| found.remedy.split_once(", but only if "));
+        assert!(
+            given.is_some_and(|it| it.1.contains(condition)) || !has_two_cores(),
+            "{findings:#?}"
+        );
+    }
+}
+
+#[test]
 fn a_guard_that_is_only_read_is_told_from_one_that_is_changed() {
     if has_two_cores() {
         assert_finds("reads", InappropriateSync, "search");

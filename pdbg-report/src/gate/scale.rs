@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::figures::time;
+use crate::remedy::Remedy;
 use crate::{
     Confidence, FORMAT, Finding, FindingKind, Link, Note, NoteKind, ObjectKind, Probe, Report,
     ScalingStep, Term, no_probe,
@@ -186,7 +187,10 @@ fn extra_work(name: &str, first: &Level, last: &Level) -> Option<Finding> {
                 FalseSharing | TrueSharing | LockContention | InappropriateSync
             )
     });
-    let remedy = "do it once and share the result, or give each thread only its own part of it.";
+    let remedy = Remedy::new(
+        "do it once and share the result, or give each thread only its own part of it",
+        "it gives every thread the same result, and has no other effect that each one needs",
+    );
     Some(Finding {
         kind: FindingKind::ExtraWork,
         probe: name.to_owned(),
@@ -203,7 +207,7 @@ fn extra_work(name: &str, first: &Level, last: &Level) -> Option<Finding> {
             time(before as u64),
             first.threads
         ),
-        remedy: related.map_or(remedy.to_owned(), |cause| cause.remedy.clone()),
+        remedy: related.map_or(remedy.to_string(), |cause| cause.remedy.clone()),
     })
 }
 

@@ -9,6 +9,7 @@ use crate::analysis::catalog::ObjectInfo;
 use crate::analysis::speeds::UNLIKE;
 use crate::analysis::waits::Class;
 use crate::figures::{share, time};
+use crate::remedy::Remedy;
 use crate::{Cause, Confidence, FindingKind, ObjectKind, no_probe};
 
 pub(super) struct Blame<'a> {
@@ -139,7 +140,7 @@ impl<'a> Blame<'a> {
         kind: FindingKind,
         gain: Gain,
         evidence: &str,
-        remedy: &str,
+        remedy: Remedy,
     ) -> Candidate {
         let is_predicted = gain.is_predicted && !self.is_unclear;
         let is_named = self.has_probe() || self.top.function.is_some();
@@ -152,12 +153,7 @@ impl<'a> Blame<'a> {
             gain: Gain { is_predicted, ..gain },
             confidence: if is_predicted { Confidence::Measured } else { Confidence::Suspected },
             message: format!("{evidence}{}", self.chain()),
-            remedy: if is_named || needs_no_name {
-                remedy
-            } else {
-                "put #[probe] on that code, to see which part it is."
-            }
-            .to_owned(),
+            remedy: if is_named || needs_no_name { remedy } else { Remedy::ADD_A_PROBE },
         }
     }
 }

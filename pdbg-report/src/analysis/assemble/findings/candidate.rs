@@ -6,6 +6,7 @@ use pdbg_core::record::NodeId;
 
 use super::Run;
 use crate::analysis::catalog::ObjectInfo;
+use crate::remedy::Remedy;
 use crate::{Confidence, FindingKind, paths};
 
 /// A loss and its remedy, which may yet prove too small, or a symptom of another.
@@ -22,8 +23,7 @@ pub(super) struct Candidate {
     pub(super) confidence: Confidence,
     /// The evidence, in whole sentences.
     pub(super) message: String,
-    /// One edit, as it reads after "Try: ".
-    pub(super) remedy: String,
+    pub(super) remedy: Remedy,
 }
 
 /// What a remedy would save, in nanoseconds.
@@ -35,14 +35,6 @@ pub(super) struct Gain {
     pub(super) running: f64,
     /// It rests on a model that fits this run, so a speed-up can be given.
     pub(super) is_predicted: bool,
-}
-
-/// The remedy for threads that fight over something of a dependency's, which the user cannot edit.
-pub(super) fn use_less(dependency: &str) -> String {
-    format!(
-        "that is inside {dependency}, so call it less often, as by gathering updates in a local, or \
-         give each thread an instance of its own."
-    )
 }
 
 /// A line of source. Its file is empty if it is not known.

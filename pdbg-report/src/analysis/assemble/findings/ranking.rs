@@ -130,7 +130,7 @@ fn finding(candidate: Candidate, size: Size) -> Finding {
         speedup: gain.is_predicted.then(|| size.wall / (size.wall - gain.wall).max(1.0)),
         confidence,
         message,
-        remedy,
+        remedy: remedy.to_string(),
     }
 }
 
@@ -139,6 +139,7 @@ mod tests {
     use super::super::candidate::{Gain, Line};
     use super::*;
     use crate::Confidence;
+    use crate::remedy::Remedy;
 
     /// Ranks candidates, with gains in percent, in a run that keeps one of four cores busy.
     fn ranked(candidates: &[(FindingKind, &str, &str, u64)]) -> Vec<(FindingKind, u64)> {
@@ -151,7 +152,7 @@ mod tests {
             gain: Gain { wall: (gain * PERCENT) as f64, running: 0.0, is_predicted: true },
             confidence: Confidence::Measured,
             message: String::new(),
-            remedy: String::new(),
+            remedy: Remedy::ADD_A_PROBE,
         };
         let size = Size { wall: 1e9, running: 1e9, cores: 4.0 };
         let findings = rank(candidates.iter().map(candidate).collect(), size);

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::super::locator::DataName;
 use super::super::memory::costliest;
 use super::Run;
-use super::candidate::{Candidate, Gain, Line, use_less};
+use super::candidate::{Candidate, Gain, Line};
 use crate::analysis::Analysis;
 use crate::analysis::memory::{Party, Site, Strife};
 use crate::analysis::spins::Spin;
 use crate::analysis::terms::Source;
 use crate::figures::time;
+use crate::remedy::Remedy;
 use crate::{Confidence, DataKind, FindingKind, Location, paths};
 
 /// A finding rests on so many samples.
@@ -186,7 +187,12 @@ impl Feud<'_> {
         )
     }
 
-    pub(super) fn candidate(&self, kind: FindingKind, message: String, remedy: &str) -> Candidate {
+    pub(super) fn candidate(
+        &self,
+        kind: FindingKind,
+        message: String,
+        remedy: Remedy,
+    ) -> Candidate {
         let (run, toll) = (self.run, self.sum(|strife| strife.toll));
         let mut probes = BTreeMap::<&str, f64>::new();
         for (strife, (party, _)) in self.strifes.iter().filter_map(|s| Some((s, s.example?))) {
@@ -207,7 +213,7 @@ impl Feud<'_> {
             gain: Gain { is_predicted: gain.is_predicted && is_timed, ..gain },
             confidence: if is_sure { Confidence::Measured } else { Confidence::Suspected },
             message: if is_timed { message } else { message + UNTIMED },
-            remedy: self.dependency().map_or(remedy.to_owned(), |name| use_less(&name)),
+            remedy: self.dependency().map_or(remedy, |name| Remedy::use_less(&name)),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::blame::located;
 use super::candidate::{Candidate, Gain, Line};
 use crate::analysis::catalog::{ObjectId, ObjectInfo};
 use crate::analysis::ledger::Account;
+use crate::remedy::Remedy;
 use crate::{Confidence, FindingKind};
 
 /// A hold of no more than this, on average, has no work in it that could leave the lock.
@@ -132,7 +133,7 @@ impl<'a> Uses<'a> {
         node: NodeId,
         gain: Gain,
         message: String,
-        remedy: &str,
+        remedy: Remedy,
     ) -> Candidate {
         Candidate {
             kind,
@@ -142,7 +143,7 @@ impl<'a> Uses<'a> {
             gain,
             confidence: Confidence::Measured,
             message,
-            remedy: remedy.to_owned(),
+            remedy,
         }
     }
 }

@@ -8,7 +8,12 @@ use super::super::candidate::{Candidate, Gain, Line};
 use crate::analysis::catalog::{ObjectId, Role};
 use crate::analysis::runtimes::{Blockage, Blocked};
 use crate::figures::time;
+use crate::remedy::Remedy;
 use crate::{Confidence, FindingKind, ObjectKind};
+
+/// Each of these edits adds an `await`.
+const MAY_SUSPEND: &str =
+    "the task can safely be cancelled there, and other tasks may run meanwhile";
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let places = run.analysis.runtimes.blocking.places.iter();
@@ -44,16 +49,21 @@ fn candidate(run: &Run<'_>, (source, object): Blockage, blocked: &Blocked) -> Ca
     let (how, remedy) = match object.map(|id| (catalog.object(id), is_lock(id))) {
         None => (
             "slept or waited for I/O".to_owned(),
-            "await tokio's own sleep or I/O there, or move the call into `spawn_blocking`.",
+            Remedy::new(
+                "await tokio's own sleep or I/O there, or move the call into `spawn_blocking`",
+                MAY_SUSPEND,
+            ),
         ),
         Some((object, is_lock)) => (
             format!("waited at {}", located(object)),
             match (is_lock, object.is_channel) {
-                (true, _) => {
-                    "use a lock of `tokio::sync` and await it, or hold this one only briefly."
+                (true, _) => Remedy::new("use a lock of `tokio::sync`, and await it", MAY_SUSPEND),
+                (_, true) => {
+                    Remedy::new("use a channel of `tokio::sync`, and await it", MAY_SUSPEND)
                 }
-                (_, true) => "use a channel of `tokio::sync`, and await it.",
-                _ => "move that wait into `spawn_blocking`, and await that.",
+                _ => {
+                    Remedy::new("move that wait into `spawn_blocking`, and await that", MAY_SUSPEND)
+                }
             },
         ),
     };
@@ -87,7 +97,7 @@ fn candidate(run: &Run<'_>, (source, object): Blockage, blocked: &Blocked) -> Ca
         gain,
         confidence: if gain.is_predicted { Confidence::Measured } else { Confidence::Suspected },
         message,
-        remedy: remedy.to_owned(),
+        remedy,
     }
 }
 

@@ -7,6 +7,7 @@ use super::super::candidate::{Candidate, Gain, Line};
 use crate::FindingKind::TransactionConflict;
 use crate::figures::{count, share, time};
 use crate::order::Order;
+use crate::remedy::Remedy;
 use crate::{Confidence, Conflict, Touch};
 
 /// So many keys are hot if they have this share of a resource's aborts between them.
@@ -86,21 +87,34 @@ fn candidate(run: &Run<'_>, conflicts: &[&Conflict]) -> Option<Candidate> {
     let (whereabouts, remedy) = match &names[..] {
         [key] => (
             format!("{part} of them were on the key {key} of `{resource}`."),
-            "split that key, for instance into one for each thread, or write it in a short transaction of its own.",
+            Remedy::new(
+                "split that key, for instance into one for each thread, or write it in a short \
+                 transaction of its own",
+                "no transaction decides anything by its value, and it need not commit together \
+                 with the other writes",
+            ),
         ),
         [most @ .., last] if is_one_resource => (
             format!(
                 "{part} of them were on the keys {} and {last} of `{resource}`.",
                 most.join(", ")
             ),
-            "split those keys, or do the slow work before the transaction reads them.",
+            Remedy::new(
+                "split those keys, or do the slow work before the transaction reads them",
+                "no transaction needs the whole of a key's value, and that work uses nothing \
+                 that it reads",
+            ),
         ),
         _ => (
             format!(
                 "They were spread over the keys of `{resource}`{}.",
                 if is_one_resource { "" } else { " and other resources" }
             ),
-            "do the slow work before the transaction begins, or have each touch fewer keys.",
+            Remedy::new(
+                "do the slow work before the transaction begins, or have each touch fewer keys",
+                "that work uses nothing that the transaction reads, and the keys that are left \
+                 out may change meanwhile",
+            ),
         ),
     };
     let winner = if by == aborted { format!("another `{by}`") } else { format!("`{by}`") };
@@ -120,7 +134,7 @@ fn candidate(run: &Run<'_>, conflicts: &[&Conflict]) -> Option<Candidate> {
         gain: gain(run, conflicts),
         confidence: Confidence::Measured,
         message,
-        remedy: remedy.to_owned(),
+        remedy,
     })
 }
 

@@ -3,20 +3,24 @@
 use pdbg_core::record::BRIEF_HOLD;
 
 use super::super::blame::Blame;
-use super::super::candidate::{Candidate, Gain, use_less};
+use super::super::candidate::{Candidate, Gain};
 use super::super::holdup::{Holdup, Shape};
 use super::super::uses::Uses;
 use super::super::{Run, crowding};
 use super::herd;
 use crate::analysis::catalog::ObjectInfo;
 use crate::analysis::rows::Row;
+use crate::remedy::Remedy;
 use crate::{FindingKind, ObjectKind, paths};
 
 /// Threads that share a queue of work end within this share of the run of each other.
 const TOGETHER: f64 = 0.05;
 
-const LOCK_LESS: &str =
-    "take the lock less often, since its holds are brief: gather updates in a local, or split it.";
+const LOCK_LESS: Remedy = Remedy::new(
+    "take the lock less often, since its holds are brief: gather updates in a local, or split \
+     it",
+    "no thread needs to see each update at once, and the parts need not change together",
+);
 const UNSEEN_COSTS: &str =
     "The gain is a low estimate: such a fight also slows the code around it.";
 
@@ -48,7 +52,7 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
         format!("{} For {} of that, {held} in {}.", holdup.waiting(), blame.part(), blame.code())
     };
     let remedy = match paths::dependency(&holdup.object.file) {
-        Some(dependency) if is_scuffle => &use_less(dependency),
+        Some(dependency) if is_scuffle => Remedy::use_less(dependency),
         _ if uses.is_some_and(|uses| uses.has_brief_holds()) => LOCK_LESS,
         _ => remedy(&blame),
     };
@@ -56,11 +60,18 @@ fn candidate(run: &Run<'_>, holdup: &Holdup<'_>) -> Option<Candidate> {
 }
 
 /// The edit to code that runs under a lock.
-pub(super) fn remedy(blame: &Blame<'_>) -> &'static str {
+pub(super) fn remedy(blame: &Blame<'_>) -> Remedy {
     if blame.was_asleep() {
-        "release the lock before blocking."
+        Remedy::new(
+            "release the lock before blocking",
+            "others may change its data meanwhile, and the blocking calls may overlap in any \
+             order",
+        )
     } else {
-        "move that work out of the lock, or split the lock."
+        Remedy::new(
+            "move that work out of the lock, or split the lock",
+            "that work may overlap with other holds, and the parts need not change together",
+        )
     }
 }
 

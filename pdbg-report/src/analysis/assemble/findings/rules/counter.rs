@@ -7,11 +7,16 @@ use super::contention;
 use crate::FindingKind::InappropriateSync;
 use crate::ObjectKind;
 use crate::figures::{count, time};
+use crate::remedy::Remedy;
 
 /// With one wait in so many acquisitions, an RwLock has writers that matter.
 const FEW: u64 = 1_000;
-const REMEDY: &str =
-    "make it an atomic. If it is only a total, count in a local and add that once for each thread.";
+const REMEDY: Remedy = Remedy::new(
+    "make it an atomic, or for a total that is read at the end, add a local count once for each \
+     thread",
+    "each hold is one load, store or read-modify-write, and the lock guards or orders nothing \
+     else",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     run.uses().filter(is_counter).filter_map(|uses| candidate(run, &uses)).collect()

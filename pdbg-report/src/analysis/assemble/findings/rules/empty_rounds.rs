@@ -7,6 +7,7 @@ use super::super::candidate::{Candidate, Gain};
 use super::super::uses::Uses;
 use crate::FindingKind::UnnecessarySync;
 use crate::figures::{count, time};
+use crate::remedy::Remedy;
 
 /// With more of a barrier's rounds empty than this, it may be the only one in its loop.
 const NEARLY_ALL: f64 = 0.75;
@@ -20,7 +21,7 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let node = uses.top(|used| used.habits[Spent::EmptyRounds].as_f64())?;
     let (empty, lost) = (uses.times(Times::EmptyRound), uses.spent(Spent::EmptyRounds));
     let message = format!(
-        "In {} rounds of {}, no thread had done any real work since its last barrier. Those rounds took {}, most of it in {}.",
+        "In {} rounds of {}, no thread had done more than a moment's work since its last barrier. Those rounds took {}, most of it in {}.",
         count(empty),
         uses.located(),
         time(lost.0),
@@ -31,9 +32,16 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let rounds = barriers.map(|barrier| barrier.operations - barrier.waits).sum::<u64>();
     let is_spare = empty as f64 <= NEARLY_ALL * rounds as f64;
     let remedy = if is_spare {
-        "remove this wait, since the one before it has already brought the threads together."
+        Remedy::new(
+            "remove this wait",
+            "the same threads met at the one before, and none reads or writes shared data \
+             between the two, as a leader does that swaps buffers",
+        )
     } else {
-        "give each thread more to do between two waits, or do this on one thread."
+        Remedy::new(
+            "give each thread more to do between two waits, or do this on one thread",
+            "each step still sees all that the steps before it wrote",
+        )
     };
     let wall = lost.as_f64().min(run.slack());
     let gain = Gain { wall, running: 0.0, is_predicted: is_spare };
@@ -71,6 +79,14 @@ mod tests {
         assert_eq!(found(&rounds(500)), only(UnnecessarySync, "solve", 1.25));
         assert_eq!(rounds(500).report().findings[0].line, Trace::LINE_OF_USE);
         assert_eq!(found(&rounds(100)), []);
+    }
+
+    #[test]
+    fn a_moment_between_two_waits_may_hold_a_swap_so_the_edit_has_a_condition() {
+        let remedy = rounds(500).report().findings.remove(0).remedy;
+        assert!(
+            remedy.starts_with("remove this wait, but only if") && remedy.contains("swaps buffers")
+        );
     }
 
     #[test]

@@ -4,9 +4,13 @@ use super::super::Run;
 use super::super::candidate::Candidate;
 use super::super::strife::Feud;
 use crate::FindingKind;
+use crate::remedy::Remedy;
 
-const PAD: &str = "pad what each thread writes to a cache line of its own, with #[repr(align(128))], \
-    or have each work on a local copy and store that once.";
+const PAD: Remedy = Remedy::new(
+    "pad what each thread writes to a cache line of its own, with #[repr(align(128))], or have \
+     each work on a local copy and store that once",
+    "nothing relies on the layout, or reads the value before that store",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     run.feuds(false).iter().map(candidate).collect()

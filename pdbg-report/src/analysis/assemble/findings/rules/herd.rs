@@ -8,11 +8,17 @@ use super::super::uses::Uses;
 use crate::FindingKind::InappropriateSync;
 use crate::analysis::terms::Source;
 use crate::figures::{count, share, time};
+use crate::remedy::Remedy;
 
 /// A broadcast wakes a herd if it wakes so many on average, and this share of them in vain.
 const HERD: f64 = 1.5;
 const IN_VAIN: f64 = 0.4;
-const REMEDY: &str = "wake only a thread that can go on: use notify_one(), with a condvar for each thing that is waited for.";
+const REMEDY: Remedy = Remedy::new(
+    "wake only a thread that can go on: use notify_one(), with a condvar for each thing that is \
+     waited for",
+    "each such change lets just one waiter go on, and any of them will do, which is not so at a \
+     shutdown",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     run.uses().filter(is_herd).filter_map(|uses| candidate(run, &uses)).collect()

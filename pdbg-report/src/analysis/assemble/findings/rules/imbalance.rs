@@ -9,13 +9,21 @@ use super::super::holdup::{Holdup, Shape};
 use crate::FindingKind::LoadImbalance;
 use crate::analysis::progress::Imbalance;
 use crate::analysis::waits::Class;
+use crate::remedy::Remedy;
 
 /// In a single race, the same code takes this many times as long on one core, for no reason seen.
 const ONE_RACE: f64 = 1.1;
 
-const EVEN_OUT: &str = "even out the shares of that work, for instance by dealing items out in turn and not in blocks.";
-const CUT_UP: &str =
-    "cut that work into smaller pieces, and let threads take them from a shared queue.";
+const ANY_ORDER: &str = "the results do not depend on the order or grouping of the items";
+const EVEN_OUT: Remedy = Remedy::new(
+    "even out the shares of that work, for instance by dealing items out in turn and not in \
+     blocks",
+    ANY_ORDER,
+);
+const CUT_UP: Remedy = Remedy::new(
+    "cut that work into smaller pieces, and let threads take them from a shared queue",
+    ANY_ORDER,
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let at_objects = run.holdups().filter_map(|(shape, holdup)| at_object(run, shape, &holdup));

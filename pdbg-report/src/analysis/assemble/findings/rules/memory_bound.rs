@@ -8,6 +8,7 @@ use super::super::candidate::{Candidate, Gain};
 use super::super::strife::phrase;
 use crate::analysis::memory::{Site, Tally, Walk};
 use crate::figures::{share, time};
+use crate::remedy::Remedy;
 use crate::{Confidence, ENOUGH_SAMPLES, FindingKind, Interval};
 
 /// Code is bound by memory if its stalls are sure to be this share of its time.
@@ -82,31 +83,53 @@ fn candidate(run: &Run<'_>, probe: &str, sites: Sites) -> Option<Candidate> {
         gain: Gain { is_predicted: false, ..gain },
         confidence: Confidence::Measured,
         message,
-        remedy: remedy.to_owned(),
+        remedy,
     })
 }
 
-fn advice(walk: Option<Walk>, faults: bool) -> (String, &'static str) {
+fn advice(walk: Option<Walk>, faults: bool) -> (String, Remedy) {
     let (how, remedy) = match walk {
         _ if faults => (
             "where new pages are first touched",
-            "allocate that memory once and reuse it, since each new page costs a fault.",
+            Remedy::new(
+                "allocate that memory once and reuse it, since each new page costs a fault",
+                "it is cleared wherever the code relies on fresh contents",
+            ),
         ),
         Some(Walk::Stride(bytes @ 128..)) => {
-            let remedy = "walk that data in the order of its layout, by swapping the loops or working in tiles.";
+            let remedy = Remedy::new(
+                "walk that data in the order of its layout, by swapping the loops or working in \
+                 tiles",
+                "the results do not depend on the order of the steps, as a floating-point sum \
+                 does",
+            );
             return (format!("which steps {bytes} bytes at a time"), remedy);
         }
         Some(Walk::Stream { .. } | Walk::Creep | Walk::Stride(_) | Walk::Block(_)) => (
             "which streams through more than the cache holds",
-            "do more in each pass over that data, or make its items smaller.",
+            Remedy::new(
+                "do more in each pass over that data, or make its items smaller",
+                "no pass needs the one before to have ended, and smaller items still hold every \
+                 value exactly",
+            ),
         ),
         Some(Walk::Chase) => (
             "where each load needs the one before",
-            "keep the items in one Vec in the order of their visits, or follow several chains at once.",
+            Remedy::new(
+                "keep the items in one Vec in the order of their visits, or follow several \
+                 chains at once",
+                "nothing relies on the items' addresses or indices, and the chains are \
+                 independent",
+            ),
         ),
         _ => (
             "whose addresses are scattered over more than the cache holds",
-            "sort or partition the accesses so that neighbours come together, or make the data smaller.",
+            Remedy::new(
+                "sort or partition the accesses so that neighbours come together, or make the \
+                 data smaller",
+                "the order of the accesses does not matter, and smaller items still hold every \
+                 value exactly",
+            ),
         ),
     };
     (how.to_owned(), remedy)

@@ -1,4 +1,5 @@
-//! The rules. Each file has one: its evidence, its words, its one edit, its gain and its tests.
+//! The rules. Each file has one: its evidence, its words, its one edit with the condition for
+//! that, its gain and its tests.
 //!
 //! To add one, write a function that hands in every candidate that it sees, and list it in [`ALL`].
 //! It need not know of the others, nor leave out what is too small.

@@ -8,6 +8,7 @@ use super::super::candidate::{Candidate, Gain, Line};
 use super::super::holdup::{Holdup, Shape};
 use crate::analysis::spins::Spin;
 use crate::figures::time;
+use crate::remedy::Remedy;
 use crate::{Confidence, FindingKind, ObjectKind, no_probe};
 
 /// With so many runnable threads to a core, a loss that was measured is put down to them.
@@ -109,7 +110,12 @@ fn candidate(run: &Run<'_>, gain: Gain, confidence: Confidence, evidence: String
         gain,
         confidence,
         message: format!("{evidence} They were mostly in {}.", run.code(probe)),
-        remedy: "start as many threads as std::thread::available_parallelism(), and share the work among those.".to_owned(),
+        remedy: Remedy::new(
+            "start as many threads as std::thread::available_parallelism(), and share the work \
+             among those",
+            "the results do not depend on their number, and no piece of work waits for one that \
+             would then have no thread",
+        ),
     }
 }
 

@@ -12,6 +12,7 @@ use crate::FindingKind::{InappropriateSync, LockContention};
 use crate::analysis::terms::Terms;
 use crate::analysis::waits::Class;
 use crate::figures::{count, time};
+use crate::remedy::Remedy;
 
 /// A hold of this many nanoseconds has code in it that could leave the lock.
 const LONG_HOLD: f64 = 2_000.0;
@@ -73,14 +74,21 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     let (how, remedy) = if sum(|polled| polled.looked) > kept_out {
         (
             "it got the lock far more often than anything could have changed".to_owned(),
-            "wait on a condvar or a channel, in place of the loop around try_lock().",
+            Remedy::new(
+                "wait on a condvar or a channel, in place of the loop around try_lock()",
+                "every change that the loop looks for will wake it, a request to stop included",
+            ),
         )
     } else {
         let between = if sum(|polled| polled.slept) > running { "sleeping" } else { "spinning" };
         let failed = count(uses.times(Times::Refused));
         (
             format!("try_lock() failed {failed} times, with only {between} in between"),
-            "call lock(), which sleeps until the lock is free and no longer.",
+            Remedy::new(
+                "call lock(), which sleeps until the lock is free and no longer",
+                "the loop never has to give up, and its thread holds no lock that the holder \
+                 may want",
+            ),
         )
     };
     let gain = Gain { wall, running, is_predicted: false };

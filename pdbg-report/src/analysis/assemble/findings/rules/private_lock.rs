@@ -5,9 +5,13 @@ use super::super::candidate::Candidate;
 use super::super::uses::{Use, Uses};
 use crate::FindingKind::UnnecessarySync;
 use crate::figures::{count, time};
+use crate::remedy::Remedy;
 
-const REMEDY: &str =
-    "let the thread own the data, or lock once outside the loop, and pass `&mut` down.";
+const REMEDY: Remedy = Remedy::new(
+    "let the thread own the data, or lock once outside the loop, and pass `&mut` down",
+    "no other thread needs it meanwhile, whatever the input, and nothing in the loop locks it \
+     again",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let is_needless =

@@ -7,6 +7,7 @@ use super::super::candidate::{Candidate, Line};
 use super::super::uses::Uses;
 use super::{contention, counter};
 use crate::figures::share;
+use crate::remedy::Remedy;
 use crate::{FindingKind, ObjectKind};
 
 /// At most this share of the holds change the content, and the rest cause this share of the waiting.
@@ -48,24 +49,34 @@ fn candidate(run: &Run<'_>, uses: &Uses<'_>) -> Option<Candidate> {
     gain.wall *=
         uses.spent(Spent::BlockingUnchanged).as_f64() / uses.all.account.totals.blocking.as_f64();
     let remedy = if uses.has_brief_holds() {
-        "give each thread its own copy or `Arc` of the data, since an RwLock gains little on holds this brief."
+        Remedy::new(
+            "give each thread its own copy or `Arc` of the data, since an RwLock gains little \
+             on holds this brief",
+            "a thread may go on with old data after a write, and those holds change nothing, \
+             even through `&self` as with a `Cell` or a connection",
+        )
     } else {
-        "make it an RwLock, and take read() where nothing is changed."
+        Remedy::new(
+            "make it an RwLock, and take read() where the guard is only read",
+            "those holds change nothing through `&self` either, as with a `Cell`, an atomic, a \
+             file or a connection, and keep nothing else to one thread at a time",
+        )
     };
     let changed = match (uses.times(Times::Changed), uses.times(Times::Held)) {
         (changed, held) if changed * 100 < held => "under 1%".to_owned(),
         (changed, held) => format!("only {}", share(changed, held)),
     };
     let evidence = format!(
-        "{} Its guard was dereferenced mutably in {changed} of the holds, so readers kept each other out. For {} of the waiting, it was held in {}.",
+        "{} Its guard was dereferenced mutably in {changed} of the holds, so the rest look like readers. For {} of the waiting, it was held in {}.",
         holdup.waiting(),
         blame.part(),
         blame.code()
     );
-    let mut candidate = blame.candidate(FindingKind::InappropriateSync, gain, &evidence, remedy);
+    let mut candidate =
+        blame.candidate(FindingKind::InappropriateSync, gain, &evidence, remedy.clone());
     // Most of what such a lock costs is in the caches, and not in its waits.
     candidate.gain.is_predicted &= !uses.has_brief_holds();
-    Some(Candidate { line: Line::of_object(uses.object), remedy: remedy.to_owned(), ..candidate })
+    Some(Candidate { line: Line::of_object(uses.object), remedy, ..candidate })
 }
 
 #[cfg(test)]
@@ -95,6 +106,19 @@ mod tests {
     fn writers_that_are_common_or_slow_are_contention() {
         assert_eq!(kinds(&holds::<Vec<u8>>(300, 80)), [LockContention]);
         assert_eq!(kinds(&holds::<Vec<u8>>(10, 20)), [LockContention]);
+    }
+
+    #[test]
+    fn a_struct_may_hide_a_cell_so_both_edits_have_a_condition() {
+        struct Journal(#[expect(dead_code)] std::cell::RefCell<Vec<u8>>);
+        for holding in [200 * MS, 1_000] {
+            let spent = [(Spent::Holding, holding), (Spent::BlockingUnchanged, 100 * MS)];
+            let mut report = take_turns::<Journal>(&[(Times::Held, 1_000)], &spent).report();
+            let remedy = report.findings.remove(0).remedy;
+            let (edit, condition) = remedy.split_once(", but only if ").unwrap();
+            assert_eq!(edit.starts_with("make it an RwLock"), holding > MS);
+            assert!(condition.contains("through `&self`"), "{remedy}");
+        }
     }
 
     #[test]

@@ -9,10 +9,14 @@ use super::super::holdup::{Holdup, Shape};
 use crate::FindingKind::SerialSection;
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::waits::Class;
+use crate::remedy::Remedy;
 
 /// A probe is part of the serial section if it has this share of the largest one's time.
 const PART: f64 = 0.2;
-const SPREAD: &str = "spread that work over the threads, or overlap it with theirs.";
+const SPREAD: Remedy = Remedy::new(
+    "spread that work over the threads, or overlap it with theirs",
+    "its parts may run in any order, and nothing that runs beside it uses the same data",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let at_objects = run.holdups().filter_map(|(shape, holdup)| while_others_wait(shape, &holdup));

@@ -11,6 +11,7 @@ use crate::analysis::spins::{Spin, Spot};
 use crate::analysis::stacks;
 use crate::analysis::terms::{Split, Terms};
 use crate::analysis::waits::Class;
+use crate::remedy::Remedy;
 use crate::{Confidence, FindingKind};
 
 /// Nothing is claimed from less than this, which is about ten samples.
@@ -63,7 +64,11 @@ fn candidate(run: &Run<'_>) -> Option<Candidate> {
     } else {
         (
             format!("{spinning} No other thread was running, so its holder may have been asleep."),
-            "use a pdbg::sync::Mutex, which frees the core and shows what the holder does.",
+            Remedy::new(
+                "use a pdbg::sync::Mutex, which frees the core and shows what the holder does",
+                "that atomic is a lock which its taker releases, and no signal handler or other \
+                 process takes it",
+            ),
         )
     };
     let parts: Vec<_> = spots.iter().map(|((node, _), spot)| (*node, lost(spot))).collect();

@@ -4,11 +4,15 @@ use super::super::Run;
 use super::super::candidate::Candidate;
 use super::super::holdup::{Holdup, Shape};
 use crate::FindingKind;
+use crate::remedy::Remedy;
 
 /// How far the scheduler falls short of sharing the cores evenly, from 0 to 1.
 const UNEVEN: f64 = 1.0 / 3.0;
-const DOUBLE: &str =
-    "run that stage on twice the threads, or move some of it to the threads that wait.";
+const DOUBLE: Remedy = Remedy::new(
+    "run that stage on twice the threads, or move some of it to the threads that wait",
+    "it keeps no state from one item to the next, and later stages do not need the items in \
+     order",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let at_stages = run.holdups().filter(|(shape, _)| *shape == Shape::Stage);

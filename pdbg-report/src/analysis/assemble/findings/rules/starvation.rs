@@ -10,14 +10,21 @@ use crate::FindingKind::{LoadImbalance, SerialSection};
 use crate::analysis::terms::{Source, Split, Terms};
 use crate::analysis::waits::{Class, Starved};
 use crate::no_probe;
+use crate::remedy::Remedy;
 
 /// With less of a core than this free during the sleeps, they cost no wall time.
 const FREE_CORE: f64 = 0.3;
 /// A probe is part of the serial section if it has this share of the largest one's time.
 const PART: f64 = 0.2;
-const SPREAD: &str = "make that work a parallel loop too, or overlap it with one through `join`.";
-const CUT_UP: &str = "cut that work into more and smaller jobs, so that there is always one to steal. \
-    If there are items enough, `.with_max_len(1)` lets each be stolen alone.";
+const SPREAD: Remedy = Remedy::new(
+    "make that work a parallel loop too, or overlap it with one through `join`",
+    "its parts may run in any order, and neither side of the `join` needs the other's results",
+);
+const CUT_UP: Remedy = Remedy::new(
+    "cut that work into more and smaller jobs, as with `.with_max_len(1)`, so that there is \
+     always one to steal",
+    "the results do not depend on how the items are grouped, as a floating-point sum does",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let starved = run.analysis.waits.starved.iter();

@@ -4,15 +4,27 @@ use super::super::Run;
 use super::super::candidate::Candidate;
 use super::super::strife::Feud;
 use crate::FindingKind;
+use crate::remedy::Remedy;
 
-const BORROW: &str = "clone the Arc once for each thread and lend it from there, since every clone and \
-    drop writes its count.";
-const READ_LESS: &str = "take the lock once for many reads, or give each thread its own copy of the data, \
-    since even a reader writes the lock's word.";
-const LOCK_LESS: &str =
-    "take the lock once for a batch of work, or give each thread its own data and merge it later.";
-const SPLIT: &str =
-    "give each thread its own copy to update, and combine them at the end or in batches.";
+const BORROW: Remedy = Remedy::new(
+    "clone the Arc once for each thread and lend it from there, since every clone and drop \
+     writes its count",
+    "the Arc is not replaced meanwhile, and nothing relies on its count or on an early drop",
+);
+const READ_LESS: Remedy = Remedy::new(
+    "take the lock once for many reads, or give each thread its own copy of the data, since \
+     even a reader writes the lock's word",
+    "those reads need not see a write that comes meanwhile, and none of them locks it again",
+);
+const LOCK_LESS: Remedy = Remedy::new(
+    "take the lock once for a batch of work, or give each thread its own data and merge it \
+     later",
+    "no thread needs to see another's updates at once, and nothing in the batch locks it again",
+);
+const SPLIT: Remedy = Remedy::new(
+    "give each thread its own copy to update, and combine them at the end or in batches",
+    "no thread acts on the current value, as it does on an id, a limit or a flag",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     run.feuds(true).iter().map(|feud| candidate(run, feud)).collect()

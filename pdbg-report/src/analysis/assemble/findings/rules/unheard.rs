@@ -7,8 +7,13 @@ use super::super::candidate::Candidate;
 use super::super::uses::{Use, Uses};
 use crate::FindingKind::UnnecessarySync;
 use crate::figures::{count, time};
+use crate::remedy::Remedy;
 
-const REMEDY: &str = "notify only when a thread is waiting: have waiters set a flag under the lock, and clear it here.";
+const REMEDY: Remedy = Remedy::new(
+    "notify only when a thread is waiting: have it set a flag under the lock before each wait, \
+     and take that flag here under the same lock",
+    "just one thread waits at a time. Several need a count in place of the flag",
+);
 
 pub(super) fn find(run: &Run<'_>) -> Vec<Candidate> {
     let is_costly = |uses: &Uses<'_>| uses.spent(Spent::Unheard).as_f64() >= run.worthwhile();
