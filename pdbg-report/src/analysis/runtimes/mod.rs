@@ -174,7 +174,10 @@ impl Runtimes {
                 self.waiting(id, at, node, Evidence::Counted, catalog);
             }
             Event::Wait { node, instance, since, .. } => {
-                self.note_hand_over(id, node, instance, since, catalog);
+                if let Some((_, waker, ..)) = self.caller.and_then(|_| self.signal(instance, since))
+                {
+                    self.note_hand_over(waker, id, node, catalog);
+                }
                 self.woke(id, node, instance, since, catalog);
             }
             _ => {}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Fact, Instance, NodeId, SiteId, ThreadId};
+use pdbg_core::record::{Event, Fact, NodeId, SiteId, ThreadId};
 
 use super::pools::PoolId;
 use super::{Blocking, Member, Owner, Runtimes};
@@ -78,21 +78,19 @@ impl Runtimes {
         self.starting.insert(id, Member::default());
     }
 
-    /// A thread's wait at `node` has ended. If it was a stranger's wait for work, and the part ended
-    /// it, the part is using the pool that this thread is in.
+    /// `waker` has ended a thread's wait at `node`. If the part has so ended a stranger's wait for
+    /// work, the part is using the pool that this thread is in.
     pub(super) fn note_hand_over(
         &mut self,
+        waker: ThreadId,
         id: ThreadId,
         node: NodeId,
-        at: Instance,
-        since: Nanos,
         catalog: &Catalog,
     ) {
         let is_in_job = || catalog.path(node).any(|node| catalog.node(node).closure.is_some());
         if self.is_stranger(id)
             && catalog.node(node).role == Some(Role::Work)
             && !is_in_job()
-            && let Some((_, waker, ..)) = self.signal(at, since)
             && self.members.get(&waker).is_some_and(|waker| !waker.is_stranger)
         {
             self.used_pools.insert(self.pool_around(id));
