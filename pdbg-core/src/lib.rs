@@ -30,6 +30,8 @@ mod polled;
 #[cfg(feature = "recorder")]
 mod probe;
 #[cfg(feature = "recorder")]
+mod program;
+#[cfg(feature = "recorder")]
 mod run;
 #[cfg(feature = "recorder")]
 mod site;

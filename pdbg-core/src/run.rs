@@ -89,6 +89,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
         return;
     }
     let _errno = platform::keep_errno();
+    crate::program::name();
     clock::start(mode == Mode::Active);
     platform::prepare(mode);
     let passive = match mode {

@@ -107,12 +107,8 @@ impl Collector {
         let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
         let (cores, visible_cores) = platform::cores();
         let unreliable = self.batch.catalog.sites().filter(|site| site.unreliable.load(Relaxed));
-        // Linux forgets the program's path when the main thread ends.
-        let program =
-            std::env::current_exe().ok().or_else(|| std::env::args_os().next().map(Into::into));
-        let program = program.unwrap_or_default();
         RunFacts {
-            program: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            program: crate::program::name().to_owned(),
             debug_build: env!("PDBG_PROFILE") == "debug",
             start: Nanos::ZERO,
             end,
