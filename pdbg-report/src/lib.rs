@@ -32,7 +32,11 @@ mod order;
 #[cfg(any(feature = "analysis", feature = "gate"))]
 mod remedy;
 #[cfg(feature = "render")]
+mod target;
+#[cfg(feature = "render")]
 pub mod text;
 
 #[cfg(feature = "analysis")]
 pub use analysis::Analysis;
+#[cfg(feature = "render")]
+pub use target::Target;

@@ -3,6 +3,7 @@
 #[cfg(feature = "criterion")]
 mod benchmark;
 mod budget;
+mod metrics;
 mod output;
 mod scopes;
 mod settings;
@@ -87,6 +88,7 @@ fn tick() {
         with_pipeline(|pipeline| pipeline.sinks.whole.keep_detail(false));
     }
     if is_due {
+        metrics::expect_more(settings);
         write_files(settings);
     }
 }
@@ -97,7 +99,7 @@ fn with_trace<R>(settings: &Settings, work: impl FnOnce(&mut Stream) -> R) -> Op
 }
 
 fn write_files(settings: &Settings) -> Option<Report> {
-    let (report, rest) = report()?;
+    let (report, rest) = report(metrics::name_waits)?;
     output::write_files(&report, settings, &|file| {
         with_trace(settings, |stream| stream.write(&rest, &report, file)).unwrap_or(Ok(()))
     });
@@ -122,17 +124,18 @@ fn finish() {
 
 pub(crate) fn snapshot() -> Option<Report> {
     // It allocates all along, and the last report could not do without a lock of the allocator's.
-    let whole = || Some(pdbg_core::contain(report)??.0);
+    let whole = || Some(pdbg_core::contain(|| report(|_| ()))??.0);
     pdbg_core::is_recording().then(|| pdbg_core::uninterrupted(whole))?
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
 /// a thread that is still running may ask for one. With it comes what the trace still lacks.
-fn report() -> Option<(Report, Timeline)> {
+fn report(prepare: fn(&mut Analysis)) -> Option<(Report, Timeline)> {
     let (closing, mut analysis) =
         with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
     analysis.end_threads(closing.records, &closing.run);
     let rest = analysis.take_detail();
+    prepare(&mut analysis);
     Some((assemble(analysis, Vec::new(), &closing.run), rest))
 }
 

@@ -6,13 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use pdbg_core::Outlet;
-use pdbg_report::export::prometheus;
-use pdbg_report::{Report, html, json, text};
+use pdbg_report::{Report, Target, html, json, text};
 
 use super::settings::Settings;
-
-/// The kernel follows no more symbolic links than this either.
-const MOST_LINKS: usize = 40;
 
 type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
@@ -44,7 +40,7 @@ pub(super) fn write_files(report: &Report, settings: &Settings, trace: Content<'
     let files: [(_, _, Content<'_>); 4] = [
         ("PDBG_JSON", &settings.json, &|file| json::write(report, file)),
         ("PDBG_HTML", &settings.html, &page),
-        ("PDBG_PROMETHEUS", &settings.prometheus, &|file| prometheus::write(report, file)),
+        ("PDBG_PROMETHEUS", &settings.prometheus, &|file| super::metrics::write(report, file)),
         ("PDBG_TRACE", &settings.trace, trace),
     ];
     for ((variable, path, content), complained) in files.into_iter().zip(&COMPLAINED) {
@@ -96,41 +92,4 @@ pub(super) fn write_file(
     fill(Outlet::file(file))
         .and_then(|()| fs::rename(&temporary, &path))
         .inspect_err(|_| _ = fs::remove_file(&temporary))
-}
-
-/// What a path leads to.
-enum Target {
-    /// One of the process's own, as with `/dev/stdout`. Its file holds what the host wrote.
-    Descriptor(i32),
-    /// A pipe, a device, or anything else that is not ours to replace.
-    InPlace,
-    /// A regular or absent file.
-    Replaceable(PathBuf),
-}
-
-impl Target {
-    fn of(path: &Path) -> Self {
-        Self::follow(path.to_owned()).unwrap_or(Self::InPlace)
-    }
-
-    fn follow(mut path: PathBuf) -> Option<Self> {
-        for _ in 0..MOST_LINKS {
-            let own =
-                ["/dev/fd", "/proc/self/fd"].iter().find_map(|all| path.strip_prefix(all).ok());
-            if let Some(number) = own.and_then(|number| number.to_str()?.parse().ok()) {
-                return Some(Self::Descriptor(number));
-            }
-            if path.starts_with("/proc") {
-                return None;
-            }
-            match fs::symlink_metadata(&path) {
-                Ok(found) if found.is_symlink() => {
-                    path = path.parent()?.join(fs::read_link(&path).ok()?)
-                }
-                Ok(found) if !found.is_file() => return None,
-                _ => return Some(Self::Replaceable(path)),
-            }
-        }
-        None
-    }
 }

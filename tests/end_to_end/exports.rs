@@ -60,6 +60,39 @@ fn a_process_that_is_killed_leaves_whole_files() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_services_series_go_on_unbroken_when_its_file_is_deleted() {
+    let mut fixture = exporting("service").env("PDBG_EVERY", "20ms");
+    let mut command = Command::new(fixture.directory.join("service"));
+    fs::hard_link(fixture.command.get_program(), command.get_program()).unwrap();
+    let settings = [("PDBG_PROMETHEUS", "metrics.prom"), ("PDBG_EVERY", "20ms")];
+    command.arg("service").env_clear().envs(settings).current_dir(&fixture.directory);
+    command.stdout(File::create(fixture.directory.join("stdout")).unwrap());
+    command.stderr(File::create(fixture.directory.join("stderr")).unwrap());
+    fixture.command = command;
+    let run = fixture.run();
+    assert!(run.status.success() && !run.stderr.contains("(deleted)"), "{}", run.stderr);
+
+    let writes: Vec<_> = run.stdout.trim_end().split("\n\n").map(samples).collect();
+    assert_eq!(writes.len(), 3);
+    assert!(writes[0].keys().any(|series| series.contains("object=\"park ")), "{writes:#?}");
+    assert!(writes[2].keys().all(|series| series.contains("{program=\"service\"")));
+    for [earlier, later] in writes.array_windows() {
+        for (series, before) in earlier {
+            let after = later.get(series).unwrap_or_else(|| panic!("{series} has vanished"));
+            assert!(after >= before || !series.contains("_total{"), "{series} has fallen");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn samples(metrics: &str) -> std::collections::BTreeMap<&str, f64> {
+    let samples = metrics.lines().filter(|line| !line.starts_with('#'));
+    let samples = samples.filter_map(|line| line.rsplit_once(' '));
+    samples.map(|(series, number)| (series, number.parse().unwrap())).collect()
+}
+
+#[test]
 fn each_file_that_cannot_be_written_gets_one_line() {
     let fixture = exporting("labels").env("PDBG_EVERY", "20ms");
     let run = fixture.env("PDBG_TRACE", "no/trace").env("PDBG_PROMETHEUS", "no/metrics").run();

@@ -159,14 +159,15 @@ impl Catalog {
     }
 
     /// Finds the lines of the hidden waits that are `worth_it`. Several stacks may come to one row.
+    /// A second call changes nothing.
     pub(super) fn locate(
         &mut self,
         worth_it: impl Fn(ObjectId) -> bool,
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) {
-        let mut stacks: Vec<_> = self.stacks.iter().collect();
-        stacks.order_by_key(|&(_, &id)| id);
-        for (stack, &id) in stacks {
+        let mut stacks: Vec<_> = self.stacks.drain().collect();
+        stacks.order_by_key(|&(_, id)| id);
+        for (stack, id) in stacks {
             let info = &mut self.objects[id.0 as usize];
             if worth_it(id) {
                 *info = stack.place(symbols);

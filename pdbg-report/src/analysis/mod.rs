@@ -146,6 +146,12 @@ impl Analysis {
         ends.into_iter().for_each(|record| self.feed(record));
     }
 
+    /// Names every hidden wait by its line now, however brief it was, and keeps `finish` from naming
+    /// it again. Call it after [`end_threads`](Self::end_threads).
+    pub fn name_waits(&mut self, symbols: &dyn Fn(u64) -> Vec<Frame>) {
+        assemble::locate_waits(self, Nanos::ZERO, symbols);
+    }
+
     /// What a report should say if `symbols` stopped answering, for lack of time.
     pub fn note_on_slow_symbols() -> Note {
         let message = "The lines of some less costly code, as the line tables are slow to read.";

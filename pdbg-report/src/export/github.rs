@@ -10,6 +10,9 @@ use crate::{Finding, Outcome, Report};
 /// GitHub shows no more of one level for a step.
 const MOST: usize = 10;
 
+/// Turns the path of a file, as a report or a budget has it, into that from the repository's root.
+pub type Locate<'a> = &'a dyn Fn(&str) -> String;
+
 struct Annotation<'a> {
     title: String,
     /// Nothing if it is not known.
@@ -19,29 +22,38 @@ struct Annotation<'a> {
 }
 
 /// Writes a warning for each finding, or else a notice that there is none.
-pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
+pub fn write(report: &Report, locate: Locate<'_>, mut out: impl Write) -> io::Result<()> {
     if report.findings.is_empty() {
         let notice = Annotation::general("pdbg", format!("No finding in {}.", report.program));
-        return write_all("notice", [notice], &mut out);
+        return write_all("notice", [notice], locate, &mut out);
     }
     let warning = |finding| Annotation::of(finding, &text::gain(finding, report.wall_ns));
-    write_all("warning", report.findings.iter().map(warning), &mut out)
+    write_all("warning", report.findings.iter().map(warning), locate, &mut out)
 }
 
 /// Writes an error on each line of a budget that the report with this name has exceeded.
-pub fn write_outcomes(report: &str, outcomes: &[Outcome], mut out: impl Write) -> io::Result<()> {
+pub fn write_outcomes(
+    report: &str,
+    outcomes: &[Outcome],
+    locate: Locate<'_>,
+    mut out: impl Write,
+) -> io::Result<()> {
     let errors = outcomes.iter().filter(|outcome| !outcome.met).map(|outcome| Annotation {
         title: format!("Over budget: {report}"),
         file: &outcome.file,
         line: outcome.line,
         message: outcome.message.clone(),
     });
-    write_all("error", errors, &mut out)
+    write_all("error", errors, locate, &mut out)
 }
 
 /// Writes each workload's verdict, and a warning for each finding that is new.
 #[cfg(feature = "gate")]
-pub fn write_comparison(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
+pub fn write_comparison(
+    comparison: &Comparison,
+    locate: Locate<'_>,
+    mut out: impl Write,
+) -> io::Result<()> {
     let with = |verdict| {
         let workloads = comparison.workloads.iter().filter(move |it| it.verdict == verdict);
         workloads.map(|workload| {
@@ -51,9 +63,9 @@ pub fn write_comparison(comparison: &Comparison, mut out: impl Write) -> io::Res
     };
     let findings = comparison.workloads.iter().flat_map(|workload| &workload.new_findings);
     let findings = findings.map(|finding| Annotation::of(finding, "new in this change"));
-    write_all("error", with(Verdict::Slower), &mut out)?;
-    write_all("warning", findings.chain(with(Verdict::Inconclusive)), &mut out)?;
-    write_all("notice", with(Verdict::Pass), &mut out)
+    write_all("error", with(Verdict::Slower), locate, &mut out)?;
+    write_all("warning", findings.chain(with(Verdict::Inconclusive)), locate, &mut out)?;
+    write_all("notice", with(Verdict::Pass), locate, &mut out)
 }
 
 impl<'a> Annotation<'a> {
@@ -75,6 +87,7 @@ impl<'a> Annotation<'a> {
 fn write_all<'a>(
     level: &str,
     annotations: impl IntoIterator<Item = Annotation<'a>>,
+    locate: Locate<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut annotations: Vec<_> = annotations.into_iter().collect();
@@ -86,8 +99,8 @@ fn write_all<'a>(
     for Annotation { title, file, line, message } in annotations {
         let place = match (file, line) {
             ("", _) => String::new(),
-            (file, 0) => format!("file={},", property(file)),
-            (file, line) => format!("file={},line={line},", property(file)),
+            (file, 0) => format!("file={},", property(&locate(file))),
+            (file, line) => format!("file={},line={line},", property(&locate(file))),
         };
         writeln!(out, "::{level} {place}title={}::{}", property(&title), data(&message))?;
     }

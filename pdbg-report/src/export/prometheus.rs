@@ -6,6 +6,12 @@ use std::io::{self, Write};
 use crate::text::escape;
 use crate::{Report, Time};
 
+/// The gauges whose series come and go with the report's rows. One whose row has gone is zero.
+const TRANSIENT: [&str; 2] = ["finding_lost_seconds", "wait_cause_seconds"];
+/// Such a gauge takes no new series beyond so many. A finding may be named after a thread, so a
+/// service that keeps starting threads would otherwise grow without end.
+const MOST_TRANSIENT: usize = 10_000;
+
 /// One metric. Series that have the same labels are summed, since the format allows no two.
 struct Family {
     name: &'static str,
@@ -13,6 +19,7 @@ struct Family {
     series: BTreeMap<String, f64>,
 }
 
+/// The metrics of one report.
 struct Metrics {
     program: String,
     families: Vec<Family>,
@@ -20,21 +27,76 @@ struct Metrics {
 
 type Labels<'a> = &'a [(&'a str, &'a str)];
 
+/// The metrics of a run that goes on. From one update to the next, no counter falls and no series
+/// vanishes.
+#[derive(Default)]
+pub struct Exposition {
+    families: Vec<Family>,
+}
+
 /// Writes the run so far. A name that ends in `_total` is a counter, and any other a gauge.
-pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
-    let mut metrics = Metrics { program: value(&report.program), families: Vec::new() };
-    metrics.of_run(report);
-    metrics.of_probes(report);
-    metrics.of_waits(report);
-    metrics.of_transactions(report);
-    for Family { name, help, series } in metrics.families {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        writeln!(out, "# HELP pdbg_{name} {help}\n# TYPE pdbg_{name} {kind}")?;
-        for (labels, number) in series {
-            writeln!(out, "pdbg_{name}{{{labels}}} {number}")?;
+pub fn write(report: &Report, out: impl Write) -> io::Result<()> {
+    let mut exposition = Exposition::new();
+    exposition.update(report);
+    exposition.write(out)
+}
+
+impl Exposition {
+    /// One with no series yet.
+    pub const fn new() -> Self {
+        Self { families: Vec::new() }
+    }
+
+    /// Takes in a later report of the same run.
+    pub fn update(&mut self, report: &Report) {
+        let mut metrics = Metrics { program: value(&report.program), families: Vec::new() };
+        metrics.of_run(report);
+        metrics.of_probes(report);
+        metrics.of_waits(report);
+        metrics.of_transactions(report);
+        for family in self.families.iter_mut().filter(|family| TRANSIENT.contains(&family.name)) {
+            family.series.values_mut().for_each(|number| *number = 0.0);
+        }
+        for new in metrics.families {
+            match self.families.iter_mut().find(|family| family.name == new.name) {
+                Some(family) => family.update(new),
+                None => self.families.push(new),
+            }
         }
     }
-    Ok(())
+
+    /// Writes every series that there has been.
+    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
+        for family @ Family { name, help, series } in &self.families {
+            let kind = if family.is_counter() { "counter" } else { "gauge" };
+            writeln!(out, "# HELP pdbg_{name} {help}\n# TYPE pdbg_{name} {kind}")?;
+            for (labels, number) in series {
+                writeln!(out, "pdbg_{name}{{{labels}}} {number}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Family {
+    fn is_counter(&self) -> bool {
+        self.name.ends_with("_total")
+    }
+
+    fn update(&mut self, new: Self) {
+        let (is_counter, is_transient) = (self.is_counter(), TRANSIENT.contains(&self.name));
+        for (labels, number) in new.series {
+            let is_full = is_transient && self.series.len() >= MOST_TRANSIENT;
+            match self.series.get_mut(&labels) {
+                // A later estimate may move time elsewhere, and Prometheus takes any fall for a
+                // restart. So the counter stands still until the estimate has caught up.
+                Some(old) if is_counter => *old = old.max(number),
+                Some(old) => *old = number,
+                None if is_full => {}
+                None => _ = self.series.insert(labels, number),
+            }
+        }
+    }
 }
 
 fn value(text: &str) -> String {

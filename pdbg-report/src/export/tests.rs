@@ -1,5 +1,6 @@
 //! Each export of an invented run, whose labels would all do harm if they were not escaped.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use pdbg_core::record::ObjectKind::Mutex;
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::*;
 use crate::analysis::tests::trace::{MS, Trace};
 use crate::text::markdown;
-use crate::{Outcome, Report};
+use crate::{Finding, Outcome, Report};
 
 const LOCK: &str = "a\"b\\;|%\r\n::error::<i> 7";
 
@@ -67,7 +68,7 @@ fn markdown_has_no_markup_of_the_users() {
 
 #[test]
 fn an_annotation_is_one_line() {
-    let text = export(|report, out| github::write(report, out));
+    let text = export(|report, out| github::write(report, &str::to_owned, out));
     assert!(
         text.starts_with("::warning file=src/t.rs,line=2,title=Lock contention%3A about 1.67x")
     );
@@ -83,7 +84,7 @@ fn no_more_annotations_are_written_than_are_shown() {
         message: "5%".to_owned(),
     };
     let outcomes: Vec<_> = (1..=13).map(outcome).collect();
-    let text = export(|_, out| github::write_outcomes("r.json", &outcomes, out));
+    let text = export(|_, out| github::write_outcomes("r.json", &outcomes, &str::to_owned, out));
     let lines: Vec<_> = text.lines().collect();
     assert_eq!(lines[0], "::error file=a%2Cb%3A.toml,line=2,title=Over budget%3A r.json::5%25");
     assert!(matches!(lines[9..], [last] if last.starts_with("::error title=And 3 more::")));
@@ -109,4 +110,53 @@ fn prometheus_gets_each_series_once() {
         text.lines().filter(|line| line.starts_with("pdbg_object_wait_s")).collect();
     let labels = r#"{program="t",object="a\"b\\;|%\\r\n::error::<i> 7",kind="mutex"}"#;
     assert_eq!(waits, [format!("pdbg_object_wait_seconds_total{labels} 0.16")]);
+}
+
+fn series(exposition: &prometheus::Exposition) -> BTreeMap<String, f64> {
+    let mut text = Vec::new();
+    exposition.write(&mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    let samples = text.lines().filter(|line| !line.starts_with('#'));
+    let samples = samples.filter_map(|line| line.rsplit_once(' '));
+    samples.map(|(series, number)| (series.to_owned(), number.parse().unwrap())).collect()
+}
+
+#[test]
+fn a_lower_estimate_lowers_no_counter_and_a_row_that_goes_keeps_its_series() {
+    let (first, mut exposition) = (report(), prometheus::Exposition::new());
+    exposition.update(&first);
+    let before = series(&exposition);
+
+    let mut second = Report { wall_ns: 2 * first.wall_ns, cores: 1, ..first.clone() };
+    (second.findings, second.waits, second.objects) = Default::default();
+    (second.time.sync_ns, second.efficiency) = (1, None);
+    second.probes.iter_mut().for_each(|probe| probe.own = Default::default());
+    exposition.update(&second);
+    let after = series(&exposition);
+
+    assert!(before.keys().eq(after.keys()));
+    let changed = after.iter().filter(|&(series, number)| before[series] != *number);
+    let changed = changed.map(|(series, &number)| (series.split('{').next().unwrap(), number));
+    let expected = [
+        ("pdbg_cores", 1.0),
+        ("pdbg_finding_lost_seconds", 0.0),
+        ("pdbg_findings", 0.0),
+        ("pdbg_wait_cause_seconds", 0.0),
+        ("pdbg_wall_seconds_total", 0.3),
+    ];
+    assert_eq!(changed.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn findings_of_ever_new_threads_do_not_grow_the_exposition_for_ever() {
+    let (mut report, mut exposition) = (report(), prometheus::Exposition::new());
+    let finding = report.findings.remove(0);
+    let sizes = [0, 1, 2].map(|write| {
+        let of_thread =
+            |number| Finding { subject: format!("{write}-{number}"), ..finding.clone() };
+        report.findings = (0..6_000).map(of_thread).collect();
+        exposition.update(&report);
+        series(&exposition).keys().filter(|series| series.contains("finding_lost")).count()
+    });
+    assert_eq!(sizes, [6_000, 10_000, 10_000]);
 }

@@ -2,9 +2,11 @@
 
 #![cfg(unix)]
 
+mod annotations;
 mod commands;
 mod files;
 mod harness;
+mod outputs;
 mod pages;
 mod project;
 mod revisions;

@@ -33,6 +33,8 @@ use crate::{
 
 /// Stalls are worth the reading of symbols if they take so long, and this share of the running time.
 const NOTABLE_STALLS: (Nanos, f64) = (Nanos::millis(20), 0.02);
+/// Reading line tables can take a good part of a second, which less waiting than this is not worth.
+const NOTABLE_WAITS: Nanos = Nanos::millis(1);
 
 pub(super) fn report(
     mut analysis: Analysis,
@@ -40,7 +42,7 @@ pub(super) fn report(
     symbols: &dyn Fn(u64) -> Vec<Frame>,
 ) -> Report {
     analysis.rows.rows.order_by_key(|row| row.first);
-    locate_waits(&mut analysis, symbols);
+    locate_waits(&mut analysis, NOTABLE_WAITS, symbols);
     let chronicle = std::mem::take(&mut analysis.chronicle);
     let Analysis { catalog, threads, rows: ended, stalls, .. } = &analysis;
     let no_memory = notes::why_no_memory(run, stalls);
@@ -148,16 +150,17 @@ pub(super) fn report(
     report
 }
 
-/// Reading line tables can take a good part of a second, which a few brief waits are not worth.
-fn locate_waits(
+/// Finds the lines of hidden waits, if those took at `least` so long in all.
+pub(super) fn locate_waits(
     Analysis { catalog, rows, .. }: &mut Analysis,
+    least: Nanos,
     symbols: &dyn Fn(u64) -> Vec<Frame>,
 ) {
     let uses = rows.rows.iter().flat_map(|row| &row.accounts);
     let waits = uses.filter_map(|(&node, account)| Some((catalog.object_at(node)?, account.wait)));
     let waits: Vec<_> =
         waits.filter(|&(object, _)| catalog.object(object).file.is_empty()).collect();
-    let worth_it = waits.iter().map(|wait| wait.1).sum::<Nanos>() >= Nanos::millis(1);
+    let worth_it = waits.iter().map(|wait| wait.1).sum::<Nanos>() >= least;
     let used: BTreeSet<_> = waits.into_iter().map(|wait| wait.0).collect();
     catalog.locate(|object| worth_it && used.contains(&object), symbols);
 }

@@ -140,3 +140,27 @@ fn an_estimate_that_is_too_high_takes_nothing_from_a_call_that_was_timed() {
     let times: Vec<_> = trace.report().probes.iter().map(|probe| parts(probe.own)[0]).collect();
     assert_eq!(times, [200.0, 10.0]);
 }
+
+#[test]
+fn a_hidden_wait_that_is_named_beforehand_has_one_name_however_long_it_was() {
+    use pdbg_core::record::Frame;
+
+    let (function, file) = ("t::idle".to_owned(), "src/t.rs".to_owned());
+    let symbols =
+        |_| vec![Frame { function: function.clone(), file: file.clone(), line: 9, address: 0 }];
+    let name = |wait, is_named| {
+        let mut trace = Trace::new(1);
+        let park = trace.hidden("std::thread::park", "t::idle");
+        trace.on(0).waits(park, wait);
+        let (records, closing, run) = trace.records();
+        let mut analysis = crate::Analysis::default();
+        records.into_iter().for_each(|record| analysis.feed(record));
+        analysis.end_threads(closing, &run);
+        if is_named {
+            analysis.name_waits(&symbols);
+        }
+        analysis.finish(Vec::new(), &run, &|_| Vec::new()).objects.remove(0).name
+    };
+    assert_eq!([1_000, 10 * MS].map(|wait| name(wait, true)), ["park at src/t.rs:9"; 2]);
+    assert_eq!(name(1_000, false), "park in t::idle");
+}

@@ -44,7 +44,11 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
     output::write(None, |out, styled| match arguments.format {
         VerdictFormat::Text => text::write_comparison(&comparison, styled, out),
         VerdictFormat::Markdown => text::markdown::write_comparison(&comparison, out),
-        VerdictFormat::Github => github::write_comparison(&comparison, out),
+        VerdictFormat::Github => github::write_comparison(
+            &comparison,
+            &crate::repository::for_comparison(&comparison, arguments),
+            out,
+        ),
     })?;
     if let Some(path) = &arguments.json {
         output::write(Some(path), |out, _| {

@@ -9,7 +9,7 @@ use pdbg_report::{Budget, Report, gate, html, json};
 
 use crate::arguments::{Check, Format, Merge, Render, VerdictFormat};
 use crate::failure::{Failure, Result};
-use crate::{output, page};
+use crate::{output, page, repository};
 
 pub fn report(arguments: &Render) -> Result<ExitCode> {
     let report = gate::read(&arguments.file)?;
@@ -31,7 +31,7 @@ pub fn report(arguments: &Render) -> Result<ExitCode> {
         Format::Chrome => chrome::write(&report, out),
         Format::Folded => folded::write(&report, out),
         Format::Markdown => markdown::write(&report, out),
-        Format::Github => github::write(&report, out),
+        Format::Github => github::write(&report, &repository::for_report(&report, arguments), out),
         Format::Bencher => bencher::write(&report, out),
         Format::Prometheus => prometheus::write(&report, out),
     })?;
@@ -59,7 +59,7 @@ pub fn check(arguments: &Check) -> Result<ExitCode> {
             }
             VerdictFormat::Markdown => markdown::write_outcomes(&verdict, &outcomes, out),
             VerdictFormat::Github => {
-                github::write_outcomes(&name, &outcomes, &mut *out)?;
+                github::write_outcomes(&name, &outcomes, &repository::of_argument, &mut *out)?;
                 writeln!(out, "{verdict}")
             }
         })?;

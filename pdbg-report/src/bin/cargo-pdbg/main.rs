@@ -1,6 +1,6 @@
 //! `cargo pdbg`: runs a program under pdbg, and renders, checks, compares and merges its reports.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod arguments;
 mod cargo;
@@ -13,6 +13,7 @@ mod output;
 mod package;
 mod page;
 mod program;
+mod repository;
 mod run;
 mod scale;
 mod signals;

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use pdbg_report::Target;
 use pdbg_report::text::escape;
 
 use crate::failure::{Doing, Result};
@@ -25,28 +26,65 @@ pub fn write(
         let mut out = BufWriter::new(out);
         content(&mut out, styled).and_then(|()| out.flush())
     };
-    if let Some(path) = path {
-        return replace(path, |file| fill(file, false))
-            .doing(format_args!("write {}", path.display()));
-    }
-    let is_plain = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || env::var_os("TERM").is_some_and(|term| term == "dumb");
-    match fill(&mut io::stdout().lock(), !is_plain && io::stdout().is_terminal()) {
+    let result = match path {
+        Some(path) => write_file(path, |file| fill(file, false)),
+        None => fill(&mut io::stdout().lock(), may_style()),
+    };
+    match (result, path) {
         // As under `| head`. The verdict stands.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.doing("write to standard output"),
+        (Err(error), _) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        (result, Some(path)) => result.doing(format_args!("write {}", path.display())),
+        (result, None) => result.doing("write to standard output"),
     }
 }
 
-/// Replaces a file in one step, so that a failure loses nothing. A link or device is written through.
-fn replace(path: &Path, content: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let old = fs::symlink_metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return content(&mut File::create(path)?);
+fn may_style() -> bool {
+    let is_plain = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || env::var_os("TERM").is_some_and(|term| term == "dumb");
+    !is_plain && io::stdout().is_terminal()
+}
+
+/// Only a regular file is replaced. Anything else keeps what it holds, and gets `content` after that.
+fn write_file(path: &Path, content: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    match Target::of(path) {
+        #[cfg(unix)]
+        Target::Descriptor(number) => content(&mut inherited(number)?),
+        Target::Replaceable(file) => replace(&file, content),
+        _ => content(&mut File::options().append(true).open(path)?),
     }
+}
+
+/// A copy of a descriptor that the command was started with. It shares the position that the shell's
+/// other writes go by, as the file opened anew would not.
+#[cfg(unix)]
+fn inherited(number: i32) -> io::Result<File> {
+    use rustix::io::{Errno, FdFlags, fcntl_getfd};
+
+    fs::symlink_metadata(format!("/dev/fd/{number}"))
+        .or_else(|_| fs::symlink_metadata(format!("/proc/self/fd/{number}")))?;
+    #[expect(unsafe_code, reason = "std has no safe way to name a descriptor by its number")]
+    // SAFETY: it is open, as was just seen, and no other thread of the command closes descriptors.
+    let descriptor = unsafe { std::os::fd::BorrowedFd::borrow_raw(number) };
+    // One that closes on `exec` is the command's own, and not what the user meant.
+    if fcntl_getfd(descriptor)?.contains(FdFlags::CLOEXEC) {
+        return Err(Errno::BADF.into());
+    }
+    descriptor.try_clone_to_owned().map(File::from)
+}
+
+/// Replaces a file in one step, so that a failure loses nothing.
+fn replace(path: &Path, content: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
     let directory = path.parent().unwrap_or(path);
     // Not `tempfile_in`, whose files only their owner can read.
-    let mut file = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
+    let mut file = match tempfile::Builder::new().make_in(directory, |path| File::create_new(path))
+    {
+        // The file may be ours though its directory is not.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && old.is_some() => {
+            return content(&mut File::create(path)?);
+        }
+        made => made?,
+    };
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
