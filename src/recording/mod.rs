@@ -3,6 +3,7 @@
 #[cfg(feature = "criterion")]
 mod benchmark;
 mod budget;
+mod metrics;
 mod output;
 mod scopes;
 mod settings;
@@ -83,6 +84,7 @@ fn tick() {
         with_pipeline(|pipeline| pipeline.sinks.whole.keep_detail(false));
     }
     if is_due {
+        metrics::expect_more(settings);
         write_files(settings, None);
     }
 }
@@ -93,7 +95,7 @@ fn with_trace<R>(settings: &Settings, work: impl FnOnce(&mut Stream) -> R) -> Op
 }
 
 fn write_files(settings: &Settings, cut_short: Option<CutShort>) -> Option<Report> {
-    let (report, rest) = report(cut_short)?;
+    let (report, rest) = report(cut_short, metrics::name_waits)?;
     output::write_files(&report, settings, &|file| {
         with_trace(settings, |stream| stream.write(&rest, &report, file)).unwrap_or(Ok(()))
     });
@@ -123,17 +125,18 @@ fn finish(cut_short: Option<CutShort>) {
 }
 
 pub(crate) fn snapshot() -> Option<Report> {
-    Some(pdbg_core::contain(|| report(None))??.0)
+    Some(pdbg_core::contain(|| report(None, |_| ()))??.0)
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
 /// a thread that is still running may ask for one. With it comes what the trace still lacks.
-fn report(cut_short: Option<CutShort>) -> Option<(Report, Timeline)> {
+fn report(cut_short: Option<CutShort>, prepare: fn(&mut Analysis)) -> Option<(Report, Timeline)> {
     let (mut closing, mut analysis) =
         with_pipeline(|pipeline| (pipeline.close(), pipeline.sinks.whole.clone()))?;
     closing.run.cut_short = cut_short;
     analysis.end_threads(closing.records, &closing.run);
     let rest = analysis.take_detail();
+    prepare(&mut analysis);
     Some((assemble(analysis, Vec::new(), &closing.run), rest))
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::record::{CutShort, Unavailable};
 use crate::thread::{self, Block, Origin};
-use crate::{clock, own_work, platform};
+use crate::{clock, own_work, platform, program};
 
 /// How much to record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +87,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
     STATE.store(if passive.is_none() { ACTIVE } else { PASSIVE }, Release);
     thread::begin(Block::claim(Origin::Main));
     RUN.get_or_init(|| Run { callbacks, process: std::process::id(), passive });
+    contain(program::name);
 }
 
 /// Runs some of pdbg's own work, while recording, on a stack that has room for it. No signal stops

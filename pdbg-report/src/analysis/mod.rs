@@ -12,6 +12,7 @@ mod launched;
 mod ledger;
 mod memory;
 mod names;
+mod part;
 mod progress;
 mod rows;
 mod runtimes;
@@ -40,9 +41,9 @@ use self::catalog::{Catalog, Role};
 use self::crowd::Crowd;
 use self::durations::Durations;
 use self::gaps::Gaps;
-use self::launched::Part;
 use self::ledger::Account;
 use self::memory::Stalls;
+use self::part::Part;
 use self::progress::Trail;
 use self::rows::{Row, Rows};
 use self::runtimes::Runtimes;
@@ -143,6 +144,12 @@ impl Analysis {
             std::cmp::Reverse(if let Record::Thread(id, ..) = end { Some(*id) } else { None })
         });
         ends.into_iter().for_each(|record| self.feed(record));
+    }
+
+    /// Names every hidden wait by its line now, however brief it was, and keeps `finish` from naming
+    /// it again. Call it after [`end_threads`](Self::end_threads).
+    pub fn name_waits(&mut self, symbols: &dyn Fn(u64) -> Vec<Frame>) {
+        assemble::locate_waits(self, Nanos::ZERO, symbols);
     }
 
     /// What a report should say if `symbols` stopped answering, for lack of time.
