@@ -10,7 +10,8 @@ fn main() {
         && env::var_os("CARGO_FEATURE_PORTABLE").is_none();
     let may_override = linux && env::var_os("CARGO_CFG_PDBG_NO_OVERRIDES").is_none();
     // A static program has no second definition of a libc function for an override to call.
-    let libc_overrides = may_override && !is_static();
+    let libc_overrides =
+        may_override && !target("FEATURE").contains("crt-static") && !is_static_by_default();
     let x86_64 = target("ARCH") == "x86_64";
     // These need a few lines of assembly. On x86-64 they can also do without libc's definitions.
     let intercepts = (may_override && x86_64) || (libc_overrides && target("ARCH") == "aarch64");
@@ -34,14 +35,12 @@ fn main() {
 
 /// Asks the compiler. Cargo leaves `crt-static` out of a target's features where it is the default,
 /// as it is for musl.
-fn is_static() -> bool {
+fn is_static_by_default() -> bool {
     let variable = |name| env::var(name).unwrap_or_default();
     let flags = variable("CARGO_ENCODED_RUSTFLAGS");
     let output = Command::new(variable("RUSTC"))
         .args(["--print=cfg", "--target", &variable("TARGET")])
         .args(flags.split('\x1f').filter(|flag| !flag.is_empty()))
-        .output()
-        .expect("rustc runs");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).contains(r#"target_feature="crt-static""#)
+        .output();
+    output.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("\"crt-static\""))
 }

@@ -15,7 +15,7 @@ use crate::Report;
 #[must_use]
 pub fn snapshot() -> Report {
     cfg_select! {
-        feature = "enabled" => { crate::recording::snapshot().unwrap_or_default() }
+        feature = "enabled" => { unbox(crate::recording::snapshot()) }
         _ => { Report::default() }
     }
 }
@@ -40,8 +40,16 @@ pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Report) {
         feature = "enabled" => {
             let profile = crate::recording::Profile::begin();
             let value = work();
-            (value, profile.and_then(crate::recording::Profile::end).unwrap_or_default())
+            (value, unbox(profile.and_then(crate::recording::Profile::end)))
         }
         _ => { (work(), Report::default()) }
+    }
+}
+
+#[cfg(feature = "enabled")]
+fn unbox(report: Option<Box<Report>>) -> Report {
+    match report {
+        Some(report) => *report,
+        None => Report::default(),
     }
 }

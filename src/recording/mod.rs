@@ -124,8 +124,9 @@ fn finish(cut_short: Option<CutShort>) {
     }
 }
 
-pub(crate) fn snapshot() -> Option<Report> {
-    Some(pdbg_core::contain(|| report(None, |_| ()))??.0)
+/// In a box, since an unoptimised build has many copies of the result on the host's stack.
+pub(crate) fn snapshot() -> Option<Box<Report>> {
+    pdbg_core::contain(|| Some(Box::new(report(None, |_| ())?.0)))?
 }
 
 /// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,

@@ -65,7 +65,7 @@ impl Profile {
         pdbg_core::contain(|| with_pipeline(begin))??
     }
 
-    pub(crate) fn end(self) -> Option<Report> {
+    pub(crate) fn end(self) -> Option<Box<Report>> {
         let reading = Reading::take()?;
         pdbg_core::contain(|| {
             let (closing, scope) = with_pipeline(|pipeline| {
@@ -82,7 +82,7 @@ impl Profile {
             let records = reading.records().chain(as_of_reading).collect();
             let mut run = closing.run.since(scope.start, &scope.before);
             run.end = reading.at;
-            Some(super::assemble(scope.analysis, records, &run))
+            Some(Box::new(super::assemble(scope.analysis, records, &run)))
         })?
     }
 }

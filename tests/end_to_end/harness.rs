@@ -42,6 +42,22 @@ fn take_turn() -> File {
 }
 
 impl Build {
+    /// `MUSL_TOOLCHAIN` is the directory of a cargo and a rustc that have the source of std.
+    fn cargo(self) -> Command {
+        match std::env::var_os("MUSL_TOOLCHAIN").map(PathBuf::from) {
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Some(tools) if self == Self::Musl => {
+                let mut cargo = Command::new(tools.join("cargo"));
+                cargo
+                    .env("RUSTC", tools.join("rustc"))
+                    .env("RUSTC_BOOTSTRAP", "1")
+                    .arg("-Zbuild-std");
+                cargo
+            }
+            _ => Command::new(env!("CARGO")),
+        }
+    }
+
     fn configure(self, cargo: &mut Command) {
         cargo.args(match self {
             Self::Disabled => ["--features", ""],
@@ -64,7 +80,6 @@ impl Build {
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
             Self::Musl => cargo
                 .args(["--target", "x86_64-unknown-linux-musl"])
-                .args(std::env::var("MUSL_CARGO_OPTIONS").unwrap_or_default().split_whitespace())
                 .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
             _ => cargo,
         };
@@ -78,7 +93,7 @@ impl Build {
         if BUILT.lock().unwrap().contains(&copy) {
             return copy;
         }
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = self.cargo();
         cargo
             .args(["build", "--profile", if self == Self::Debug { "dev" } else { "release" }])
             .args([kind, name, "--message-format=json-render-diagnostics"])

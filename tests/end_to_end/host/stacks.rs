@@ -30,6 +30,13 @@ fn nor_on_an_alternate_stack_that_is_too_small() {
 }
 
 #[test]
+fn nor_does_the_signal_that_holds_a_thread() {
+    for mode in ["on", "passive"] {
+        unchanged_with(Build::Debug, "stacks", "held_on_one", |f| f.env("PDBG", mode)).report();
+    }
+}
+
+#[test]
 fn an_alternate_stack_with_room_stays_the_hosts() {
     let run = unchanged_with(Build::Debug, "stacks", "own_alternate_stack", |fixture| fixture);
     assert_eq!((&*run.stdout, run.report().probe("stacks::add").calls), ("true\n", 1));

@@ -58,8 +58,8 @@ fn a_full_ring_loses_no_count_and_no_waiting_time() {
     let run = run("allocator", "full_ring");
     let report = run.report();
     assert!(report.overhead.lost_events > 0);
-    assert_eq!(report.probe("allocator::round").calls, 60_000);
-    assert_eq!((report.object("step").operations, report.object("step").waits), (60_000, 30_000));
+    assert_eq!(report.probe("allocator::round").calls, 200_000);
+    assert_eq!((report.object("step").operations, report.object("step").waits), (200_000, 100_000));
     let (waited, seen) = (run.printed("waited"), report.object("late").wait_ns);
     assert!(seen.abs_diff(waited) < waited / 4, "{seen} of {waited}");
 }

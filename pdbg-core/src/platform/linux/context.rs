@@ -76,7 +76,9 @@ impl Context {
     pub(super) fn system_call(self) -> SystemCall {
         let is_cut_off = self.register(libc::REG_RAX) as i64 == -i64::from(libc::EINTR);
         match self.register(libc::REG_RCX).wrapping_sub(self.address()) {
-            0 if !is_cut_off => SystemCall::JustDone,
+            0 if !is_cut_off => SystemCall::JustDone {
+                arguments: [libc::REG_RSI, libc::REG_RDX].map(|r| self.register(r) as u32),
+            },
             0 | 2 => SystemCall::Interrupted,
             _ => SystemCall::None,
         }
@@ -113,7 +115,10 @@ impl Context {
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub(super) enum SystemCall {
     None,
-    JustDone,
+    /// It has returned from one, with these second and third arguments.
+    JustDone {
+        arguments: [u32; 2],
+    },
     /// It was blocked in one, which will fail or begin again.
     Interrupted,
 }

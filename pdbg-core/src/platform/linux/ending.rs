@@ -188,7 +188,9 @@ pub(super) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
     let may_step = match context.map(Context::system_call) {
         Some(SystemCall::None) => true,
         // A thread that has just sent itself the signal does not expect to go on.
-        Some(SystemCall::JustDone) => !is_from_within,
+        Some(SystemCall::JustDone { arguments }) => {
+            !(is_from_within && arguments.contains(&(signal as u32)))
+        }
         Some(SystemCall::Interrupted) | None => false,
     };
     if !last_report::is_due() || (!await_report(signal, may_step) && hold::is_released()) {

@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::time::Duration;
 
 use super::context::{Context, SystemCall};
-use super::{dispositions, ending, os_thread, own_thread, sampler, wait_while, wake, watchdog};
+use super::{
+    dispositions, ending, os_thread, own_thread, sampler, signal_stack, wait_while, wake, watchdog,
+};
 use crate::platform::unix::masks;
 use crate::thread::{self, Block};
 
@@ -52,7 +54,8 @@ pub(super) fn begin() -> bool {
     install_handler();
     let process = std::process::id();
     let hold = |thread| {
-        if thread != own && Some(thread) != own_thread::collector_id() {
+        let is_safe = thread as u32 != process || signal_stack::is_safe_on_main();
+        if is_safe && thread != own && Some(thread) != own_thread::collector_id() {
             send(process, thread);
         }
     };
@@ -124,9 +127,13 @@ pub(super) fn stay(may_step: bool) {
 /// Holds a thread that has begun too late to be sent the signal.
 #[cfg(libc_overrides)]
 pub(super) fn stay_if_begun() {
-    if ENDING_THREAD.load(SeqCst) != 0 {
+    if has_begun() {
         masks::with_blocked(&masks::every_interruption(), || stay(false));
     }
+}
+
+pub(super) fn has_begun() -> bool {
+    ENDING_THREAD.load(SeqCst) != 0
 }
 
 pub(super) fn is_released() -> bool {

@@ -113,7 +113,10 @@ pub(crate) fn note_stack() {
 pub(crate) fn prepare(mode: Mode) {
     watch_exit();
     cpu::note_visible_cores();
-    spare_stacks::note_bounds_of_main();
+    if os_thread::is_main() {
+        spare_stacks::note_bounds_of_main();
+        signal_stack::provide();
+    }
     os_thread::prepare();
     symbol_table::prepare(mode);
     let overrides = cfg_select! {

@@ -89,9 +89,10 @@ pub(super) fn for_each(visit: impl Fn(i32)) {
         return;
     }
     // SAFETY: the buffer has the length given.
-    while let len @ 1.. =
-        unsafe { libc::syscall(libc::SYS_getdents64, tasks, buffer.as_mut_ptr(), buffer.len()) }
-    {
+    let read = |buffer: &mut [u8]| unsafe {
+        libc::syscall(libc::SYS_getdents64, tasks, buffer.as_mut_ptr(), buffer.len())
+    };
+    while let len @ 1.. = read(&mut buffer) {
         let mut entries = &buffer[..len as usize];
         while let Some(&[low, high]) = entries.get(LEN..LEN + 2)
             && let Some((entry, rest)) =
@@ -157,7 +158,9 @@ impl OsThread {
         // See `hold::ENDING_THREAD`.
         self.id.store(id, SeqCst);
         *self.inherited_name.lock().unwrap_or_else(PoisonError::into_inner) = kernel_name();
-        self.timer.start(id);
+        if signal_stack::provide() {
+            self.timer.start(id);
+        }
     }
 
     /// The thread's id, the first time that it is asked for.
@@ -225,6 +228,11 @@ impl OsThread {
 pub(super) fn own_id() -> i32 {
     // SAFETY: `gettid` has no preconditions.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
+/// Whether the caller is the thread that the process began with.
+pub(super) fn is_main() -> bool {
+    own_id() as u32 == std::process::id()
 }
 
 fn kernel_name() -> Option<Name> {

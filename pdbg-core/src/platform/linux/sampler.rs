@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
 use super::context::Context;
-use super::{dispositions, os_thread, signal_stack, spare_stacks, valgrind};
+use super::{dispositions, hold, os_thread, valgrind};
 use crate::memory::Counter;
 use crate::platform::unix::masks;
 use crate::record::{Sample, Unavailable};
@@ -91,7 +91,7 @@ pub(super) fn give_back_signal() {
 
 /// Stops sampling if the host has taken the signal in a way that no override saw.
 pub(crate) fn check_signals() {
-    if is_sampling() && !dispositions::is_handled_by(SIGNAL, on_tick) {
+    if is_sampling() && !dispositions::is_handled_by(SIGNAL, on_tick) && !hold::has_begun() {
         stop(Unavailable::SignalInUse);
     }
 }
@@ -130,9 +130,6 @@ impl Timer {
     pub(super) fn start(&self, thread: i32) {
         // A sample left pending on a thread that blocks it would come out of the host's `sigwait`.
         if !is_sampling() || masks::contains(&masks::change(libc::SIG_BLOCK, None), SIGNAL) {
-            return;
-        }
-        if !spare_stacks::side_stack().is_some_and(signal_stack::provide) {
             return;
         }
         let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD.0 as _ };

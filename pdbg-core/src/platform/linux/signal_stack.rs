@@ -6,15 +6,19 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{SS_DISABLE, SS_ONSTACK, stack_t};
 
-use super::spare_stacks::Stack;
+use super::spare_stacks::{self, Stack};
+use super::{kernel, os_thread};
 use crate::platform::permit;
 
 /// The most that one of pdbg's handlers needs below the kernel's frame, unoptimised.
 const HANDLER_ROOM: usize = 16 << 10;
 const NONE: stack_t = stack_t { ss_sp: ptr::null_mut(), ss_flags: SS_DISABLE, ss_size: 0 };
+
+static IS_SAFE_ON_MAIN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// What the host last set, as far as is known.
@@ -28,16 +32,17 @@ fn exchange(new: Option<&stack_t>) -> Option<stack_t> {
     let (new, mut old) = (new.map_or(ptr::null(), ptr::from_ref), NONE);
     let arguments = [new.expose_provenance(), (&raw mut old).expose_provenance(), 0, 0, 0, 0];
     // SAFETY: both pointers outlive the call, and a new stack is the host's or is never freed.
-    let status = unsafe { super::kernel::call(libc::SYS_sigaltstack, arguments.map(|a| a as _)) };
+    let status = unsafe { kernel::call(libc::SYS_sigaltstack, arguments.map(|a| a as _)) };
     (status == 0).then_some(old)
 }
 
-fn has_room(stack: &stack_t) -> bool {
+/// Whether a signal's frame fits, with `room` to spare.
+fn has_room(stack: &stack_t, room: usize) -> bool {
     /// The size of the kernel's frame: about 3 KiB, or 12 with AMX. Before Linux 5.14 it reads as zero.
     const AT_MINSIGSTKSZ: libc::c_ulong = 51;
     // SAFETY: `getauxval` has no preconditions.
     let frame = (unsafe { libc::getauxval(AT_MINSIGSTKSZ) } as usize).max(libc::SIGSTKSZ / 2);
-    stack.ss_flags & SS_DISABLE == 0 && stack.ss_size >= frame + HANDLER_ROOM
+    stack.ss_flags & SS_DISABLE == 0 && stack.ss_size >= frame + room
 }
 
 fn is_stand_in(stack: &stack_t) -> bool {
@@ -75,9 +80,18 @@ pub(super) fn hosts_contains(address: usize) -> bool {
 }
 
 /// Sees to it that signals have room on the calling thread, and says whether they have.
-pub(super) fn provide(ours: &'static Stack) -> bool {
+pub(super) fn provide() -> bool {
+    let Some((_permit, ours)) = permit().zip(spare_stacks::side_stack()) else { return false };
     STAND_IN.set(Some(ours));
-    has_room(&hosts()) || install(ours)
+    let is_safe = has_room(&hosts(), HANDLER_ROOM) || install(ours);
+    IS_SAFE_ON_MAIN.fetch_or(is_safe && os_thread::is_main(), Relaxed);
+    is_safe
+}
+
+/// Whether a signal can be sent to the main thread as the process ends. When another thread exits, std
+/// unmaps the alternate stack that it gave the main thread, which goes on using it.
+pub(super) fn is_safe_on_main() -> bool {
+    IS_SAFE_ON_MAIN.load(Relaxed)
 }
 
 /// Puts back what the host set. Says whether the side stack is now free of signals.
@@ -108,12 +122,19 @@ pub(super) fn set_for_host(
 ) -> Option<stack_t> {
     let before = as_host_sees(exchange(None)?);
     let Some(new) = new else { return Some(before) };
+    // Even a thread that is not recorded is sent the signal that holds it, whose handler needs less.
+    let is_tiny = new.ss_flags == 0 && !has_room(&new, HANDLER_ROOM / 4);
+    if is_tiny && !has_stand_in() && crate::run::is_own_process() {
+        let _errno = super::keep_errno();
+        os_thread::on_thread_end();
+        provide();
+    }
     let is_plain =
         new.ss_flags == SS_DISABLE || (new.ss_flags == 0 && new.ss_size >= libc::MINSIGSTKSZ);
     // Whatever is amiss with the call is left to the kernel to refuse.
     let ours = STAND_IN.get().filter(|_| is_plain && before.ss_flags & SS_ONSTACK == 0);
-    let is_set = match ours.filter(|_| !has_room(&new)) {
-        Some(ours) => ours.bytes.contains(&super::spare_stacks::stack_pointer()) || install(ours),
+    let is_set = match ours.filter(|_| !has_room(&new, HANDLER_ROOM)) {
+        Some(ours) => ours.bytes.contains(&spare_stacks::stack_pointer()) || install(ours),
         None => pass_on(),
     };
     is_set.then(|| {

@@ -102,17 +102,14 @@ pub(super) fn note_bounds(bytes: Range<usize>) {
     BOUNDS.set((bytes.start, bytes.end));
 }
 
-/// Notes the bounds if the caller is the thread that the process began with.
+/// Notes the bounds of the calling thread, which the process began with.
 pub(super) fn note_bounds_of_main() {
     /// Where there is no limit, the kernel still leaves far more than this free.
     const UNLIMITED: u64 = 64 << 20;
-    if super::os_thread::own_id() as u32 == std::process::id() {
-        // SAFETY: `getauxval` has no preconditions. The program's name is the last thing on the stack.
-        let high = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
-        let size =
-            address_space::limit(libc::RLIMIT_STACK as _).unwrap_or(UNLIMITED).min(UNLIMITED);
-        note_bounds((high + libc::PATH_MAX as usize).saturating_sub(size as usize)..high);
-    }
+    // SAFETY: `getauxval` has no preconditions. The program's name is the last thing on the stack.
+    let high = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
+    let size = address_space::limit(libc::RLIMIT_STACK as _).unwrap_or(UNLIMITED).min(UNLIMITED);
+    note_bounds((high + libc::PATH_MAX as usize).saturating_sub(size as usize)..high);
 }
 
 /// The part of the thread's own stack from `address` up, if it has `room` bytes below that.

@@ -41,6 +41,7 @@ const ESSENTIAL_HERE: &[c_long] = cfg_select! {
 const DISPENSABLE: &[c_long] = &[
     SYS_clone3, SYS_set_robust_list, SYS_getrusage, SYS_prlimit64, SYS_sched_getaffinity,
     SYS_sched_yield, SYS_madvise, SYS_mremap, SYS_munlock, SYS_statx, SYS_getcwd, SYS_fchmod,
+    SYS_getrandom,
     cfg_select! { target_arch = "x86_64" => { SYS_readlink } _ => { SYS_readlinkat } },
 ];
 
