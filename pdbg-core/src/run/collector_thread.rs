@@ -105,6 +105,14 @@ fn host_has_ended() -> bool {
     platform::host_has_ended(thread::blocks().all(|block| block.status() == Status::Free))
 }
 
+/// Waits for the thread to end, as it does after the last report.
+#[cfg(linux_backend)]
+pub(crate) fn join() {
+    if let Some(thread) = handle().take() {
+        thread.join();
+    }
+}
+
 /// Runs `fork` while the collector is at rest. It could otherwise hold a lock of the host's
 /// allocator, which a host with one thread has every right to use in the child.
 #[cfg(libc_overrides)]

@@ -11,7 +11,10 @@ static VISIBLE_CORES: AtomicU32 = AtomicU32::new(1);
 /// Whether the kernel trusts the cycle counter enough to keep its own time by it.
 pub(crate) fn ticks_are_steady() -> bool {
     let source = c"/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    cfg!(target_arch = "x86_64") && read_file(source, &mut [0; 32]) == Some("tsc\n")
+    // Under Valgrind the readings that find its rate are too slow to be exact.
+    cfg!(target_arch = "x86_64")
+        && !super::valgrind::is_running()
+        && read_file(source, &mut [0; 32]) == Some("tsc\n")
 }
 
 #[inline]

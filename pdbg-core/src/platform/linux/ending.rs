@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::context::{Context, SystemCall};
 use super::switch::{self, Scope};
-use super::{address_space, dispositions, hold, os_thread, spare_stacks, watchdog};
+use super::{address_space, dispositions, hold, os_thread, spare_stacks, valgrind, watchdog};
 use crate::platform::exit_status;
 use crate::platform::unix::masks;
 use crate::run::{self, last_report};
@@ -63,6 +63,10 @@ fn at_exit(status: Option<c_int>) {
             // What is left of `exit` may need a lock too.
             watchdog::watch(os_thread::own_id());
             hold::unblock_signal();
+            // Its check for leaks would find what libc keeps for a thread until that is joined.
+            if valgrind::is_running() {
+                run::collector_thread::join();
+            }
         }
     }
     if let Some(failure) = exit_status::amended(status) {

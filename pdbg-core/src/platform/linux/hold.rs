@@ -95,6 +95,18 @@ pub(super) fn send(process: u32, thread: i32) {
     }
 }
 
+/// Takes back those that are pending for the calling thread. One would end its step before it began.
+pub(super) fn discard_signals() {
+    let (mut set, at_once) = (masks::set_of(&[sampler::SIGNAL]), libc::timespec::default());
+    add_signal(&mut set);
+    let none = ptr::null_mut::<c_void>();
+    // SAFETY: the pointers outlive the call, and the kernel's set is one word.
+    let take_one = || unsafe {
+        libc::syscall(libc::SYS_rt_sigtimedwait, &set, none, &at_once, size_of::<u64>()) > 0
+    };
+    while take_one() {}
+}
+
 extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     let (_errno, own) = (super::keep_errno(), os_thread::own_id());
     // SAFETY: the kernel passed it.

@@ -43,10 +43,8 @@ pub(crate) use cpu::{
 };
 pub(super) use ending::watch_exit;
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
-#[cfg(intercepts)]
-pub(super) use own_thread::await_own_thread_reaped;
 pub(crate) use own_thread::isolate;
-pub(super) use own_thread::{begin_own_thread, give_own_stack};
+pub(super) use own_thread::{await_own_thread_reaped, begin_own_thread, give_own_stack};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub(crate) use spare_stacks::shelter;
 pub(crate) use symbol_table::{functions_at, statics};
@@ -112,6 +110,7 @@ pub(crate) fn note_stack() {
 /// Does what both modes need before any thread is recorded.
 pub(crate) fn prepare(mode: Mode) {
     watch_exit();
+    valgrind::is_running();
     cpu::note_visible_cores();
     if os_thread::is_main() {
         spare_stacks::note_bounds_of_main();

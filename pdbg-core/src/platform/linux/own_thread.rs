@@ -45,7 +45,6 @@ pub(super) fn collector_id() -> Option<i32> {
 }
 
 /// A join returns before the kernel has taken the thread off the process's list.
-#[cfg(intercepts)]
 pub(in crate::platform) fn await_own_thread_reaped() {
     let (process, thread) = (std::process::id(), ID.load(SeqCst));
     // SAFETY: signal zero only asks whether the thread exists.

@@ -36,7 +36,7 @@ static PROGRAM_SIZE: OnceLock<u64> = OnceLock::new();
 /// A passive run has no addresses to name.
 pub(super) fn prepare(mode: Mode) {
     if mode == Mode::Active
-        && let Ok(file) = File::open("/proc/thread-self/exe")
+        && let Ok(file) = File::open("/proc/self/exe")
         && let Ok(about) = file.metadata()
         && let Some(table) = Table::map(&file, *PROGRAM_SIZE.get_or_init(|| about.len()))
     {

@@ -1,6 +1,7 @@
 //! Tells Valgrind what it cannot know. Outside it, each request is a few instructions that do nothing.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 const STACK_REGISTER: usize = 0x1501;
 const CHANGE_ERROR_DISABLEMENT: usize = 0x1801;
@@ -20,9 +21,12 @@ fn request(code: usize, first: usize, second: usize) {
     }
 }
 
-/// Whether the program runs under Valgrind.
+/// Whether the program runs under Valgrind. The first call is before `main`.
 pub(super) fn is_running() -> bool {
-    std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
+    static IS_RUNNING: LazyLock<bool> = LazyLock::new(|| {
+        std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
+    });
+    *IS_RUNNING
 }
 
 /// These bytes are a stack, so a jump to them is no huge frame.

@@ -67,6 +67,7 @@ pub(super) fn wait(may_step: bool, polls: bool, is_over: impl Fn() -> bool) -> b
             return true;
         }
         if ticket == Some(turn) {
+            hold::discard_signals();
             STEPPING.store(own as u32, SeqCst);
             wake(&STEPPING);
             return false;

@@ -10,7 +10,7 @@ use crate::platform;
 /// The analysis, and the reader of line tables, need far less than this, even unoptimised.
 pub(in crate::platform) const OWN_STACK: usize = 2 << 20;
 
-pub(crate) struct OwnThread(#[cfg_attr(not(intercepts), expect(dead_code))] libc::pthread_t);
+pub(crate) struct OwnThread(#[cfg_attr(not(linux_backend), expect(dead_code))] libc::pthread_t);
 
 // SAFETY: any thread may join another.
 unsafe impl Send for OwnThread {}
@@ -43,7 +43,7 @@ impl OwnThread {
     }
 
     /// Waits until the thread has ended, and the kernel no longer counts it.
-    #[cfg(intercepts)]
+    #[cfg(linux_backend)]
     pub(crate) fn join(self) {
         // SAFETY: the thread is joinable, and this consumes its one handle.
         unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
