@@ -115,8 +115,8 @@ pub enum Unavailable {
     SignalInUse,
     /// The host's seccomp filter forbids the sampler's system calls.
     Sandbox,
-    /// The host waits for io_uring by system calls that no override sees.
-    RawIoUring,
+    /// The host uses io_uring, and no override can keep samples out of its waits.
+    UnseenIoUring,
     /// The program is linked statically, or pdbg is in a library that was loaded later.
     NoOverrides,
 }

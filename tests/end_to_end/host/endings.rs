@@ -68,6 +68,13 @@ fn a_thread_may_call_pthread_exit() {
 }
 
 #[test]
+fn a_thread_may_be_cancelled_inside_an_override() {
+    for build in [Build::Enabled, Build::Debug, Build::AbortLto] {
+        ends_whole(build, "threads_are_cancelled");
+    }
+}
+
+#[test]
 fn the_main_thread_may_end_first() {
     for scenario in ["pthread_exit", "system_call"] {
         let report = unchanged(Build::Enabled, "bare", scenario);

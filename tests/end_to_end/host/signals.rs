@@ -100,13 +100,15 @@ fn no_blocking_call_is_interrupted() {
 #[test]
 fn no_wait_for_io_uring_ends_early() {
     unnoticed("io_uring");
-    unchanged(Build::Static, "signals", "io_uring");
+    unnoticed("polls_beside_io_uring");
 }
 
 #[test]
 fn sampling_stops_where_no_override_sees_such_a_wait() {
-    let report = unchanged(Build::Enabled, "signals", "raw_io_uring");
-    assert_eq!(report.memory.unavailable.unwrap().contains("io_uring"), CAN_SAMPLE);
+    for (build, scenario) in [(Build::Enabled, "raw_io_uring"), (Build::Static, "io_uring")] {
+        let report = unchanged(build, "signals", scenario);
+        assert_eq!(report.memory.unavailable.unwrap().contains("io_uring"), CAN_SAMPLE);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::time::Duration;
 
 use super::context::{Context, SystemCall};
@@ -24,6 +24,7 @@ const FOR_EVER: Duration = Duration::from_secs(86_400);
 /// The thread that is ending the process, or zero. With a thread's id, sequentially consistent: of the
 /// ending thread and one that is starting, at least one sees the other.
 static ENDING_THREAD: AtomicI32 = AtomicI32::new(0);
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 /// One once the threads have been let go.
 static RELEASED: AtomicU32 = AtomicU32::new(0);
 
@@ -42,16 +43,21 @@ pub(super) fn unblock_signal() {
 /// Makes the caller the thread that ends the process, and holds all but the collector. Returns false
 /// if another thread has got there first. The caller has every signal blocked.
 pub(super) fn begin() -> bool {
-    let own = os_thread::own_id();
+    let (own, collector) = (os_thread::own_id(), own_thread::collector_id());
+    let is_alone = collector.is_none() && os_thread::count() == Some(1);
+    // First, since a thread that sees the ending may send the signal at once.
+    if !is_alone {
+        install_handler();
+    }
     if let Err(first) = ENDING_THREAD.compare_exchange(0, own, SeqCst, SeqCst) {
         return first == own;
     }
-    let collector = own_thread::collector_id();
     watchdog::watch(collector.unwrap_or(own));
-    if collector.is_none() && os_thread::count() == Some(1) {
+    // A collector that began just now may not have seen that.
+    own_thread::collector_id().into_iter().for_each(watchdog::watch);
+    if is_alone {
         return true;
     }
-    install_handler();
     let process = std::process::id();
     let hold = |thread| {
         let is_safe = thread as u32 != process || signal_stack::is_safe_on_main();
@@ -76,6 +82,7 @@ pub(super) fn begin() -> bool {
 /// libc does not install a handler of this signal. So it installs one for the sampler's, which has no
 /// more work, and the kernel's form of that is copied.
 fn install_handler() {
+    IS_INSTALLED.store(true, SeqCst);
     dispositions::install(sampler::SIGNAL, on_signal);
     let (mut action, none) = ([0_usize; 8], ptr::null_mut::<c_void>());
     // SAFETY: the buffer is larger than the kernel's struct, whose mask is one word.
@@ -139,13 +146,13 @@ pub(super) fn stay(may_step: bool) {
 /// Holds a thread that has begun too late to be sent the signal.
 #[cfg(libc_overrides)]
 pub(super) fn stay_if_begun() {
-    if has_begun() {
+    if ENDING_THREAD.load(SeqCst) != 0 {
         masks::with_blocked(&masks::every_interruption(), || stay(false));
     }
 }
 
-pub(super) fn has_begun() -> bool {
-    ENDING_THREAD.load(SeqCst) != 0
+pub(super) fn has_taken_samplers_signal() -> bool {
+    IS_INSTALLED.load(SeqCst)
 }
 
 pub(super) fn is_released() -> bool {

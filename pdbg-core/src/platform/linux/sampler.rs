@@ -91,7 +91,10 @@ pub(super) fn give_back_signal() {
 
 /// Stops sampling if the host has taken the signal in a way that no override saw.
 pub(crate) fn check_signals() {
-    if is_sampling() && !dispositions::is_handled_by(SIGNAL, on_tick) && !hold::has_begun() {
+    if is_sampling()
+        && !dispositions::is_handled_by(SIGNAL, on_tick)
+        && !hold::has_taken_samplers_signal()
+    {
         stop(Unavailable::SignalInUse);
     }
 }
@@ -260,7 +263,7 @@ pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
     let code = MAY_READ_CODE.load(SeqCst).then(|| read(around).or_else(|| read(within_page)));
     let (start, bytes) = code.flatten().unwrap_or((address, Vec::new()));
     if follows_raw_io_uring_enter(bytes.get(..(address - start) as usize).unwrap_or_default()) {
-        stop(Unavailable::RawIoUring);
+        stop(Unavailable::UnseenIoUring);
     }
     (start, bytes)
 }

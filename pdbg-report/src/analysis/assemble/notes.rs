@@ -22,7 +22,7 @@ fn reason(why: Unavailable) -> &'static str {
         Unavailable::Valgrind => "the program runs under Valgrind",
         Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
         Unavailable::Sandbox => "the program's seccomp filter forbids the sampler's system calls",
-        Unavailable::RawIoUring => "samples would cut short the program's own io_uring_enter",
+        Unavailable::UnseenIoUring => "samples could end this program's waits for io_uring early",
         Unavailable::NoOverrides => {
             "the program is linked statically, or pdbg is in a shared library"
         }

@@ -1,14 +1,18 @@
-//! Keeps samples out of a wait for io_uring.
+//! Keeps samples out of the waits of a thread that uses io_uring.
 //!
-//! Elsewhere the kernel raises a sample's signal only on the way back to user code. This wait does the
-//! thread's deferred work itself, which raises the signal there, and so ends the wait early.
+//! Elsewhere the kernel raises a sample's signal only on the way back to user code. But the wait for a
+//! ring does the thread's deferred work itself, which raises the signal there and so ends the wait
+//! early. A completion has any other wait do that work too, and then a sleep or a poll fails.
 
+use std::cell::Cell;
 use std::ffi::c_long;
 use std::ptr;
 
 use super::{Arguments, Call};
-use crate::platform::linux::sampler;
+use crate::platform::linux::{keep_errno, sampler, why_no_thread_starts};
+use crate::platform::permit;
 use crate::platform::unix::masks;
+use crate::record::Unavailable;
 
 /// The flags of `io_uring_enter`.
 const GETEVENTS: c_long = 1;
@@ -17,37 +21,76 @@ const EXT_ARG: c_long = 8;
 const EXT_ARG_REG: c_long = 64;
 
 /// With `EXT_ARG`, the last argument. It begins with the address of the mask.
-type Extended = [u64; 3];
+type Extended = [c_long; 3];
+
+thread_local! {
+    static USES_A_RING: Cell<bool> = const { Cell::new(false) };
+}
+
+#[cfg(libc_overrides)]
+pub(super) fn is_used_by_caller() -> bool {
+    sampler::is_sampling() && USES_A_RING.get()
+}
 
 pub(super) fn enter(mut arguments: Arguments, call: Call<'_>) -> c_long {
-    let [_, _, wanted, flags, last, size] = arguments;
-    let may_wait = (flags & GETEVENTS != 0 && wanted as u32 != 0) || flags & SQ_WAIT != 0;
-    if !may_wait || !sampler::is_sampling() {
+    if !sampler::is_sampling() {
         return call(arguments);
     }
-    let address = |place: *const u64| place.expose_provenance() as u64;
-    // A mask of the host's replaces the thread's for the wait, so a copy with the signal in it is passed.
+    if why_no_thread_starts().is_some() {
+        let _errno = keep_errno();
+        sampler::stop(Unavailable::UnseenIoUring);
+    }
+    USES_A_RING.set(true);
+    let [_, _, wanted, flags, last, size] = arguments;
+    let mut mask = 0;
+    let mut extended: Extended;
     // SAFETY: the host's own pointers, which are valid for what the flags and the size say.
-    let mask_at = |at: u64| unsafe { read::<u64>(at) | 1 << (sampler::SIGNAL - 1) };
-    let (mask, mut extended): (u64, Extended);
-    if last != 0 && flags & EXT_ARG == 0 {
-        mask = mask_at(last as u64);
-        arguments[4] = address(&raw const mask) as c_long;
-    } else if last != 0 && flags & EXT_ARG_REG == 0 && size as usize == size_of::<Extended>() {
-        // SAFETY: as above.
-        extended = unsafe { read(last as u64) };
-        if extended[0] != 0 {
-            mask = mask_at(extended[0]);
-            extended[0] = address(&raw const mask);
-            arguments[4] = address(extended.as_ptr()) as c_long;
+    unsafe {
+        if flags & EXT_ARG == 0 {
+            arguments[4] = with_signal_in(last, &mut mask);
+        } else if last != 0 && flags & EXT_ARG_REG == 0 && size as usize == size_of::<Extended>() {
+            extended = read(last);
+            extended[0] = with_signal_in(extended[0], &mut mask);
+            arguments[4] = extended.as_ptr().expose_provenance() as c_long;
         }
     }
-    masks::with_blocked(&masks::set_of(&[sampler::SIGNAL]), || call(arguments))
+    let may_wait = (flags & GETEVENTS != 0 && wanted as u32 != 0) || flags & SQ_WAIT != 0;
+    let was_unblocked = may_wait && block_samples();
+    let result = call(arguments);
+    unblock_samples_if(was_unblocked);
+    result
+}
+
+/// A mask that is passed to a wait replaces the thread's. This gives the address of a `copy` of it
+/// that has the sampler's signal too.
+///
+/// # Safety
+/// The address is null, or that of a mask.
+pub(super) unsafe fn with_signal_in(mask: c_long, copy: &mut u64) -> c_long {
+    if mask == 0 {
+        return mask;
+    }
+    // SAFETY: the caller's promise. The kernel reads only this one word.
+    *copy = unsafe { read::<u64>(mask) } | 1 << (sampler::SIGNAL - 1);
+    ptr::from_mut(copy).expose_provenance() as c_long
+}
+
+/// Says whether that changed the thread's mask.
+pub(super) fn block_samples() -> bool {
+    let block = |_permit| masks::change(libc::SIG_BLOCK, Some(&masks::set_of(&[sampler::SIGNAL])));
+    permit().map(block).is_some_and(|before| !masks::contains(&before, sampler::SIGNAL))
+}
+
+#[inline(never)]
+pub(super) extern "C" fn unblock_samples_if(was_unblocked: bool) {
+    if let Some(_permit) = was_unblocked.then(permit).flatten() {
+        masks::change(libc::SIG_UNBLOCK, Some(&masks::set_of(&[sampler::SIGNAL])));
+    }
 }
 
 /// # Safety
 /// A `T` lies at that address.
-unsafe fn read<T>(address: u64) -> T {
+unsafe fn read<T>(address: c_long) -> T {
     // SAFETY: the caller's promise.
     unsafe { ptr::with_exposed_provenance::<T>(address as usize).read_unaligned() }
 }

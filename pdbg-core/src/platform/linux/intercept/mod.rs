@@ -6,6 +6,8 @@ mod io_uring;
 mod locked_memory;
 mod needed_calls;
 mod sandbox;
+#[cfg(libc_overrides)]
+mod sleeps;
 
 use std::ffi::{c_int, c_long};
 use std::ptr;

@@ -74,25 +74,20 @@ pub(in crate::platform::linux) fn reveal() {
     CONCEALED.set(false);
 }
 
-/// Runs a call that hands the thread's mask on. A sample that falls due meanwhile is taken after.
-/// The call may be cancelled, so nothing here has a destructor.
-#[inline(always)]
-pub(super) fn with_true_mask<R: Copy>(call: impl FnOnce() -> R + Copy) -> R {
-    #[inline(never)]
-    extern "C" fn block_if_concealed() -> bool {
-        let Some(_permit) = CONCEALED.get().then(permit).flatten() else { return false };
-        is_concealed().then(|| change_ours(SIG_BLOCK)).is_some()
+/// Call this before one that hands the thread's mask on, and `conceal_again_if` with its result after.
+/// A sample that falls due meanwhile is taken then. A cancellation may unwind through the caller, which
+/// so makes only `"C"` calls.
+#[inline(never)]
+pub(super) extern "C" fn show_true_mask() -> bool {
+    let Some(_permit) = CONCEALED.get().then(permit).flatten() else { return false };
+    is_concealed().then(|| change_ours(SIG_BLOCK)).is_some()
+}
+
+#[inline(never)]
+pub(super) extern "C" fn conceal_again_if(was_concealed: bool) {
+    if let Some(_permit) = was_concealed.then(permit).flatten() {
+        change_ours(SIG_UNBLOCK);
     }
-    #[inline(never)]
-    extern "C" fn unblock() {
-        permit().inspect(|_| change_ours(SIG_UNBLOCK));
-    }
-    let is_blocked = block_if_concealed();
-    let result = call();
-    if is_blocked {
-        unblock();
-    }
-    result
 }
 
 /// The handler has caught a signal that is no sample. If the host believes it blocked, then that

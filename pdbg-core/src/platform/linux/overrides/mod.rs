@@ -4,10 +4,11 @@
 //! our thread and our signals, and hand a signal over as soon as the host wants it.
 
 /// Defines, for each symbol, a function that returns its next definition after ours, and a
-/// `find_real` that looks them all up.
+/// `find_real` that looks them all up. The functions are `"C"`, so that a caller needs no landing pad.
 macro_rules! real {
     ($($visibility:vis $name:ident: $type:ty = $symbol:literal $(@ $version:literal)?;)+) => {
-        $($visibility fn $name() -> $type {
+        $(#[inline(never)]
+        $visibility extern "C" fn $name() -> $type {
             use std::{ffi::c_void, sync::atomic::AtomicPtr};
             static FOUND: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
             let found = super::next_definition(&FOUND, $symbol, None$(.or(Some($version)))?);

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 use libc::pid_t;
 
-use super::blocking::with_true_mask;
+use super::blocking::{conceal_again_if, show_true_mask};
 use crate::platform::linux::ending;
 use crate::run;
 
@@ -43,34 +43,32 @@ unsafe extern "C" fn fork() -> pid_t {
 
 /// Defines overrides that give the new program the mask that the host believes it has.
 macro_rules! inherit_true_mask {
-    ($($name:ident($($argument:ident: $type:ty),+) = $real:ident;)+) => {$(
+    ($($name:ident($($argument:ident: $type:ty),+) -> $result:ty = $real:ident;)+) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: $type),+) -> c_int {
+        unsafe extern "C" fn $name($($argument: $type),+) -> $result {
+            let was_concealed = show_true_mask();
             // SAFETY: the host's own call.
-            with_true_mask(|| unsafe { $real()($($argument),+) })
+            let result = unsafe { $real()($($argument),+) };
+            conceal_again_if(was_concealed);
+            result
         }
     )+};
 }
 
 inherit_true_mask! {
-    execv(path: Text, arguments: Texts) = real_execv;
-    execvp(name: Text, arguments: Texts) = real_execvp;
-    execve(path: Text, arguments: Texts, environment: Texts) = real_execve;
-    execvpe(name: Text, arguments: Texts, environment: Texts) = real_execvpe;
-    fexecve(file: c_int, arguments: Texts, environment: Texts) = real_fexecve;
-    system(command: Text) = real_system;
+    execv(path: Text, arguments: Texts) -> c_int = real_execv;
+    execvp(name: Text, arguments: Texts) -> c_int = real_execvp;
+    execve(path: Text, arguments: Texts, environment: Texts) -> c_int = real_execve;
+    execvpe(name: Text, arguments: Texts, environment: Texts) -> c_int = real_execvpe;
+    fexecve(file: c_int, arguments: Texts, environment: Texts) -> c_int = real_fexecve;
+    system(command: Text) -> c_int = real_system;
+    popen(command: Text, mode: Text) -> *mut libc::FILE = real_popen;
     posix_spawn(
         child: *mut pid_t, path: Text, actions: *const c_void, attributes: *const c_void,
         arguments: Texts, environment: Texts
-    ) = real_posix_spawn;
+    ) -> c_int = real_posix_spawn;
     posix_spawnp(
         child: *mut pid_t, name: Text, actions: *const c_void, attributes: *const c_void,
         arguments: Texts, environment: Texts
-    ) = real_posix_spawnp;
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn popen(command: Text, mode: Text) -> *mut libc::FILE {
-    // SAFETY: the host's own call.
-    with_true_mask(|| unsafe { real_popen()(command, mode) })
+    ) -> c_int = real_posix_spawnp;
 }

@@ -14,15 +14,18 @@ real! {
 
 export_weakly!(freopen freopen64);
 
+/// A cancellation may unwind through this frame, which so makes only `"C"` calls.
 unsafe extern "C" fn freopen(path: Text, mode: Text, stream: *mut FILE) -> *mut FILE {
-    // SAFETY: the host's own call, which gives null or a stream.
-    unsafe {
-        let stream = real_freopen()(path, mode, stream);
+    #[inline(never)]
+    unsafe extern "C" fn note(stream: *mut FILE) -> *mut FILE {
         if !stream.is_null() {
-            inherited::note_redirected(libc::fileno(stream));
+            // SAFETY: the stream is open.
+            inherited::note_redirected(unsafe { libc::fileno(stream) });
         }
         stream
     }
+    // SAFETY: the host's own call, which gives null or a stream.
+    unsafe { note(real_freopen()(path, mode, stream)) }
 }
 
 /// In a 64-bit program the two are one.

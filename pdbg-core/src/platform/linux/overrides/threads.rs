@@ -69,10 +69,11 @@ unsafe extern "C" fn pthread_create(
     argument: *mut c_void,
 ) -> c_int {
     let create = |routine, argument| {
+        let was_concealed = blocking::show_true_mask();
         // SAFETY: the host's own call, with its routine or one that goes on to that.
-        blocking::with_true_mask(|| unsafe {
-            real_pthread_create()(thread, attributes, routine, argument)
-        })
+        let status = unsafe { real_pthread_create()(thread, attributes, routine, argument) };
+        blocking::conceal_again_if(was_concealed);
+        status
     };
     let claim = || {
         crate::platform::note_stack();
