@@ -16,7 +16,7 @@ use pdbg_core::{Callbacks, Closing, Collector, Symbols};
 use pdbg_report::{Analysis, Report, Timeline};
 
 #[cfg(feature = "criterion")]
-pub(crate) use self::benchmark::save_benchmark;
+pub(crate) use self::benchmark::{measure_benchmarks, save_benchmark};
 pub(crate) use self::scopes::Profile;
 use self::scopes::Sinks;
 use self::settings::Settings;

@@ -1,8 +1,10 @@
 //! The programs that the gate is tried on.
 //!
-//! `subject relax ROUNDS` is compared with itself. `subject NAME THREADS flawed|fixed` has planted
-//! extra work, or its remedy.
+//! `subject relax ROUNDS` is compared with itself. `subject relax ROUNDS MORE N` does MORE rounds
+//! instead in one run of N, at random. `subject NAME THREADS flawed|fixed` has planted extra work, or
+//! its remedy.
 
+use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
 use std::ops::Range;
 use std::thread;
@@ -16,6 +18,10 @@ fn main() {
     let number = |word: &str| word.parse().expect("a number");
     match words[..] {
         ["relax", rounds] => relax(number(rounds)),
+        ["relax", rounds, more, one_in] => {
+            let has_more = RandomState::new().hash_one(()).is_multiple_of(number(one_in));
+            relax(number(if has_more { more } else { rounds }));
+        }
         ["own-table", threads, variant] => own_table(number(threads), variant == "fixed"),
         ["scan-and-skip", threads, variant] => scan_and_skip(number(threads), variant == "fixed"),
         _ => panic!("no such program"),

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::student::Estimate;
-use crate::{Finding, ObjectKind, Report};
+use super::roots::moved_files;
+use super::sample::Profile;
+use super::student::{Average, Estimate};
+use crate::{Finding, ObjectKind};
 
 /// A time is listed if it changed by this share of the wall time.
 const MATERIAL: f64 = 0.01;
-/// The risk, on each side, that noise passes for a change in any one of the figures.
-const RISK: f64 = 0.025;
+/// The risk, on each side, that noise passes for a change in any one of the figures. So identical
+/// builds have no change listed 99 times in 100, as often as they pass.
+const RISK: f64 = 0.005;
 
 /// What is measured of a probe or object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -79,22 +82,34 @@ struct Key {
     object: Option<String>,
 }
 
+/// Objects of one kind whose names differ only in a line's number.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct NameGroup {
+    kind: ObjectKind,
+    file: String,
+    /// The name without the file and the line.
+    rest: String,
+}
+
 /// The figures of one side's runs.
 #[derive(Default)]
 pub(super) struct Side {
     pub(super) runs: usize,
     /// A value for each run, up to the last in which it was not zero.
     figures: BTreeMap<Key, Vec<f64>>,
-    /// The names that hold a line's number, under their kind and the rest of the name, by line.
-    placed: BTreeMap<(ObjectKind, String), BTreeMap<u32, String>>,
+    /// The names that hold a line's number, by line.
+    placed: BTreeMap<NameGroup, BTreeMap<u32, String>>,
+    /// Some run's counts could not be divided by its repeats.
+    lacks_counts: bool,
     counts_allocations: bool,
     /// The latest of each kind and probe, and how many runs had one.
     findings: BTreeMap<(&'static str, String), (Finding, usize)>,
 }
 
 impl Side {
-    /// Adds a run, with every figure divided by `repeats`.
-    pub(super) fn push(&mut self, report: &Report, repeats: f64) {
+    /// Adds a run, with every figure divided by its repeats.
+    pub(super) fn push(&mut self, Profile { report, repeats, is_counted }: &Profile) {
+        self.lacks_counts |= !is_counted;
         self.runs += 1;
         let mut add = |measure, probe: Option<&String>, object: Option<&String>, value: u64| {
             let key = Key { measure, probe: probe.cloned(), object: object.cloned() };
@@ -132,9 +147,12 @@ impl Side {
                 add(Measure::Operations, None, Some(&object.name), object.operations);
             }
             if let Some((before, after)) = object.name.rsplit_once(&format!(":{}", object.line)) {
-                let alike =
-                    self.placed.entry((object.kind, format!("{before}{after}"))).or_default();
-                alike.insert(object.line, object.name.clone());
+                let (before, file) = match before.strip_suffix(&object.file) {
+                    Some(before) => (before, object.file.clone()),
+                    None => (before, String::new()),
+                };
+                let group = NameGroup { kind: object.kind, file, rest: format!("{before}{after}") };
+                self.placed.entry(group).or_default().insert(object.line, object.name.clone());
             }
         }
         let found: BTreeMap<_, _> = report
@@ -149,18 +167,34 @@ impl Side {
         }
     }
 
-    /// An edit above an unnamed object changes its name. Where a file has as many of a kind as it
-    /// had, they are taken to be the same ones, in order.
+    fn files(&self) -> BTreeSet<&str> {
+        self.placed.keys().map(|group| &*group.file).collect()
+    }
+
+    /// An unnamed object's name changes with an edit above it, and with the directory of the build.
+    /// Where a file has as many of a kind as it had, they are taken to be the same ones, in order.
+    /// Otherwise only those on the same line are.
     fn renamed_in<'a>(&'a self, new: &'a Self) -> BTreeMap<&'a String, &'a String> {
-        let groups =
-            self.placed.iter().filter_map(|(group, old)| Some((old, new.placed.get(group)?)));
-        let same_size = groups.filter(|(old, new)| old.len() == new.len());
-        same_size.flat_map(|(old, new)| old.values().zip(new.values())).collect()
+        let (moved, mut renamed) = (moved_files(&self.files(), &new.files()), BTreeMap::new());
+        for (group, old) in &self.placed {
+            let file = moved.get(&*group.file).map_or(group.file.clone(), ToString::to_string);
+            match new.placed.get(&NameGroup { file, ..group.clone() }) {
+                Some(new) if new.len() == old.len() => {
+                    renamed.extend(old.values().zip(new.values()))
+                }
+                Some(new) => {
+                    renamed
+                        .extend(old.iter().filter_map(|(line, name)| Some((name, new.get(line)?))));
+                }
+                None => {}
+            }
+        }
+        renamed
     }
 }
 
 /// The changes from `base` to `new`, whose runs are in pairs, by measure and then the largest first.
-pub(super) fn between(base: &Side, new: &Side, wall_ns: f64) -> Vec<Change> {
+pub(super) fn between(base: &Side, new: &Side, wall_ns: f64, average: Average) -> Vec<Change> {
     let renamed = base.renamed_in(new);
     let rename = |name: &String| (*renamed.get(name).unwrap_or(&name)).clone();
     let before: BTreeMap<Key, &Vec<f64>> = (base.figures.iter())
@@ -169,17 +203,21 @@ pub(super) fn between(base: &Side, new: &Side, wall_ns: f64) -> Vec<Change> {
         })
         .collect();
     let keys: BTreeSet<&Key> = before.keys().chain(new.figures.keys()).collect();
-    let both_count = base.counts_allocations && new.counts_allocations;
+    let is_known = |key: &&Key| match key.measure {
+        measure if measure.is_count() && (base.lacks_counts || new.lacks_counts) => false,
+        Measure::Allocations => base.counts_allocations && new.counts_allocations,
+        _ => true,
+    };
 
     let mut candidates = Vec::new();
-    for key in keys.into_iter().filter(|key| both_count || key.measure != Measure::Allocations) {
+    for key in keys.into_iter().filter(is_known) {
         let [old, now] = [before.get(key).copied(), new.figures.get(key)].map(|values| {
             let mut values = values.cloned().unwrap_or_default();
             values.resize(new.runs, 0.0);
             values
         });
-        let difference = Estimate::of(now.iter().zip(&old).map(|(now, old)| now - old));
-        let [base, new] = [old, now].map(|values| Estimate::of(values).centre);
+        let difference = average.of(now.iter().zip(&old).map(|(now, old)| now - old));
+        let [base, new] = [old, now].map(|values| average.of(values).centre);
         let Key { measure, probe, object } = key.clone();
         let change = Change { measure, probe, object, base, new, within_noise: false };
         // A tiny time, or a count that never differs, has no chance to mislead.

@@ -4,86 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::changes::{self, Change, Measure, Side};
-use super::paired::{LEAST_PAIRS, Pairs, Verdict};
-use crate::figures::time;
+use super::changes::{self, Change, Side};
+use super::paired::{Judgement, LEAST_PAIRS, LEAST_PAIRS_TO_PASS, Pairs, SlowRuns, Verdict};
+use super::sample::{Profile, Sample};
+use super::student::Average;
+use super::witness::{self, Growth};
 use crate::{Finding, Report};
 
-/// Between two lone runs, a share of the time must move by this much to be more than noise.
-const SHIFT: f64 = 0.10;
-/// And the run must have grown by this much.
-const LEAST_SHIFT_NS: f64 = 10e6;
 /// A time whose change is within its own noise is listed only if it is this much of the whole change.
 const LIKELY_PART: f64 = 0.2;
-
-/// What one run of a program says of one workload: the whole program, or one of its benchmarks.
-pub struct Sample {
-    benchmark: Option<String>,
-    /// What `nanos` is the time of, if not of the run.
-    per: Option<String>,
-    nanos: f64,
-    /// With how many repeats of the workload it holds.
-    report: Option<(Report, f64)>,
-}
-
-impl Sample {
-    /// A whole program, timed from outside.
-    pub fn timed(nanos: f64, report: Option<Report>) -> Self {
-        Self { benchmark: None, per: None, nanos, report: report.map(|report| (report, 1.0)) }
-    }
-
-    /// A benchmark, of which only the time of an iteration is known.
-    pub fn iteration(benchmark: String, nanos: f64) -> Self {
-        Self { benchmark: Some(benchmark), per: Some("iteration".to_owned()), nanos, report: None }
-    }
-
-    /// The benchmark that it is of, unless it is a whole program.
-    pub fn benchmark(&self) -> Option<&str> {
-        self.benchmark.as_deref()
-    }
-
-    /// A run or a benchmark, timed by its report. Criterion does not tell a profiler how many
-    /// iterations it made, so they are counted by the outermost probe with the fewest calls.
-    ///
-    /// # Errors
-    ///
-    /// If it is a benchmark that has no probe.
-    pub fn of_report(report: Report) -> Result<Self, String> {
-        let Some(benchmark) = report.benchmark.clone() else {
-            return Ok(Self::timed(report.wall_ns as f64, Some(report)));
-        };
-        let trees = report
-            .threads
-            .first()
-            .map(|thread| &thread.call_tree)
-            .into_iter()
-            .chain([&report.call_tree]);
-        let unit = trees.into_iter().find_map(|tree| {
-            let outermost = tree.iter().filter(|call| call.depth == 1 && call.calls > 0);
-            // Set-up that is done now and then has few calls too, but little time.
-            let longest = outermost.clone().map(|call| call.total.total_ns()).max()?;
-            let large = outermost.filter(|call| call.total.total_ns() >= longest / 10);
-            large.min_by_key(|call| (call.calls, &call.probe))
-        });
-        let unit = unit.ok_or_else(|| {
-            format!("the benchmark `{benchmark}` has no probe to count its iterations by. Put #[probe] on the function that it calls.")
-        })?;
-        let (per, repeats) = (Some(format!("call of {}", unit.probe)), unit.calls as f64);
-        let nanos = report.wall_ns as f64 / repeats;
-        Ok(Self { benchmark: Some(benchmark), per, nanos, report: Some((report, repeats)) })
-    }
-}
 
 /// The verdict on a change, and what accounts for it.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     /// The worst of the workloads'.
     pub verdict: Verdict,
+    /// Whether any workload fails.
+    pub fails: bool,
     /// The slow-down that fails, such as 0.05.
     pub threshold: f64,
     /// The program, or each of its benchmarks, the worst first.
     pub workloads: Vec<Workload>,
-    /// What could not be compared.
+    /// What could not be compared, and how the two builds differ.
     pub notes: Vec<String>,
 }
 
@@ -96,10 +38,14 @@ pub struct Workload {
     pub per: Option<String>,
     /// Its own verdict.
     pub verdict: Verdict,
+    /// It is slower, or inconclusive with a slow-down too large to let through.
+    pub fails: bool,
     /// Why, where the interval does not say.
     pub reason: Option<String>,
     /// The pairs of runs that it rests on.
     pub pairs: usize,
+    /// How many of those had a slow run.
+    pub slow_runs: SlowRuns,
     /// Base's typical time.
     pub base_ns: f64,
     /// That times `ratio`.
@@ -120,8 +66,24 @@ struct Series {
     pairs: Pairs,
     base: Side,
     new: Side,
-    /// How much more of new's wall time than of base's could be put down to a lack of cores.
-    preempted_ns: f64,
+    growth: Growth,
+}
+
+impl Series {
+    /// Adds a report of each side, and gives a note if they are not comparable.
+    fn record(&mut self, base: &Profile, new: &Profile) -> Option<String> {
+        self.base.push(base);
+        self.new.push(new);
+        let growth = |figure: fn(&Report) -> u64| {
+            figure(&new.report) as f64 / new.repeats - figure(&base.report) as f64 / base.repeats
+        };
+        self.growth = Growth {
+            wall_ns: growth(|report| report.wall_ns),
+            preempted_ns: growth(|report| report.time.preempted_ns),
+        };
+        let [base, new] = [base, new].map(|profile| profile.report.cores);
+        (base != new).then(|| format!("Base had {base} cores, and new had {new}."))
+    }
 }
 
 /// A comparison in progress.
@@ -177,13 +139,10 @@ impl Trial {
             ));
         }
         series.pairs.push(base.nanos.max(f64::MIN_POSITIVE), new.nanos.max(f64::MIN_POSITIVE));
-        let note = match (base.report, new.report) {
-            (Some((base, base_repeats)), Some((new, repeats))) => {
-                series.base.push(&base, base_repeats);
-                series.new.push(&new, repeats);
-                series.preempted_ns = new.time.preempted_ns as f64 / repeats - base.time.preempted_ns as f64 / base_repeats;
-                (base.cores != new.cores).then(|| format!("Base had {} cores, and new had {}.", base.cores, new.cores))
-            }
+        let note = match (base.profile, new.profile) {
+            (Some(base), Some(new)) => series.record(&base, &new),
+            // Its reports may come later, and its time is criterion's either way.
+            _ if new.benchmark.is_some() => None,
             (None, None) => Some("Neither side wrote a pdbg report, so only their times were compared.".to_owned()),
             _ => Some("Only one side wrote a pdbg report, so only their times were compared, and that side's includes pdbg's cost.".to_owned()),
         };
@@ -191,71 +150,80 @@ impl Trial {
         Ok(())
     }
 
-    /// The verdict so far. Until it is conclusive, more pairs may help.
-    pub fn verdict(&self) -> Verdict {
-        let verdicts = self
-            .series
-            .values()
-            .map(|series| series.pairs.verdict(self.threshold, self.series.len()));
-        verdicts.max().unwrap_or(Verdict::Inconclusive)
+    /// Adds the benchmarks' reports from one more run of each side. They say why a time changed, and
+    /// have no part in the verdict. Gives whether any benchmark had a report on both sides.
+    pub fn explain(&mut self, base: Vec<Report>, new: Vec<Report>) -> bool {
+        let mut base: BTreeMap<_, _> =
+            base.into_iter().map(|report| (report.benchmark.clone(), report)).collect();
+        let (workloads, mut is_used) = (self.series.len(), false);
+        for new in new {
+            let name = &new.benchmark;
+            let Some((base, series)) = base.remove(name).zip(self.series.get_mut(name)) else {
+                continue;
+            };
+            let base_ns = series.pairs.base();
+            let new_ns = base_ns * series.pairs.judge(self.threshold, workloads).ratio;
+            let (base, new) =
+                (Profile::of_benchmark(base, base_ns), Profile::of_benchmark(new, new_ns));
+            self.notes.extend(series.record(&base, &new));
+            is_used = true;
+        }
+        is_used
     }
 
-    /// The ratio so far of the workload that has slowed most.
-    pub fn worst_ratio(&self) -> Option<f64> {
-        self.series.values().map(|series| series.pairs.base_and_ratio().1).reduce(f64::max)
+    /// Adds something that the reader of the result should know.
+    pub fn note(&mut self, note: String) {
+        self.notes.insert(note);
+    }
+
+    /// What the pairs so far say of each workload.
+    pub fn judgements(&self) -> Vec<Judgement> {
+        let judge = |series: &Series| series.pairs.judge(self.threshold, self.series.len());
+        self.series.values().map(judge).collect()
     }
 
     /// The result of runs that were made in turn.
     pub fn conclude(self) -> Comparison {
-        self.conclude_by(|workload, _| {
+        let threshold = self.threshold;
+        self.conclude_by(|workload, _, judgement| {
             let whole = (workload.new_ns - workload.base_ns).abs();
-            let has_changed = workload.interval.is_some_and(|(low, high)| low > 1.0 || high < 1.0);
+            // A change within the threshold needs no guess at its cause.
+            let has_changed = (workload.ratio - 1.0).abs() > threshold
+                && workload.interval.is_some_and(|(low, high)| low > 1.0 || high < 1.0);
             workload.changes.retain(|change| {
                 !change.within_noise
                     || has_changed
                         && (change.measure.is_count() || change.size() >= LIKELY_PART * whole)
             });
-            let why = match workload.pairs {
-                pairs @ ..LEAST_PAIRS => format!("A verdict needs {LEAST_PAIRS} pairs of runs, and there was time for {pairs}."),
-                _ => "The runs vary too much to say on which side of the threshold the change is. A longer --time-limit may tell.".to_owned(),
-            };
-            workload.reason = (workload.verdict == Verdict::Inconclusive).then_some(why);
+            let reasons = reasons(workload, judgement);
+            workload.reason = (!reasons.is_empty()).then(|| reasons.join("\n"));
         })
     }
 
-    /// The result of one saved run of each side. Their times alone prove little, so a failure needs
-    /// a witness that a slow machine would not move.
+    /// The result of one saved run of each side.
     pub fn conclude_saved(self) -> Comparison {
         let threshold = self.threshold;
-        self.conclude_by(|workload, series| {
-            let is_slower = workload.ratio > 1.0 + threshold;
-            let (verdict, reason) = match (is_slower, risen_count(workload, threshold)) {
-                (true, Some(count)) => (Verdict::Slower, format!("A count bears the time out: {count}.")),
-                (true, None) => match risen_share(workload, series) {
-                    Some(share) => (Verdict::Slower, format!("A share bears the time out: {share}.")),
-                    None => (Verdict::Inconclusive, format!("No count or share bears the time out, and one run of each proves little. {IN_TURN}")),
-                },
-                (false, Some(count)) => (Verdict::Inconclusive, format!("The time held, in one run of each, but {count}. {IN_TURN}")),
-                (false, None) => (Verdict::Pass, "Neither the time nor a count rose by that much, in one run of each.".to_owned()),
-            };
-            (workload.verdict, workload.reason) = (verdict, Some(reason));
-        })
+        self.conclude_by(|workload, series, _| witness::judge(workload, series.growth, threshold))
     }
 
-    fn conclude_by(self, finish: impl Fn(&mut Workload, &Series)) -> Comparison {
-        let workload = |(name, series): (&Option<String>, &Series)| {
-            let (base_ns, ratio) = series.pairs.base_and_ratio();
+    fn conclude_by(self, finish: impl Fn(&mut Workload, &Series, &Judgement)) -> Comparison {
+        let workload = |((name, series), judgement): ((&Option<String>, &Series), Judgement)| {
+            let (base_ns, ratio, pairs) =
+                (series.pairs.base(), judgement.ratio, series.pairs.count());
+            let longer_ns = base_ns * ratio.max(1.0);
             let mut workload = Workload {
                 benchmark: name.clone(),
                 per: series.per.clone(),
-                verdict: series.pairs.verdict(self.threshold, self.series.len()),
+                verdict: judgement.verdict,
+                fails: judgement.verdict == Verdict::Slower || judgement.fails_unproven,
                 reason: None,
-                pairs: series.pairs.count(),
+                pairs,
+                slow_runs: judgement.slow_runs,
                 base_ns,
                 new_ns: base_ns * ratio,
                 ratio,
-                interval: series.pairs.interval(self.series.len()),
-                changes: changes::between(&series.base, &series.new, base_ns * ratio.max(1.0)),
+                interval: (pairs >= LEAST_PAIRS).then(|| judgement.interval()),
+                changes: changes::between(&series.base, &series.new, longer_ns, judgement.average),
                 new_findings: changes::new_findings(&series.base, &series.new),
             };
             // Counts per iteration differ a little wherever some work is done only once.
@@ -265,14 +233,15 @@ impl Trial {
                     && change.size() < 0.01 * change.base.max(1.0)
             };
             workload.changes.retain(|change| !is_rounding(change));
-            finish(&mut workload, series);
+            finish(&mut workload, series, &judgement);
             workload
         };
-        let mut workloads: Vec<Workload> = self.series.iter().map(workload).collect();
-        workloads.sort_by_key(|workload| std::cmp::Reverse(workload.verdict));
-        let verdict = workloads.first().map_or(Verdict::Inconclusive, |worst| worst.verdict);
+        let mut workloads: Vec<Workload> =
+            self.series.iter().zip(self.judgements()).map(workload).collect();
+        workloads.sort_by_key(|workload| std::cmp::Reverse((workload.verdict, workload.fails)));
         Comparison {
-            verdict,
+            verdict: workloads.first().map_or(Verdict::Inconclusive, |worst| worst.verdict),
+            fails: workloads.iter().any(|workload| workload.fails),
             threshold: self.threshold,
             workloads,
             notes: self.notes.into_iter().collect(),
@@ -280,37 +249,25 @@ impl Trial {
     }
 }
 
-const IN_TURN: &str = "To settle it, run both in turn with --base-rev or --base-cmd.";
-
-/// A count that rose past the threshold. A probe that was only added or renamed is no more work.
-fn risen_count(workload: &Workload, threshold: f64) -> Option<String> {
-    let added = workload
-        .changes
-        .iter()
-        .filter(|change| change.measure == Measure::Calls && change.base == 0.0);
-    let added: BTreeSet<_> = added.map(|change| &change.probe).collect();
-    let counts = workload.changes.iter().filter(|change| change.measure.is_count());
-    let risen = counts
-        .filter(|change| change.new > change.base * (1.0 + threshold))
-        .find(|change| !added.contains(&change.probe))?;
-    let [base, new] = [risen.base, risen.new].map(|count| (count * 100.0).round() / 100.0);
-    Some(format!("the {} of {} rose from {base} to {new}", risen.measure.name(), risen.subject()))
-}
-
-/// A part of the run that grew by more than a slower machine would have made it.
-fn risen_share(workload: &Workload, series: &Series) -> Option<String> {
-    let growth = workload.new_ns - workload.base_ns;
-    if series.preempted_ns > growth / 2.0 || (workload.per.is_none() && growth < LEAST_SHIFT_NS) {
-        return None;
+/// What the interval does not say of a verdict on runs that were made in turn.
+fn reasons(workload: &Workload, judgement: &Judgement) -> Vec<String> {
+    let (SlowRuns { base, new }, pairs) = (workload.slow_runs, workload.pairs);
+    let (is_open, mut reasons) = (workload.verdict == Verdict::Inconclusive, Vec::new());
+    if new > base && (is_open || judgement.average == Average::Mean) {
+        reasons.push(format!(
+            "Only some runs are slower: new was far behind in {new} of {pairs} pairs, and base in {base}."
+        ));
     }
-    let parts = workload
-        .changes
-        .iter()
-        .filter(|change| matches!(change.measure, Measure::OwnTime | Measure::Waiting));
-    let beyond_the_rest =
-        |change: &&Change| change.new - change.base * workload.ratio >= SHIFT * workload.new_ns;
-    let part = parts.filter(beyond_the_rest).max_by(|a, b| a.size().total_cmp(&b.size()))?;
-    let what = if part.measure == Measure::Waiting { "the waiting at" } else { "the time in" };
-    let [base, new] = [part.base, part.new].map(|nanos| time(nanos as u64));
-    Some(format!("{what} {} grew faster than the run, from {base} to {new}", part.subject()))
+    if is_open {
+        reasons.push(match pairs {
+            ..LEAST_PAIRS_TO_PASS => format!("A pass needs {LEAST_PAIRS_TO_PASS} pairs of runs and a proof of a slow-down {LEAST_PAIRS}, and there was time for {pairs}."),
+            _ => "The runs vary too much to say on which side of the threshold the change is. A longer --time-limit may tell.".to_owned(),
+        });
+    }
+    if judgement.fails_unproven {
+        reasons.push(
+            "It fails all the same, since the slow-down is over twice the threshold.".to_owned(),
+        );
+    }
+    reasons
 }

@@ -5,16 +5,24 @@
 mod changes;
 mod compare;
 mod merge;
+mod order;
 mod paired;
+mod roots;
+mod sample;
 mod saved;
 mod scale;
 mod student;
 #[cfg(all(test, feature = "analysis"))]
 mod tests;
+mod time_limit;
+mod witness;
 
 pub use changes::{Change, Measure};
-pub use compare::{Comparison, Sample, Trial, Workload};
+pub use compare::{Comparison, Trial, Workload};
 pub use merge::merge;
-pub use paired::{LEAST_PAIRS, Order, Pairs, Verdict};
+pub use order::Order;
+pub use paired::{Judgement, LEAST_PAIRS, LEAST_PAIRS_TO_PASS, Pairs, SlowRuns, Verdict};
+pub use sample::Sample;
 pub use saved::read;
 pub use scale::{TimedRun, scale};
+pub use time_limit::TimeLimit;

@@ -1,72 +1,71 @@
-//! A trimmed mean and its interval, by Yuen's method, which a few disturbed runs do not move.
+//! A mean and its interval by Student's t: plain, or trimmed by Yuen's method.
 
-use std::f64::consts::FRAC_PI_2;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// One value in this many is set aside at each end.
+/// A trimmed mean sets aside one value in this many at each end.
 const TRIMMED: usize = 5;
+
+/// How a centre is taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Average {
+    /// A few disturbed runs do not move it.
+    Trimmed,
+    /// Every run counts.
+    Mean,
+}
 
 /// The centre of some values, and how well they fix it.
 #[derive(Clone, Copy)]
 pub(super) struct Estimate {
     pub(super) centre: f64,
     standard_error: f64,
-    freedom: u32,
+    freedom: usize,
+}
+
+impl Average {
+    /// There must be a value.
+    pub(super) fn of(self, values: impl IntoIterator<Item = f64>) -> Estimate {
+        let mut values = Vec::from_iter(values);
+        let mut cut = 0;
+        if self == Self::Trimmed {
+            values.sort_by(f64::total_cmp);
+            cut = values.len() / TRIMMED;
+            // The spread counts the values that are set aside as if they were the nearest kept.
+            let end = values.len() - cut;
+            let (least, most) = (values[cut], values[end - 1]);
+            values[..cut].fill(least);
+            values[end..].fill(most);
+        }
+        let kept = &values[cut..values.len() - cut];
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let middle = mean(&values);
+        let squares: f64 = values.iter().map(|value| (value - middle).powi(2)).sum();
+        let freedom = kept.len() - 1;
+        Estimate {
+            centre: mean(kept),
+            standard_error: (squares / (kept.len() * freedom.max(1)) as f64).sqrt(),
+            freedom,
+        }
+    }
 }
 
 impl Estimate {
-    /// There must be a value.
-    pub(super) fn of(values: impl IntoIterator<Item = f64>) -> Self {
-        let mut values = Vec::from_iter(values);
-        values.sort_by(f64::total_cmp);
-        let cut = values.len() / TRIMMED;
-        let kept = &values[cut..values.len() - cut];
-        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-        // The spread counts the values that were set aside as if they were the nearest kept.
-        let (least, most) = (kept[0], kept[kept.len() - 1]);
-        let pulled_in: Vec<f64> = values.iter().map(|value| value.max(least).min(most)).collect();
-        let middle = mean(&pulled_in);
-        let squares: f64 = pulled_in.iter().map(|value| (value - middle).powi(2)).sum();
-        let freedom = kept.len() - 1;
-        Self {
-            centre: mean(kept),
-            standard_error: (squares / (kept.len() * freedom.max(1)) as f64).sqrt(),
-            freedom: freedom as u32,
-        }
+    /// `None` for a single value, which says nothing of its spread.
+    fn distribution(self) -> Option<StudentsT> {
+        StudentsT::new(0.0, 1.0, self.freedom as f64).ok()
     }
 
     /// The chance of a centre this far above `truth`, if that were the real one.
     pub(super) fn chance_if(self, truth: f64) -> f64 {
         let t = (self.centre - truth) / self.standard_error;
-        if self.freedom == 0 || t.is_nan() {
-            0.5
-        } else {
-            tail((t / f64::from(self.freedom).sqrt()).atan(), self.freedom)
-        }
+        self.distribution().filter(|_| !t.is_nan()).map_or(0.5, |student| student.sf(t))
     }
 
     /// How far the truth may lie from the centre, with this `risk` of being wrong on each side.
     pub(super) fn margin(self, risk: f64) -> f64 {
-        let (mut low, mut high) = (0.0, FRAC_PI_2);
-        for _ in 0..50 {
-            let angle = f64::midpoint(low, high);
-            *(if tail(angle, self.freedom) > risk { &mut low } else { &mut high }) = angle;
-        }
-        self.standard_error * high.tan() * f64::from(self.freedom).sqrt()
+        self.distribution()
+            .map_or(f64::INFINITY, |student| -self.standard_error * student.inverse_cdf(risk))
     }
-}
-
-/// The upper tail of Student's t, at `t = tan(angle) * sqrt(freedom)`. For whole degrees of freedom
-/// it is a finite series in the angle's cosine.
-fn tail(angle: f64, freedom: u32) -> f64 {
-    let (sine, cosine) = angle.sin_cos();
-    let odd = freedom % 2;
-    let (mut term, mut sum) = (if odd == 1 { cosine } else { 1.0 }, 0.0);
-    for power in (odd..freedom.saturating_sub(1)).step_by(2) {
-        sum += term;
-        term *= cosine * cosine * f64::from(power + 1) / f64::from(power + 2);
-    }
-    let within = if odd == 1 { (angle + sine * sum) / FRAC_PI_2 } else { sine * sum };
-    (1.0 - within) / 2.0
 }
 
 #[cfg(test)]
@@ -91,11 +90,19 @@ mod tests {
     }
 
     #[test]
-    fn an_outlier_moves_neither_the_centre_nor_the_error() {
+    fn an_outlier_moves_only_the_plain_mean() {
         for outlier in [5.0, 1e9] {
-            let estimate = Estimate::of([4.0, outlier, 2.0, 3.0, 1.0]);
+            let values = [4.0, outlier, 2.0, 3.0, 1.0];
+            let estimate = Average::Trimmed.of(values);
             assert_eq!((estimate.centre, estimate.freedom), (3.0, 2));
             assert!((estimate.standard_error - (4.0_f64 / 6.0).sqrt()).abs() < 1e-12);
+            assert_eq!(Average::Mean.of(values).centre, 2.0 + outlier / 5.0);
         }
+    }
+
+    #[test]
+    fn values_that_never_differ_are_certain() {
+        let estimate = Average::Mean.of([2.0; 4]);
+        assert_eq!([1.0, 2.0, 3.0].map(|truth| estimate.chance_if(truth)), [0.0, 0.5, 1.0]);
     }
 }

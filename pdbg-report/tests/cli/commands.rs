@@ -4,6 +4,11 @@ use std::fs;
 
 use crate::harness::{Desk, Ended};
 
+/// Stands in for criterion, which has measured its first argument.
+const BENCH: &str = r#"mkdir -p "$CRITERION_HOME/sum/new" && cd "$CRITERION_HOME/sum/new"
+    echo '{"full_id": "sum"}' >benchmark.json
+    echo "{\"slope\": null, \"mean\": {\"point_estimate\": $1}}" >estimates.json"#;
+
 fn compare(desk: &Desk, options: &str, base: &str, new: &str) -> Ended {
     Ended::of(desk.command(&format!("compare {options}")).args([
         "--base-cmd",
@@ -37,21 +42,62 @@ fn a_command_that_fails_is_never_a_fast_run() {
 #[test]
 fn the_time_limit_ends_a_comparison_without_a_verdict() {
     let desk = Desk::new();
-    compare(&desk, "--time-limit 1ns", "true", "true").expect(0, &["Inconclusive", "time for 1"]);
-    compare(&desk, "--time-limit 1ns --strict", "true", "true").expect(1, &["Inconclusive"]);
+    desk.write("bench", BENCH);
+    let once = |options: &str, new: &str| {
+        let options = format!("--time-limit 1ns {options}");
+        compare(&desk, &options, "sh bench 100", &format!("sh bench {new}"))
+    };
+    once("", "109").expect(0, &["Inconclusive", "time for 1"]);
+    once("", "111").expect(1, &["Inconclusive", "over twice the threshold"]);
+    once("--threshold 6%", "111").expect(0, &["Inconclusive"]);
+    once("--strict", "100").expect(1, &["Inconclusive"]);
 }
 
 #[test]
 fn criterion_s_own_times_stand_in_for_the_process_s() {
     let desk = Desk::new();
-    desk.write(
-        "bench",
-        r#"mkdir -p "$CRITERION_HOME/sum/new" && cd "$CRITERION_HOME/sum/new"
-        echo '{"full_id": "sum"}' >benchmark.json
-        echo "{\"median\": {\"point_estimate\": $1}}" >estimates.json"#,
-    );
+    desk.write("bench", BENCH);
     compare(&desk, "", "sh bench 100.0", "sh bench 110.0")
         .expect(1, &["sum: Slower: +10.0%", "per iteration"]);
+}
+
+#[test]
+fn a_command_that_is_slow_in_one_run_of_three_is_slower() {
+    let desk = Desk::new();
+    desk.write("bench", BENCH);
+    let new = "echo >>runs; sh bench $(($(wc -l <runs) % 3 ? 100 : 250))";
+    compare(&desk, "", "sh bench 100", new).expect(1, &["Slower", "Only some runs are slower"]);
+}
+
+#[test]
+fn two_saved_reports_fail_if_the_new_one_is_twice_as_slow_throughout() {
+    fn stretch(value: &mut serde_json::Value, key: &str, factor: f64) {
+        if let Some(nanos) = value.as_u64().filter(|_| key == "ns" || key.ends_with("_ns")) {
+            *value = ((nanos as f64 * factor) as u64).into();
+        }
+        value.as_array_mut().into_iter().flatten().for_each(|it| stretch(it, key, factor));
+        value.as_object_mut().into_iter().flatten().for_each(|(key, it)| stretch(it, key, factor));
+    }
+    let desk = Desk::new();
+    for (name, factor) in [("base", 1.0), ("busy", 1.5), ("double", 2.0)] {
+        let mut report = serde_json::from_str(include_str!("../saved/format-1-lu.json")).unwrap();
+        stretch(&mut report, "", factor);
+        desk.write(name, report.to_string());
+    }
+    desk.pdbg("compare base double").expect(1, &["Inconclusive: +100.0%", "over 75%"]);
+    desk.pdbg("compare base busy").expect(0, &["Inconclusive: +50.0%"]);
+    desk.pdbg("compare base busy --strict").expect(1, &["Inconclusive"]);
+    desk.pdbg("compare double base --strict").expect(0, &["Pass"]);
+}
+
+#[test]
+fn the_program_s_arguments_need_their_dashes() {
+    let desk = Desk::new();
+    for action in ["run", "scale --threads 1,2", "compare --base-rev HEAD"] {
+        desk.pdbg(&format!("{action} --bin app input.txt"))
+            .expect(2, &["`input.txt`", "after `--`"]);
+        desk.pdbg(&format!("{action} --workers 4")).expect(2, &["`4`", "after `--`"]);
+    }
 }
 
 #[test]

@@ -2,9 +2,15 @@
 
 #![cfg(unix)]
 
+mod benchmarks;
 mod commands;
 mod files;
 mod harness;
 mod pages;
 mod project;
+mod repository;
 mod revisions;
+mod runners;
+mod settings;
+mod submodules;
+mod workflow;

@@ -97,7 +97,10 @@ fn each_of_criterion_s_benchmarks_gets_a_report_that_the_gate_reads() {
     assert_eq!((plain.probes.len(), plain.objects.len()), (1, 0));
     assert!(locked.objects.iter().any(|object| object.name == "journal"));
     desk.pdbg("compare base base")
-        .expect(0, &["sums/plain: Pass", "per call of solver::sum", "sums/locked: Pass"]);
+        .expect(0, &["sums/plain: Pass", "per iteration", "sums/locked: Pass"]);
+    // As an earlier version saved it.
+    std::fs::remove_file(desk.path("base/sums/plain/profile/estimates.json")).unwrap();
+    desk.pdbg("compare base base").expect(0, &["per call of solver::sum", "set-up included"]);
 
     let listed = Ended::of(&mut desk.on_project("run", "--bench sums -- --list"));
     assert_eq!(listed.stdout.trim(), "sums/plain: benchmark\nsums/locked: benchmark");

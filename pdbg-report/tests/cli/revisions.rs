@@ -1,20 +1,7 @@
 //! `compare --base-rev`, in a repository that is made for it.
 
-use std::process::Command;
-
 use crate::harness::{Desk, Ended};
-
-fn shell(desk: &Desk, script: &str) -> String {
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", script]).current_dir(&desk.directory);
-    shell.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_SYSTEM", "/dev/null")]);
-    for variable in
-        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
-    {
-        shell.env(variable, "test");
-    }
-    Ended::of(&mut shell).expect(0, &[]).stdout
-}
+use crate::repository::{COMMIT, app, constant, shell, sides};
 
 fn library(desk: &Desk, folder: &str, name: &str) {
     desk.write(
@@ -73,4 +60,155 @@ fn a_revision_is_built_without_touching_the_work_tree() {
     shell(&desk, "cd 'my repo'; git commit -qm slow");
     sleep_for(&desk, 10);
     compare("HEAD").expect(0, &["Pass"]);
+}
+
+#[test]
+fn the_sides_share_no_build_directory() {
+    let desk = Desk::new();
+    app(&desk, "repo", "", "\"old\"");
+    shell(&desk, &format!("cd repo; {COMMIT}"));
+    app(&desk, "repo", "", "\"new\"");
+    let shared = desk.path("shared").display().to_string();
+    for directory in
+        [&*shared, "{workspace-root}/../built", "{cargo-cache-home}/{workspace-path-hash}"]
+    {
+        let compare = || {
+            let mut command = desk.compare("repo", "");
+            command.env("CARGO_HOME", desk.path("home"));
+            command
+        };
+        let setting = format!("build.build-dir='{directory}'");
+        assert_eq!(sides(&desk, compare().env("CARGO_BUILD_BUILD_DIR", directory)), ["old", "new"]);
+        assert_eq!(sides(&desk, compare().args(["--config", &setting])), ["old", "new"]);
+        desk.write("repo/.cargo/config.toml", &setting);
+        assert_eq!(sides(&desk, &mut compare()), ["old", "new"]);
+    }
+    desk.write("repo/.cargo/config.toml", format!("build.target-dir='{shared}'"));
+    for options in ["", "--target-dir elsewhere"] {
+        let mut command = desk.compare("repo", options);
+        assert_eq!(sides(&desk, command.env_remove("CARGO_TARGET_DIR")), ["old", "new"]);
+    }
+}
+
+#[test]
+fn an_earlier_base_is_not_reused_though_its_files_look_newer() {
+    let desk = Desk::new();
+    for version in ["first", "second"] {
+        app(&desk, "repo", "", &format!("{version:?}"));
+        shell(&desk, &format!("cd repo; {COMMIT}"));
+        assert_eq!(sides(&desk, &mut desk.compare("repo", "")), [version; 2]);
+        shell(&desk, "find target/pdbg-base -type f -exec touch -t 209901010000 {} +");
+    }
+}
+
+#[test]
+fn every_path_into_the_work_tree_leads_to_the_base_s_own_package() {
+    let desk = Desk::new();
+    let inner = desk.path("repo/inner").display().to_string();
+    constant(&desk, "outer", "outer", "inner.path = '../repo/inner'", "inner::NAME");
+    let patch = format!("patch.crates-io.inner.path = '{inner}'");
+    for (dependency, name, patch_file) in [
+        (format!("inner.path = '{inner}'"), "inner::NAME", None),
+        ("inner.path = '../repo/inner'".to_owned(), "inner::NAME", None),
+        ("outer.path = '../outer'".to_owned(), "outer::NAME", None),
+        ("inner = '*'".to_owned(), "inner::NAME", Some("home/config.toml")),
+        ("inner = '*'".to_owned(), "inner::NAME", Some(".cargo/config.toml")),
+        ("inner = '*'".to_owned(), "inner::NAME", Some("repo/.cargo/config.toml")),
+    ] {
+        app(&desk, "repo", &dependency, name);
+        constant(&desk, "repo/inner", "inner", "", "\"old\"");
+        shell(&desk, &format!("cd repo; {COMMIT}"));
+        constant(&desk, "repo/inner", "inner", "", "\"new\"");
+        patch_file.inspect(|file| desk.write(file, &patch));
+        let mut command = desk.compare("repo", "");
+        let found = sides(&desk, command.env("CARGO_HOME", desk.path("home")));
+        assert_eq!(found, ["old", "new"], "{dependency} {patch_file:?}");
+        patch_file.inspect(|file| desk.write(file, ""));
+    }
+    let found = sides(&desk, desk.compare("repo", "").args(["--config", &patch]));
+    assert_eq!(found, ["old", "new"]);
+}
+
+#[test]
+fn a_base_that_reaches_the_change_all_the_same_is_refused() {
+    let desk = Desk::new();
+    let inner = format!("inner.path = '{}'", desk.path("repo/inner").display());
+    constant(&desk, "outer", "outer", &inner, "inner::NAME");
+    constant(&desk, "repo/inner", "inner", "", "\"old\"");
+    app(&desk, "repo", "outer.path = '../outer'", "outer::NAME");
+    shell(&desk, &format!("cd repo; {COMMIT}"));
+    assert_eq!(sides(&desk, &mut desk.compare("repo", "")), ["old"; 2]);
+    constant(&desk, "repo/inner", "inner", "", "\"new\"");
+    Ended::of(&mut desk.compare("repo", "")).expect(2, &["the work tree's", "repo/inner"]);
+}
+
+#[test]
+fn a_repository_may_be_one_member_of_an_outer_workspace() {
+    let desk = Desk::new();
+    desk.write("all/Cargo.toml", "[workspace]\nmembers = ['repo', 'other']\nresolver = '3'");
+    constant(&desk, "all/other", "other", "", "\"other\"");
+    app(&desk, "all/repo", "other.path = '../other'", "other::NAME");
+    shell(&desk, &format!("cd all/repo; {COMMIT}"));
+    app(&desk, "all/repo", "other.path = '../other'", "\"new\"");
+    assert_eq!(sides(&desk, &mut desk.compare("all/repo", "")), ["other", "new"]);
+}
+
+#[test]
+fn the_base_gets_the_ignored_files_that_are_inputs_and_no_new_file() {
+    let desk = Desk::new();
+    desk.write("repo/.gitignore", "/local\n/data\n/made");
+    desk.write("repo/local/key", "key");
+    desk.write("repo/data/input", "input");
+    // The script makes a file only if it is missing, so it must not be given the work tree's.
+    let version = |name: &str| {
+        let make = format!("std::fs::write(\"made\", {name:?}).unwrap()");
+        let script = format!("fn main() {{ if !std::fs::exists(\"made\").unwrap() {{ {make} }} }}");
+        desk.write("repo/build.rs", script);
+    };
+    let read =
+        |file| format!("std::fs::read_to_string(concat!(env!(\"CARGO_MANIFEST_DIR\"), {file:?}))");
+    let (input, made) = (read("/data/input"), read("/made"));
+    let name =
+        format!("include_str!(\"../local/key\").to_owned() + &{input}.unwrap() + &{made}.unwrap()");
+    app(&desk, "repo", "", &name);
+    version("old");
+    shell(&desk, &format!("cd repo; {COMMIT}"));
+    version("new");
+    assert_eq!(sides(&desk, &mut desk.compare("repo", "")), ["keyinputold", "keyinputnew"]);
+}
+
+#[test]
+fn a_hidden_wait_has_one_name_on_both_sides() {
+    let desk = Desk::new();
+    let main = |waits: &str| {
+        let main = format!(
+            "use perf as _;
+            use std::{{sync::mpsc, sync::Barrier, thread, time::Duration}};
+            fn main() {{
+                let ((sender, receiver), barrier) = (mpsc::channel(), Barrier::new(2));
+                let pause = || thread::sleep(Duration::from_millis(200));
+                thread::scope(|scope| {{
+                    scope.spawn(|| {{ pause(); sender.send(()).unwrap(); pause(); if {waits} {{ barrier.wait(); }} }});
+                    receiver.recv().unwrap();
+                    if {waits} {{ barrier.wait(); }}
+                }});
+            }}"
+        );
+        desk.write("repo/src/main.rs", main);
+    };
+    app(&desk, "repo", &crate::repository::pdbg(), "");
+    desk.write("repo/Cargo.lock", include_str!("../../../tests/project/Cargo.lock"));
+    main("true");
+    shell(&desk, &format!("cd repo; {COMMIT}"));
+    main("false");
+    let mut command = desk.compare("repo", "--profile dev --json ../c.json");
+    Ended::of(command.env("CARGO_TARGET_DIR", desk.target())).expect(0, &[]);
+    let result: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(desk.path("c.json")).unwrap()).unwrap();
+    // Of a single pair, every difference is listed. Only the barrier is on one side alone.
+    let changes = result["workloads"][0]["changes"].as_array().unwrap().iter();
+    let lone =
+        changes.filter(|it| it["measure"] == "waiting" && (it["base"] == 0.0 || it["new"] == 0.0));
+    let lone: Vec<_> = lone.map(|change| &change["object"]).collect();
+    assert_eq!(lone, ["barrier at src/main.rs:9"], "{result:#}");
 }

@@ -1,35 +1,61 @@
-//! The gate's verdicts on a one-second program of two threads, against itself and against a version
-//! that does a tenth more.
+//! The gate's verdicts on a one-second program of two threads, against itself, against a version that
+//! does a tenth more, and against one that does far more in some runs.
 //!
-//! A real decision takes a quarter of a minute, so few can be made. Many more are replayed on one
+//! A real decision takes up to a few minutes, so few can be made. Many more are replayed on one
 //! recording of real runs. Those share their runs: they show what the rule makes of this machine's
 //! noise, and cannot show a disturbance that is too rare to be in the recording.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use harness::{Table, Verdicts, median};
-use pdbg_report::gate::{Pairs, Verdict};
+use pdbg_report::gate::{Pairs, TimeLimit, Verdict};
 
 use crate::{Pdbg, SUBJECT};
 
 const THRESHOLD: f64 = 0.05;
-/// The gate's own default, in seconds.
-const TIME_LIMIT: f64 = 180.0;
-const TYPICAL_TIME: f64 = 25.0;
 const RESAMPLINGS: usize = 10_000;
 
 struct Case {
     name: &'static str,
-    /// The new version's work, in tenths of the base's.
+    /// The new version's work in the runs that have changed, in tenths of the base's.
     tenths: u64,
+    /// One run in this many has changed.
+    one_in: u64,
     right: Verdict,
     target: f64,
+    /// The median time to stay under, in seconds. A pass takes 17 pairs at the least.
+    seconds: f64,
 }
 
-const CASES: [Case; 2] = [
-    Case { name: "Identical", tenths: 10, right: Verdict::Pass, target: 0.99 },
-    Case { name: "10% slower", tenths: 11, right: Verdict::Slower, target: 0.95 },
+const CASES: [Case; 3] = [
+    Case {
+        name: "Identical",
+        tenths: 10,
+        one_in: 1,
+        right: Verdict::Pass,
+        target: 0.99,
+        seconds: 60.0,
+    },
+    Case {
+        name: "10% slower",
+        tenths: 11,
+        one_in: 1,
+        right: Verdict::Slower,
+        target: 0.95,
+        seconds: 25.0,
+    },
+    Case {
+        name: "2.5x in one run of three",
+        tenths: 25,
+        one_in: 3,
+        right: Verdict::Slower,
+        target: 0.99,
+        seconds: 120.0,
+    },
 ];
+
+/// The time of the base, and then that of a changed run of each case. The first case changes nothing.
+type Times = [f64; 1 + CASES.len()];
 
 struct Decision {
     verdict: Verdict,
@@ -65,22 +91,19 @@ pub fn measure(pdbg: &Pdbg, decisions: usize, recording: usize, verdicts: &mut V
         let ended = |verdict| made.iter().filter(|decision| decision.verdict == verdict).count();
         let (right, open) = (ended(case.right), ended(Verdict::Inconclusive));
         let met =
-            verdicts.judge(right as f64 >= case.target * made.len() as f64 && time < TYPICAL_TIME);
+            verdicts.judge(right as f64 >= case.target * made.len() as f64 && time < case.seconds);
         let [all, right, wrong, open] =
             [made.len(), right, made.len() - right - open, open].map(|count| count.to_string());
         table.row([case.name, how, &all, &right, &wrong, &open, &format!("{time:.1} s"), met]);
     };
 
-    let mut real = [Vec::new(), Vec::new()];
+    let mut real = CASES.each_ref().map(|_| Vec::new());
     for number in 1..=decisions {
         eprintln!("decision {number} of {decisions}");
-        CASES
-            .iter()
-            .zip(&mut real)
-            .for_each(|(case, made)| made.push(decide(pdbg, 10 * tenth, case.tenths * tenth)));
+        CASES.iter().zip(&mut real).for_each(|(case, made)| made.push(decide(pdbg, case, tenth)));
     }
     let mut rng = fastrand::Rng::new();
-    let recorded: Vec<[f64; 3]> = (0..recording).map(|_| record(tenth, &mut rng)).collect();
+    let recorded: Vec<Times> = (0..recording).map(|_| record(tenth, &mut rng)).collect();
     for (number, case) in CASES.iter().enumerate() {
         row(case, "real", &real[number]);
         let pairs: Vec<[f64; 2]> =
@@ -88,13 +111,19 @@ pub fn measure(pdbg: &Pdbg, decisions: usize, recording: usize, verdicts: &mut V
         if pairs.is_empty() {
             continue;
         }
-        let from = |start| replay(pairs.iter().copied().cycle().skip(start));
+        let mut strikes = rng.fork();
+        let mut pair = |times: &Times| {
+            let has_changed = strikes.u64(..case.one_in) == 0;
+            [times[0], times[if has_changed { 1 + number } else { 1 }]]
+        };
+        let from = |start| replay(recorded.iter().cycle().skip(start).map(&mut pair));
         row(
             case,
             "replayed in order, from each start",
             &Vec::from_iter((0..pairs.len()).map(from)),
         );
-        let drawn = |_| replay(std::iter::repeat_with(|| pairs[rng.usize(..pairs.len())]));
+        let mut draw = || pair(&recorded[rng.usize(..recorded.len())]);
+        let drawn = |_| replay(std::iter::repeat_with(&mut draw));
         row(
             case,
             "replayed on pairs drawn at random",
@@ -113,37 +142,46 @@ pub fn measure(pdbg: &Pdbg, decisions: usize, recording: usize, verdicts: &mut V
     println!("{table}");
 }
 
-fn decide(pdbg: &Pdbg, base: u64, new: u64) -> Decision {
-    let [base, new] = [base, new].map(|rounds| format!("\"$SUBJECT\" relax {rounds}"));
+fn decide(pdbg: &Pdbg, case: &Case, tenth: u64) -> Decision {
+    let base = format!("\"$SUBJECT\" relax {}", 10 * tenth);
+    let new = format!("{base} {} {}", case.tenths * tenth, case.one_in);
     let began = Instant::now();
     let output =
         pdbg.command(&["compare", "--base-cmd", &base, "--new-cmd", &new]).output().unwrap();
     let verdict = match output.status.code() {
         Some(0) if output.stdout.starts_with(b"pdbg  Pass") => Verdict::Pass,
-        Some(0) => Verdict::Inconclusive,
-        Some(1) => Verdict::Slower,
+        Some(1) if output.stdout.starts_with(b"pdbg  Slower") => Verdict::Slower,
+        Some(0 | 1) => Verdict::Inconclusive,
         _ => panic!("{output:?}"),
     };
     Decision { verdict, seconds: began.elapsed().as_secs_f64() }
 }
 
-/// The times of the base and of each case's new version, which are run in random order.
-fn record(tenth: u64, rng: &mut fastrand::Rng) -> [f64; 3] {
-    let (mut order, mut times) = ([0, 1, 2], [0.0; 3]);
+/// The versions are run in random order.
+fn record(tenth: u64, rng: &mut fastrand::Rng) -> Times {
+    let mut times = Times::default();
+    let mut order =
+        Vec::from_iter([10].into_iter().chain(CASES.map(|case| case.tenths)).enumerate());
     rng.shuffle(&mut order);
-    for version in order {
-        times[version] = seconds_for([10, CASES[0].tenths, CASES[1].tenths][version] * tenth);
+    for (version, tenths) in order {
+        times[version] = seconds_for(tenths * tenth);
     }
     times
 }
 
 /// As the gate would have gone through these endless `times`, of which the first pair is its warm-up.
 fn replay(mut times: impl Iterator<Item = [f64; 2]>) -> Decision {
-    let (mut pairs, mut seconds) = (Pairs::default(), times.next().unwrap().iter().sum());
-    while seconds < TIME_LIMIT && pairs.verdict(THRESHOLD, 1) == Verdict::Inconclusive {
+    let warm_up: f64 = times.next().unwrap().iter().sum();
+    let (mut pairs, mut elapsed) = (Pairs::default(), Duration::ZERO);
+    loop {
         let [base, new] = times.next().unwrap();
         pairs.push(base, new);
-        seconds += base + new;
+        elapsed += Duration::from_secs_f64(base + new);
+        let judged = pairs.judge(THRESHOLD, 1);
+        if judged.verdict != Verdict::Inconclusive
+            || TimeLimit::default().is_reached(elapsed, pairs.count(), judged.is_in_doubt)
+        {
+            return Decision { verdict: judged.verdict, seconds: warm_up + elapsed.as_secs_f64() };
+        }
     }
-    Decision { verdict: pairs.verdict(THRESHOLD, 1), seconds }
 }

@@ -59,15 +59,16 @@ cargo pdbg compare [OPTIONS] BASE.json NEW.json
        cargo pdbg compare [OPTIONS] --base-rev REV [CARGO'S ARGUMENTS] [-- PROGRAM'S ARGUMENTS]",
         after_help = "\
 Commands and revisions are run in pairs, in random order, until the slow-down is surely over or under
-the threshold. They need not use pdbg. Two saved reports, or two of criterion's directories, fail only
-where a count or a share bears out their times.
+the threshold. They need not use pdbg. Two saved reports, or two of criterion's directories, are called
+slower only where a count or a share bears out their times.
 
 Examples:
   cargo pdbg compare --base-rev origin/main --bin solver -- input.txt
   cargo pdbg compare --base-cmd './old input.txt' --new-cmd './new input.txt'
   cargo pdbg compare yesterday.json today.json
 
-Exit status: 0 passes or is inconclusive, 1 is slower, 2 is bad input or a command that failed."
+Exit status: 0 passes, 1 is slower, 2 is bad input or a command that failed. An inconclusive result
+gives 1 if its slow-down is over twice the threshold, or over 75% between saved reports, and else 0."
     )]
     Compare(Compare),
     /// Run at several thread counts, and say what grows
@@ -196,10 +197,11 @@ pub struct Compare {
     /// The slow-down that fails, as 5% or 0.05
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
     pub threshold: f64,
-    /// Start no pair of runs after this long [default: 3m, or 12 pairs if they take longer]
+    /// Start no pair of runs after this long [default: 3m, or 15m while a large regression is in
+    /// doubt, or 24 pairs if they take longer]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub time_limit: Option<Duration>,
-    /// Fail a comparison that is inconclusive
+    /// Fail every comparison that is inconclusive
     #[arg(long)]
     pub strict: bool,
     /// Also write the result to this file, as JSON

@@ -1,51 +1,61 @@
 //! Has cargo build a program with pdbg enabled, and say how it would have run it.
-//!
-//! Cargo is given this binary as its runner, so the program gets the environment that it always does.
 
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
-use serde::Deserialize;
-
+use crate::artifact::Artifact;
+use crate::cargo_options::{refuse_stray_words, take, value_of, values_of};
 use crate::failure::{Doing, Failure, Result};
-use crate::package::{Metadata, Route, value_of};
-use crate::program::{Program, files_below, scratch_directory, without_settings};
+use crate::package::{Metadata, Route};
+use crate::program::{Program, scratch_directory, without_settings};
+use crate::runner::Runner;
 use crate::signals;
 
-/// The first argument of this binary when it is cargo's runner. The second is a directory.
-const AS_RUNNER: &str = "--as-cargo-runner";
 /// A profile of its own leaves `target/release` as it was, so that nobody ships an enabled build.
 pub const PROFILE: &str = "pdbg";
 
+/// Which cargo is run, and where.
+#[derive(Clone)]
+pub struct Cargo {
+    pub path: OsString,
+    pub directory: PathBuf,
+    /// Set beside our own variables.
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Cargo {
+    fn command(&self) -> Command {
+        let mut cargo = Command::new(&self.path);
+        // A build script that links pdbg would otherwise report, and be held to the program's budget.
+        without_settings(&mut cargo, "PDBG_");
+        cargo.env("PDBG", "off").envs(self.variables.iter().cloned()).current_dir(&self.directory);
+        cargo.stdin(Stdio::null()).stderr(Stdio::inherit());
+        cargo
+    }
+
+    fn host(&self) -> Result<Option<String>> {
+        let version = self.command().arg("-vV").output().doing("run cargo")?;
+        let version = String::from_utf8_lossy(&version.stdout);
+        Ok(version.lines().find_map(|line| line.strip_prefix("host: ")).map(str::to_owned))
+    }
+}
+
 /// A program that is yet to be built.
 pub struct Build {
-    /// Where cargo is run.
-    directory: PathBuf,
-    arguments: Vec<OsString>,
-    program_arguments: Vec<OsString>,
+    pub cargo: Cargo,
+    pub arguments: Vec<OsString>,
+    pub program_arguments: Vec<OsString>,
     pub route: Route,
     pub metadata: Metadata,
 }
 
-fn cargo(directory: &Path) -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    // A build script that links pdbg would otherwise report, and be held to the program's budget.
-    without_settings(&mut cargo, "PDBG_");
-    cargo.env("PDBG", "off").current_dir(directory).stdin(Stdio::null()).stderr(Stdio::inherit());
-    cargo
-}
-
-/// Takes an option and its value out of `arguments`.
-fn take(arguments: &mut Vec<OsString>, option: &str) -> Option<String> {
-    let value = value_of(arguments, option)?.to_owned();
-    let at = arguments
-        .iter()
-        .position(|word| word.to_string_lossy().split('=').next() == Some(option))?;
-    arguments.drain(at..=at + usize::from(arguments[at] == option));
-    Some(value)
+/// A program, and all that cargo made or reused for it.
+pub struct Built {
+    pub program: Program,
+    pub artifacts: Vec<Artifact>,
 }
 
 impl Build {
@@ -53,66 +63,53 @@ impl Build {
     pub fn plan(words: &[OsString]) -> Result<Self> {
         let mut halves = words.splitn(2, |word| word == "--").map(<[_]>::to_vec);
         let [arguments, program_arguments] = [(); 2].map(|()| halves.next().unwrap_or_default());
-        Self::read(".".into(), arguments, program_arguments)
-    }
-
-    /// The same program in another copy of the source. `moved` gives each path's twin there.
-    pub fn in_copy(
-        &self,
-        moved: impl Fn(&Path) -> Result<PathBuf>,
-        settings: Vec<OsString>,
-    ) -> Result<Self> {
-        let mut arguments = self.arguments.clone();
-        let directory = match take(&mut arguments, "--manifest-path") {
-            Some(manifest) => moved(Path::new(&manifest))?.with_file_name(""),
-            // The directory that we are in may be newer than the copy.
-            None => moved(Path::new("."))?
-                .ancestors()
-                .find(|above| above.is_dir())
-                .unwrap_or(&self.directory)
-                .to_owned(),
+        refuse_stray_words(&arguments)?;
+        let cargo = Cargo {
+            path: env::var_os("CARGO").unwrap_or("cargo".into()),
+            directory: env::current_dir().doing("find the current directory")?,
+            variables: Vec::new(),
         };
-        // Cargo tells builds apart by their paths within the workspace, so these must not share.
-        take(&mut arguments, "--target-dir");
-        arguments.extend([
-            "--target-dir".into(),
-            self.metadata.target_directory.join("pdbg-base").into(),
-        ]);
-        arguments.extend(settings);
-        Self::read(directory, arguments, self.program_arguments.clone())
+        Self::new(cargo, arguments, program_arguments)
     }
 
-    fn read(
-        directory: PathBuf,
+    pub fn new(
+        cargo: Cargo,
         arguments: Vec<OsString>,
         program_arguments: Vec<OsString>,
     ) -> Result<Self> {
-        let mut query = cargo(&directory);
+        let mut query = cargo.command();
         query.args(["metadata", "--format-version=1", "--no-deps"]);
-        query.args(
-            value_of(&arguments, "--manifest-path").map(|path| format!("--manifest-path={path}")),
-        );
-        let answer = query.output().doing(format_args!("run cargo in {}", directory.display()))?;
+        for option in ["--manifest-path", "--config"] {
+            query.args(values_of(&arguments, option).iter().map(|it| format!("{option}={it}")));
+        }
+        if let Some(chosen) = value_of(&arguments, "--target-dir") {
+            // `cargo metadata` lacks that option.
+            query.env("CARGO_TARGET_DIR", chosen);
+        }
+        let directory = cargo.directory.display();
+        let answer = query.output().doing(format_args!("run cargo in {directory}"))?;
         if !answer.status.success() {
             return Err(Failure::new("cargo could not read the package."));
         }
-        let mut metadata: Metadata =
+        let metadata: Metadata =
             serde_json::from_slice(&answer.stdout).doing("read cargo's metadata")?;
-        if let Some(chosen) = value_of(&arguments, "--target-dir") {
-            metadata.target_directory = std::path::absolute(chosen).doing("find --target-dir")?;
-        }
-        Ok(Self {
-            route: metadata.route(&arguments),
-            metadata,
-            directory,
-            arguments,
-            program_arguments,
-        })
+        let route = metadata.route(&arguments);
+        Ok(Self { cargo, arguments, program_arguments, route, metadata })
+    }
+
+    /// The directory in which cargo starts to look for the package.
+    pub fn start_directory(&self) -> PathBuf {
+        let manifest = value_of(&self.arguments, "--manifest-path").unwrap_or("Cargo.toml");
+        self.cargo.directory.join(manifest).with_file_name("")
+    }
+
+    pub fn is_bench(&self) -> bool {
+        value_of(&self.arguments, "--bench").is_some()
     }
 
     /// Builds it, with pdbg if `enabled`. `title` is what messages call it.
-    pub fn build(&self, title: &str, enabled: bool) -> Result<Program> {
-        let is_bench = value_of(&self.arguments, "--bench").is_some();
+    pub fn build(&self, title: &str, enabled: bool) -> Result<Built> {
+        let is_bench = self.is_bench();
         let (switches, is_indirect) = match &self.route {
             Route::Direct(switches) if enabled => (&switches[..], false),
             Route::Indirect(switches) if enabled => (&switches[..], true),
@@ -120,7 +117,7 @@ impl Build {
         };
         // `cargo run` takes only one package.
         let only_builds = is_indirect && !is_bench;
-        let mut cargo = cargo(&self.directory);
+        let mut cargo = self.cargo.command();
         cargo.arg(if is_bench {
             "bench"
         } else if only_builds {
@@ -137,25 +134,38 @@ impl Build {
         {
             cargo.arg(format!("--config=profile.{PROFILE}.{setting}"));
         }
+        cargo.arg("--message-format=json-render-diagnostics");
+        if take(&mut arguments, "--message-format").is_some_and(|format| format.contains("short")) {
+            cargo.arg("--message-format=json-diagnostic-short");
+        }
         cargo.args(["--profile", PROFILE]).args(switches).args(&arguments);
 
         let scratch = scratch_directory()?;
         let messages = scratch.path().join("messages");
         cargo.stdout(File::create(&messages).doing("write a temporary file")?);
-        if only_builds {
-            cargo.arg("--message-format=json-render-diagnostics");
-        } else {
-            cargo.args(self.runner(scratch.path())?).arg("--").args(&self.program_arguments);
+        let mut runner = None;
+        if !only_builds {
+            let host = self.cargo.host()?;
+            runner =
+                Some(Runner::install(&mut cargo, &arguments, host.as_deref(), scratch.path())?);
+            cargo.arg("--").args(&self.program_arguments);
         }
         let status = cargo.spawn().and_then(signals::wait).doing("run cargo")?;
         signals::check()?;
         if !status.success() {
             return Err(Failure::new(format!("cargo could not build {title}.")));
         }
-        let programs =
-            if only_builds { self.executables(&messages)? } else { noted(scratch.path())? };
+        let messages = fs::read(messages).doing("read cargo's messages")?;
+        let artifacts = Artifact::all_in(&String::from_utf8_lossy(&messages));
+        let programs = match runner {
+            Some(runner) => runner.noted()?,
+            None => artifacts.iter().filter_map(|artifact| self.executable(artifact)).collect(),
+        };
         match &programs[..] {
-            [program] => Ok(Program { title: title.to_owned(), ..program.clone() }),
+            [program] => Ok(Built {
+                program: Program { title: title.to_owned(), ..program.clone() },
+                artifacts,
+            }),
             all => Err(Failure::new(format!(
                 "cargo's arguments choose {} programs, and must choose one.",
                 all.len()
@@ -163,67 +173,13 @@ impl Build {
         }
     }
 
-    /// The settings that make us the runner. One that is set for the target by name would win over
-    /// one that is set by `cfg`, so both are given.
-    fn runner(&self, directory: &Path) -> Result<Vec<String>> {
-        let us = env::current_exe().doing("find cargo-pdbg")?;
-        // A JSON array of strings is a TOML one too.
-        let runner = serde_json::to_string(&[&us, Path::new(AS_RUNNER), directory])
-            .doing("name cargo-pdbg to cargo")?;
-        let version = cargo(&self.directory).arg("-vV").output().doing("run cargo")?;
-        let version = String::from_utf8_lossy(&version.stdout);
-        let host = version.lines().find_map(|line| line.strip_prefix("host: "));
-        let targets =
-            value_of(&self.arguments, "--target").or(host).into_iter().chain(["cfg(all())"]);
-        Ok(targets.map(|target| format!("--config=target.{target:?}.runner={runner}")).collect())
+    fn executable(&self, artifact: &Artifact) -> Option<Program> {
+        let package = artifact.package_directory();
+        Some(Program {
+            path: artifact.executable.clone()?.into(),
+            arguments: self.program_arguments.clone(),
+            variables: vec![("CARGO_MANIFEST_DIR".into(), package.into())],
+            ..Program::default()
+        })
     }
-
-    fn executables(&self, messages: &Path) -> Result<Vec<Program>> {
-        #[derive(Deserialize)]
-        struct Artifact {
-            executable: PathBuf,
-            manifest_path: PathBuf,
-        }
-        let program = |Artifact { executable, mut manifest_path }| {
-            manifest_path.pop();
-            Program {
-                title: String::new(),
-                path: executable.into(),
-                arguments: self.program_arguments.clone(),
-                variables: vec![("CARGO_MANIFEST_DIR".into(), manifest_path.into())],
-                directory: None,
-            }
-        };
-        let messages = fs::read_to_string(messages).doing("read cargo's messages")?;
-        Ok(messages
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .map(program)
-            .collect())
-    }
-}
-
-/// What [`act_as_runner`] has left in `directory`.
-fn noted(directory: &Path) -> Result<Vec<Program>> {
-    let notes = files_below(directory, &|file| file.extension().is_some_and(|end| end == "json"))?;
-    let read = |note| Ok::<_, std::io::Error>(serde_json::from_slice(&fs::read(note)?)?);
-    notes.iter().map(|note| read(note).doing("read how cargo runs the program")).collect()
-}
-
-/// If cargo has started us as its runner, notes what it wanted run.
-pub fn act_as_runner() -> Option<Result<ExitCode>> {
-    let mut words = env::args_os().skip(1);
-    words.next().filter(|word| word == AS_RUNNER)?;
-    let (notes, path) = (PathBuf::from(words.next()?), words.next()?);
-    let note = || {
-        let program = Program {
-            title: String::new(),
-            path: std::path::absolute(path)?.into(),
-            arguments: words.collect(),
-            variables: env::vars_os().filter(|(name, _)| name != "PDBG").collect(),
-            directory: Some(env::current_dir()?.into()),
-        };
-        fs::write(notes.join(format!("{}.json", std::process::id())), serde_json::to_vec(&program)?)
-    };
-    Some(note().map(|()| ExitCode::SUCCESS).doing("note how cargo runs the program"))
 }

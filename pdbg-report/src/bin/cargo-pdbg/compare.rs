@@ -1,24 +1,20 @@
 //! `cargo pdbg compare`: gets samples of base and new, from files or by running both in turn.
 
-use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use pdbg_report::export::github;
-use pdbg_report::gate::{self, Comparison, LEAST_PAIRS, Order, Sample, Trial, Verdict};
+use pdbg_report::gate::{Comparison, Order, Sample, TimeLimit, Trial, Verdict};
 use pdbg_report::{html, text};
 
 use crate::arguments::{Compare, VerdictFormat};
 use crate::cargo::Build;
-use crate::checkout::Checkout;
 use crate::failure::{Failure, Result};
-use crate::package::Route;
-use crate::program::Program;
-use crate::{criterion, output, page, signals};
+use crate::program::{Finished, Program};
+use crate::{base, criterion, output, page, saved, signals};
 
-const USUAL_TIME_LIMIT: Duration = Duration::from_secs(180);
-/// Each pair's figures are kept, so their number is bounded too.
-const MOST_PAIRS: usize = 500;
+/// How many pairs of profiles explain a benchmark's change. Fewer would say little of their noise.
+const PROFILED_PAIRS: usize = 3;
 
 pub fn compare(arguments: &Compare) -> Result<ExitCode> {
     // Before the runs, which a mistake here would waste.
@@ -27,13 +23,12 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
     let comparison = match arguments {
         Compare { base_cmd: Some(base), new_cmd: Some(new), .. } => {
             signals::defer();
-            in_turn(&Program::shell(base)?, &Program::shell(new)?, arguments)?
+            let programs = [Program::shell(base)?, Program::shell(new)?];
+            in_turn(programs, Timing::Process, arguments)?.conclude()
         }
         Compare { base_rev: Some(revision), .. } => with_revision(revision, arguments)?,
         Compare { rest, .. } if rest.len() == 2 => {
-            let mut trial = Trial::new(arguments.threshold);
-            trial.push(saved(rest[0].as_ref())?, saved(rest[1].as_ref())?).map_err(Failure::new)?;
-            trial.conclude_saved()
+            saved::compare([rest[0].as_ref(), rest[1].as_ref()], arguments.threshold)?
         }
         _ => {
             return Err(Failure::new(
@@ -57,79 +52,127 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
             html::write_comparison(&comparison, source.as_ref(), out)
         })?;
     }
-    let least_failure = if arguments.strict { Verdict::Inconclusive } else { Verdict::Slower };
-    Ok(if comparison.verdict >= least_failure { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let fails = comparison.fails || arguments.strict && comparison.verdict != Verdict::Pass;
+    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn saved(path: &Path) -> Result<Vec<Sample>> {
-    if !path.is_dir() {
-        let sample = Sample::of_report(gate::read(path)?);
-        return Ok(vec![sample.map_err(|why| Failure::new(format!("{}: {why}", path.display())))?]);
+/// Where a run's time comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    /// A shell's command may do more than run the program that reports.
+    Process,
+    /// The report's own time, which leaves out its making.
+    Report,
+    /// Criterion runs for as long as it likes, so only its own measurement says anything.
+    Criterion,
+}
+
+impl Timing {
+    fn samples(self, program: &Program) -> Result<Vec<Sample>> {
+        let finished = program.measure()?;
+        let wall = match self {
+            Self::Process => finished.wall,
+            Self::Report => finished.own_wall(),
+            Self::Criterion => {
+                let times = finished.criterion_home().map(|home| criterion::times(&home));
+                return times.transpose()?.filter(|times| !times.is_empty()).ok_or_else(|| {
+                    Failure::new(format!(
+                        "criterion measured no benchmark in {}. Its filter may match none, or its results may go elsewhere than CRITERION_HOME.",
+                        program.title
+                    ))
+                });
+            }
+        };
+        Ok(vec![Sample::timed(wall.as_nanos() as f64, finished.report)])
     }
-    let samples = criterion::reports(path)?;
-    if samples.is_empty() {
-        return Err(Failure::new(format!(
-            "{}: no benchmark below it has a pdbg.json.",
-            path.display()
-        )));
-    }
-    Ok(samples)
 }
 
 fn with_revision(revision: &str, arguments: &Compare) -> Result<Comparison> {
     signals::defer();
     let new = Build::plan(&arguments.rest)?;
-    let checkout = Checkout::of(revision, &new.metadata.workspace_root)?;
-    let base = new.in_copy(|path| checkout.twin_of(path), checkout.outer_settings())?;
-    // pdbg's cost on one side alone would pass for a change.
-    let enabled = base.route != Route::Absent && new.route != Route::Absent;
-    let new = new.build("the work tree's program", enabled)?;
-    let mut base = base.build(&format!("the program of {revision}"), enabled)?;
-    // Both get the same input files, of which some may not be in git.
-    base.directory.clone_from(&new.directory);
-    in_turn(&base, &new, arguments)
-}
-
-fn in_turn(base: &Program, new: &Program, arguments: &Compare) -> Result<Comparison> {
-    let progress = output::progress();
-    // A first run may compile, or fill the page cache.
-    progress.set_message("one run of each, to warm up");
-    base.measure()?;
-    new.measure()?;
-
-    let (mut trial, mut order) = (Trial::new(arguments.threshold), Order::new(None));
-    // A shell's command may do more than run the program that reports.
-    let samples = |program| samples(program, arguments.base_rev.is_some());
-    let began = Instant::now();
-    for pairs in 1..=MOST_PAIRS {
-        let so_far =
-            trial.worst_ratio().map(|ratio| format!(", {:+.1}% so far", 100.0 * (ratio - 1.0)));
-        progress.set_message(format!("pair {pairs}{}", so_far.unwrap_or_default()));
-        let (of_base, of_new) = if order.base_first() {
-            (samples(base)?, samples(new)?)
-        } else {
-            let of_new = samples(new)?;
-            (samples(base)?, of_new)
-        };
-        trial.push(of_base, of_new).map_err(Failure::new)?;
-        let is_late = match arguments.time_limit {
-            Some(limit) => began.elapsed() >= limit,
-            None => began.elapsed() >= USUAL_TIME_LIMIT && pairs >= 2 * LEAST_PAIRS,
-        };
-        if is_late || trial.verdict() != Verdict::Inconclusive {
-            break;
-        }
-    }
+    let sides = base::build_sides(revision, &new)?;
+    let programs = [sides.base.clone(), sides.new.clone()];
+    let is_criterion = new.is_bench() && programs.iter().any(criterion::is_in);
+    let timing = if is_criterion { Timing::Criterion } else { Timing::Report };
+    let mut trial = in_turn(programs, timing, arguments)?;
+    sides.notes.iter().for_each(|note| trial.note(note.clone()));
     Ok(trial.conclude())
 }
 
-fn samples(program: &Program, is_direct: bool) -> Result<Vec<Sample>> {
-    let finished = program.measure()?;
-    // Criterion runs for as long as it likes, so the process's time says nothing.
-    let home = finished.criterion_home();
-    if home.is_dir() {
-        return criterion::results(&home);
+/// Runs each once, since a first run may compile or fill the page cache. This also shows how they are
+/// to be run and timed.
+fn warm_up(programs: [Program; 2], timing: Timing) -> Result<([Program; 2], Timing)> {
+    let run = |programs: &[Program; 2]| -> Result<Vec<Finished>> {
+        programs.iter().map(|program| criterion::measuring(program).measure()).collect()
+    };
+    if timing == Timing::Criterion {
+        // An old criterion, or a `main` with options of its own, may refuse these.
+        let brief = programs.each_ref().map(criterion::briefly);
+        if run(&brief).is_ok() {
+            return Ok((brief, timing));
+        }
     }
-    let wall = if is_direct { finished.own_wall() } else { finished.wall };
-    Ok(vec![Sample::timed(wall.as_nanos() as f64, finished.report)])
+    let has_criterion = run(&programs)?.iter().any(|run| run.criterion_home().is_some());
+    Ok((programs, if has_criterion { Timing::Criterion } else { timing }))
+}
+
+/// What `run` gives for base and for new, which are run in the next order.
+fn pair<T>(
+    [base, new]: &[Program; 2],
+    order: &mut Order,
+    run: impl Fn(&Program) -> Result<T>,
+) -> Result<(T, T)> {
+    if order.base_first() {
+        return Ok((run(base)?, run(new)?));
+    }
+    let of_new = run(new)?;
+    Ok((run(base)?, of_new))
+}
+
+fn in_turn(programs: [Program; 2], timing: Timing, arguments: &Compare) -> Result<Trial> {
+    let progress = output::progress();
+    progress.set_message("one run of each, to warm up");
+    let (programs, timing) = warm_up(programs, timing)?;
+    let timed = programs.each_ref().map(|program| match timing {
+        Timing::Criterion => criterion::measuring(program).with_variable("PDBG", "off"),
+        _ => program.clone(),
+    });
+
+    let (mut trial, mut order) = (Trial::new(arguments.threshold), Order::new(None));
+    let (began, limit) = (Instant::now(), TimeLimit(arguments.time_limit));
+    let mut verdict = Verdict::Inconclusive;
+    progress.set_message("pair 1");
+    for pairs in 1.. {
+        let (base, new) = pair(&timed, &mut order, |program| timing.samples(program))?;
+        trial.push(base, new).map_err(Failure::new)?;
+        let judged = trial.judgements();
+        verdict = judged.iter().map(|it| it.verdict).max().unwrap_or(verdict);
+        let is_in_doubt = judged.iter().any(|it| it.is_in_doubt);
+        if verdict != Verdict::Inconclusive || limit.is_reached(began.elapsed(), pairs, is_in_doubt)
+        {
+            break;
+        }
+        let worst = judged.iter().map(|it| it.ratio).fold(0.0, f64::max);
+        progress.set_message(format!("pair {}, {:+.1}% so far", pairs + 1, 100.0 * (worst - 1.0)));
+    }
+
+    if timing == Timing::Criterion && verdict != Verdict::Pass {
+        progress.set_message("profiling, to say why");
+        let profiled = programs.each_ref().map(criterion::profiling);
+        let reports = |program: &Program| {
+            let finished = program.measure()?;
+            finished.criterion_home().map_or(Ok(Vec::new()), |home| criterion::reports(&home))
+        };
+        for _ in 0..PROFILED_PAIRS {
+            let (base, new) = pair(&profiled, &mut order, reports)?;
+            if !trial.explain(base, new) {
+                trial.note("No benchmark has a pdbg report on both sides, so only their times were compared.".to_owned());
+                break;
+            }
+            if arguments.time_limit.is_some_and(|limit| began.elapsed() >= limit) {
+                break;
+            }
+        }
+    }
+    Ok(trial)
 }

@@ -3,8 +3,11 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod artifact;
+mod base;
 mod cargo;
-mod checkout;
+mod cargo_options;
+mod cargo_settings;
 mod compare;
 mod criterion;
 mod failure;
@@ -14,6 +17,8 @@ mod package;
 mod page;
 mod program;
 mod run;
+mod runner;
+mod saved;
 mod scale;
 mod signals;
 
@@ -22,7 +27,7 @@ use std::process::ExitCode;
 use self::arguments::Action;
 
 fn main() -> ExitCode {
-    let result = cargo::act_as_runner().unwrap_or_else(|| match arguments::parse() {
+    let result = runner::act().unwrap_or_else(|| match arguments::parse() {
         Action::Run(arguments) => run::run(&arguments),
         Action::Report(arguments) => files::report(&arguments),
         Action::Check(arguments) => files::check(&arguments),

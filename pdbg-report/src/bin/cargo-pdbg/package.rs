@@ -1,15 +1,19 @@
 //! Finds, in cargo's metadata, the package that is meant and how it depends on pdbg.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+
+use crate::cargo_options::value_of;
 
 #[derive(Deserialize)]
 pub struct Metadata {
     packages: Vec<Package>,
     workspace_default_members: Vec<String>,
     pub target_directory: PathBuf,
+    /// Cargo gives it from version 1.91.
+    build_directory: Option<PathBuf>,
     pub workspace_root: PathBuf,
 }
 
@@ -50,19 +54,6 @@ pub enum Route {
     Indirect(Vec<String>),
 }
 
-/// The value of one of cargo's options, however it was attached.
-pub fn value_of<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a str> {
-    let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
-    loop {
-        match words.next()?.strip_prefix(option) {
-            Some("") => return words.next(),
-            Some(rest) if rest.starts_with('=') => return Some(&rest[1..]),
-            Some(rest) if !option.starts_with("--") => return Some(rest),
-            _ => {}
-        }
-    }
-}
-
 impl Package {
     fn linked(&self, with_dev: bool) -> impl Iterator<Item = &Dependency> {
         let is_linked = move |kind: Option<&str>| kind.is_none_or(|kind| with_dev && kind == "dev");
@@ -87,6 +78,11 @@ impl Package {
 }
 
 impl Metadata {
+    /// Where cargo keeps what it reuses: `build.build-dir` with its templates filled in.
+    pub fn build_directory(&self) -> &Path {
+        self.build_directory.as_ref().unwrap_or(&self.target_directory)
+    }
+
     /// The route into the program that cargo's `arguments` choose.
     pub fn route(&self, arguments: &[OsString]) -> Route {
         let named = value_of(arguments, "--package").or(value_of(arguments, "-p"));

@@ -18,7 +18,10 @@ use crate::{files, signals};
 /// How much of the end of a failed program's output is shown, in bytes.
 const EVIDENCE: u64 = 2_000;
 
-#[derive(Clone, Serialize, Deserialize)]
+/// Text that every enabled program holds.
+const SIGNATURE: &[u8] = b"pdbg: recording has stopped: ";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Program {
     /// What to call it in a message.
     pub title: String,
@@ -28,6 +31,8 @@ pub struct Program {
     pub variables: Vec<(OsString, OsString)>,
     /// Where it runs, if not where we do.
     pub directory: Option<OsString>,
+    /// Each start of a path that is replaced in its reports, and by what.
+    pub source_roots: Vec<(String, String)>,
 }
 
 /// A run that ended with success.
@@ -47,9 +52,9 @@ impl Finished {
         only.map_or(self.wall, |report| Duration::from_nanos(report.wall_ns))
     }
 
-    /// Where criterion was told to put its results.
-    pub fn criterion_home(&self) -> PathBuf {
-        self.scratch.path().join("criterion")
+    /// Where criterion has put its results, if it has.
+    pub fn criterion_home(&self) -> Option<PathBuf> {
+        Some(self.scratch.path().join("criterion")).filter(|home| home.is_dir())
     }
 }
 
@@ -78,9 +83,24 @@ impl Program {
             title: format!("`{line}`"),
             path: shell.into(),
             arguments: vec![option.into(), line.into()],
-            variables: Vec::new(),
-            directory: None,
+            ..Self::default()
         })
+    }
+
+    pub fn with_variable(&self, name: &str, value: &str) -> Self {
+        let mut program = self.clone();
+        program.variables.push((name.into(), value.into()));
+        program
+    }
+
+    /// Whether its file has these bytes in it.
+    pub fn holds(&self, text: &[u8]) -> bool {
+        fs::read(&self.path).is_ok_and(|code| memchr::memmem::find(&code, text).is_some())
+    }
+
+    /// Whether pdbg is enabled and linked in it.
+    pub fn has_pdbg(&self) -> bool {
+        self.holds(SIGNATURE)
     }
 
     pub fn command(&self) -> Command {
@@ -119,10 +139,25 @@ impl Program {
             ));
             return Err(failure.with_evidence(&end_of(&log).unwrap_or_default()));
         }
-        let reports =
-            files_below(&reports, &|file| file.extension().is_some_and(|end| end == "json"))?;
+        let is_json = |file: &Path| file.extension().is_some_and(|end| end == "json");
+        if !self.source_roots.is_empty() {
+            for file in files_below(scratch.path(), &is_json)? {
+                self.replace_roots(&file).doing("rewrite a report")?;
+            }
+        }
+        let reports = files_below(&reports, &is_json)?;
         let report = (!reports.is_empty()).then(|| files::merged(&reports, &|_| ())).transpose()?;
         Ok(Finished { wall, processes: reports.len(), report, scratch })
+    }
+
+    /// Works on the text, since a path may be in any name or message.
+    fn replace_roots(&self, report: &Path) -> std::io::Result<()> {
+        let mut text = fs::read_to_string(report)?;
+        for (from, to) in &self.source_roots {
+            let [from, to] = [serde_json::to_string(from)?, serde_json::to_string(to)?];
+            text = text.replace(&from[1..from.len() - 1], &to[1..to.len() - 1]);
+        }
+        fs::write(report, text)
     }
 }
 

@@ -12,9 +12,6 @@ use crate::package::Route;
 use crate::program::Program;
 use crate::{output, page, signals};
 
-/// Text that every enabled program holds.
-const SIGNATURE: &[u8] = b"pdbg: recording has stopped: ";
-
 pub fn setting(name: &str) -> Option<String> {
     let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
@@ -34,7 +31,7 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
         None => Some(build.metadata.workspace_root.clone()),
         Some(root) => Some(root.unwrap_or_else(|| "none".into())),
     };
-    let program = build.build("the program", true)?;
+    let program = build.build("the program", true)?.program;
     let mut command = program.command();
     command.envs(source.map(|source| ("PDBG_SOURCE", source)));
     let mut destination = |variable, name| {
@@ -116,8 +113,7 @@ pub fn why_never(program: &Program) -> Option<String> {
     if setting("PDBG").is_some_and(|mode| mode.eq_ignore_ascii_case("off")) {
         return Some("PDBG=off is set.".to_owned());
     }
-    let code = fs::read(&program.path).ok()?;
-    (!code.windows(SIGNATURE.len()).any(|bytes| bytes == SIGNATURE)).then(|| {
+    (!program.has_pdbg()).then(|| {
         "the program never names pdbg, so it was not linked. Add `use pdbg as _;` to it, or turn on the feature under which it uses pdbg.".to_owned()
     })
 }

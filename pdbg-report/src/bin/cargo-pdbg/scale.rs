@@ -27,7 +27,7 @@ pub fn scale(arguments: &Scale) -> Result<ExitCode> {
     signals::defer();
     let program = match &arguments.cmd {
         Some(line) => Program::shell(line)?,
-        None => Build::plan(&arguments.rest)?.build("the program", true)?,
+        None => Build::plan(&arguments.rest)?.build("the program", true)?.program,
     };
 
     let progress = output::progress();
@@ -77,12 +77,6 @@ fn with_threads(program: &Program, threads: u32) -> Program {
     Program {
         title: format!("{}, at {threads} thread(s),", program.title),
         arguments: program.arguments.iter().map(fill).collect(),
-        variables: program
-            .variables
-            .iter()
-            .cloned()
-            .chain([("RAYON_NUM_THREADS".into(), count.clone().into())])
-            .collect(),
-        ..program.clone()
+        ..program.with_variable("RAYON_NUM_THREADS", &count)
     }
 }

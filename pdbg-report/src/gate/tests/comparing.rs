@@ -2,7 +2,7 @@
 
 use crate::analysis::tests::scenes::journalled;
 use crate::analysis::tests::trace::{MS, Trace};
-use crate::gate::{Comparison, LEAST_PAIRS, Measure, Sample, Trial, Verdict};
+use crate::gate::{Comparison, LEAST_PAIRS, LEAST_PAIRS_TO_PASS, Measure, Sample, Trial, Verdict};
 use crate::{FindingKind, Report, text};
 
 fn trial(pairs: impl IntoIterator<Item = (Report, Report)>) -> Trial {
@@ -116,7 +116,7 @@ fn an_unnamed_lock_is_followed_to_its_new_line() {
 }
 
 #[test]
-fn benchmarks_are_compared_per_iteration() {
+fn a_benchmark_that_criterion_did_not_measure_is_compared_per_call() {
     let benchmark = |probes: &[_]| Report { benchmark: Some("b".to_owned()), ..alone(probes) };
     let base = || benchmark(&[("solve", 40, 10)]);
     assert_eq!(saved(base(), benchmark(&[("solve", 80, 10)])).verdict, Verdict::Pass);
@@ -133,10 +133,84 @@ fn benchmarks_are_compared_per_iteration() {
 #[test]
 fn a_benchmark_that_one_side_lacks_is_noted() {
     let run = |names: &[&str]| {
-        names.iter().map(|&name| Sample::iteration(name.to_owned(), 1.0)).collect()
+        names.iter().map(|&name| Sample::iteration(name.to_owned(), 1.0, None)).collect()
     };
     let mut trial = Trial::new(0.05);
     assert!(trial.push(run(&["a"]), run(&["b"])).is_err());
     trial.push(run(&["a", "gone"]), run(&["a"])).unwrap();
     assert!(shown(&trial.conclude()).contains("Only base has `gone`"));
+}
+
+#[test]
+fn an_inconclusive_result_fails_only_with_a_large_slow_down() {
+    let [base, slower, doubled] = [100, 170, 200].map(|millis| alone(&[("solve", 1, millis)]));
+    let outcome = |comparison: Comparison| (comparison.verdict, comparison.fails);
+    assert_eq!(outcome(saved(base.clone(), slower)), (Verdict::Inconclusive, false));
+    assert_eq!(outcome(saved(base.clone(), doubled)), (Verdict::Inconclusive, true));
+    for (millis, fails) in [(109, false), (111, true)] {
+        let pair = (base.clone(), alone(&[("solve", 1, millis)]));
+        assert_eq!(outcome(trial(vec![pair; 3]).conclude()), (Verdict::Inconclusive, fails));
+    }
+}
+
+#[test]
+fn a_regression_in_some_runs_is_counted_and_traced_to_its_probe() {
+    let run = |millis| alone(&[("parse", 1, 50), ("solve", 1, millis)]);
+    let pairs = (0..45).map(|pair| (run(50), run(if pair % 3 == 0 { 200 } else { 50 })));
+    let comparison = trial(pairs).conclude();
+    assert_eq!(comparison.verdict, Verdict::Slower);
+    assert_eq!(changes(&comparison, Measure::OwnTime), [("t::solve".into(), 50.0, 100.0)]);
+    assert!(shown(&comparison).contains("far behind in 15 of 45 pairs, and base in 0"));
+}
+
+#[test]
+fn a_wait_is_the_same_in_another_checkout() {
+    let built_in = |directory: &str| {
+        let (mut report, file) = (journalled(100, 40).report(), format!("{directory}src/a.rs"));
+        let (name, object) = (format!("mutex at {file}:7"), &mut report.objects[0]);
+        (object.name, object.file, object.line) = (name.clone(), file, 7);
+        report.waits[0].object = name;
+        report
+    };
+    for (base, new) in [("/ci/base/", ""), ("/ci/1/", "/ci/2/")] {
+        assert_eq!(saved(built_in(base), built_in(new)).workloads[0].changes, []);
+    }
+}
+
+/// A benchmark whose iterations criterion measured at `millis`, with its profile.
+fn measured(millis: u64, probes: &[(&str, u64, u64)]) -> Vec<Sample> {
+    let report = Report { benchmark: Some("b".to_owned()), ..alone(probes) };
+    vec![Sample::iteration("b".to_owned(), (millis * MS) as f64, Some(report))]
+}
+
+#[test]
+fn a_benchmark_is_judged_by_criterion_s_time_and_explained_by_its_profile() {
+    let against_base = |new| {
+        let mut trial = Trial::new(0.05);
+        trial.push(measured(10, &[("set_up", 63, 1), ("solve", 63, 10)]), new).unwrap();
+        trial.conclude_saved()
+    };
+    let twice = against_base(measured(20, &[("set_up", 31, 1), ("solve", 62, 10)]));
+    assert_eq!(twice.verdict, Verdict::Slower);
+    assert_eq!(changes(&twice, Measure::Calls), [("t::solve".into(), 1.0, 2.0)]);
+
+    let longer_set_up = [("set_up", 310, 2), ("solve", 31, 10)];
+    assert_eq!(against_base(measured(10, &longer_set_up)).verdict, Verdict::Pass);
+    // With some noise in the measurement, the set-up is still no witness.
+    assert!(!against_base(measured(11, &longer_set_up)).fails);
+}
+
+#[test]
+fn later_reports_explain_a_benchmark_and_do_not_move_its_verdict() {
+    let mut trial = Trial::new(0.05);
+    let timed = || vec![Sample::iteration("b".to_owned(), (10 * MS) as f64, None)];
+    (0..LEAST_PAIRS_TO_PASS).for_each(|_| trial.push(timed(), timed()).unwrap());
+    let profile = |calls, each| {
+        vec![Report { benchmark: Some("b".to_owned()), ..alone(&[("solve", calls, each)]) }]
+    };
+    assert!(!trial.explain(profile(63, 10), Vec::new()));
+    assert!(trial.explain(profile(63, 10), profile(31, 20)));
+    let comparison = trial.conclude();
+    assert_eq!(comparison.verdict, Verdict::Pass);
+    assert_eq!(changes(&comparison, Measure::OwnTime), [("t::solve".into(), 10.0, 20.0)]);
 }

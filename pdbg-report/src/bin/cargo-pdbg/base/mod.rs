@@ -1,0 +1,205 @@
+//! Builds the work tree and a git revision alike, and makes sure that each is what was asked for.
+
+mod git;
+mod mirror;
+mod paths;
+mod toolchain;
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::time::Duration;
+
+use self::git::Revision;
+use self::mirror::Mirror;
+use self::paths::{Relocation, real};
+use crate::cargo::{Build, Built, Cargo, PROFILE};
+use crate::cargo_options::take;
+use crate::cargo_settings::{self, cargo_home, normalized, quoted};
+use crate::failure::{Doing, Failure, Result};
+use crate::program::{Program, files_below};
+use crate::{output, signals};
+
+const NEW_TITLE: &str = "the work tree's program";
+
+/// The two programs of `--base-rev`.
+pub struct Sides {
+    pub base: Program,
+    pub new: Program,
+    /// How their builds differ, other than in source.
+    pub notes: Vec<String>,
+    /// The base may read its own files as it runs.
+    _mirror: Mirror,
+    _lock: File,
+}
+
+/// Builds `new`, and the same program at the revision `name`.
+pub fn build_sides(name: &str, new: &Build) -> Result<Sides> {
+    // An outer workspace may be in no repository.
+    let revision = Revision::find(name, &[&new.metadata.workspace_root, &new.start_directory()])?;
+    // First, since the base is given the lock file that this may write.
+    let mut new_built = new.build(NEW_TITLE, true)?;
+
+    // Cargo tells builds apart by their paths within the workspace, so the two must share no directory.
+    let output = new.metadata.build_directory().join("pdbg-base");
+    let lock = lock(&output)?;
+    let mirror = Mirror::around(&revision.work_tree)?;
+    revision.extract(&mirror.twin_of(&revision.work_tree))?;
+    let untracked = revision.untracked()?;
+    let (mut cargo, arguments) = prepare(&revision, &mirror, &untracked, new, &new_built)?;
+    let mut notes = Vec::from_iter(toolchain::choose(&new.cargo, &mut cargo)?);
+    let base = Build::new(cargo, with_output(arguments, &output), new.program_arguments.clone())?;
+
+    let title = format!("the program of {name}");
+    let mut base_built = base.build(&title, new_built.program.has_pdbg())?;
+    // Cargo goes by files' times. With a clock that is off, it takes an earlier base for this one.
+    let mut reused = base_built.artifacts.iter().filter(|it| it.fresh && it.is_local());
+    if reused.any(|artifact| real(&artifact.manifest_path).starts_with(&mirror.root)) {
+        clear(&output)?;
+        base_built = base.build(&title, new_built.program.has_pdbg())?;
+    }
+    // pdbg's cost on one side alone would pass for a change.
+    if new_built.program.has_pdbg() && !base_built.program.has_pdbg() {
+        new_built = new.build(NEW_TITLE, false)?;
+        notes.push("The base does not use pdbg, so both sides were built without it.".to_owned());
+    }
+    check_apart(&base_built, &new_built, &mirror, &untracked)?;
+
+    // Both get the same input files, of which some may not be in git. Until now, a new file could have
+    // been taken for a part of the base.
+    untracked.iter().try_for_each(|path| mirror.fill(path))?;
+    let directory = new_built.program.directory.clone();
+    let runs_in = directory.as_ref().map_or(&*new.cargo.directory, Path::new);
+    let base =
+        Program { source_roots: source_roots(&mirror, runs_in), directory, ..base_built.program };
+    Ok(Sides { base, new: new_built.program, notes, _mirror: mirror, _lock: lock })
+}
+
+/// Gives the base what the work tree's build has beside its tracked files, and says how to run cargo.
+fn prepare(
+    revision: &Revision,
+    mirror: &Mirror,
+    untracked: &[PathBuf],
+    new: &Build,
+    built: &Built,
+) -> Result<(Cargo, Vec<OsString>)> {
+    let here = real(&new.cargo.directory);
+    let mut cargo = Cargo { directory: mirror.open(&here)?, ..new.cargo.clone() };
+    // A relative one would start in the mirror.
+    if std::env::var_os("CARGO_HOME").is_some_and(|home| Path::new(&home).is_relative()) {
+        cargo.variables.extend(cargo_home().map(|home| ("CARGO_HOME", home.into())));
+    }
+    let mut arguments = new.arguments.clone();
+    if let Some(manifest) = take(&mut arguments, "--manifest-path") {
+        arguments
+            .extend(["--manifest-path".into(), mirror.twin_of(&real(&here.join(manifest))).into()]);
+    }
+
+    let is_within = |path: &Path, wholes: &[PathBuf]| wholes.iter().any(|it| path.starts_with(it));
+    let workspace = real(&new.metadata.workspace_root);
+    let settings = cargo_settings::find(&here, &arguments).into_iter().filter_map(|it| it.file);
+    let toolchains = here.ancestors().flat_map(|above| toolchain::FILES.map(|it| above.join(it)));
+    let home = cargo_home();
+    let files: Vec<_> = (settings.chain(toolchains).chain([workspace.join("Cargo.lock")]))
+        .filter(|file| is_within(file, untracked) && file.parent() != home.as_deref())
+        .collect();
+
+    // An ignored file is lent only if the work tree's build has read it. Any other may be an output of
+    // the new source, which the base has to make for itself.
+    let ignored = revision.ignored()?;
+    let outputs = [&*new.metadata.target_directory, new.metadata.build_directory()].map(real);
+    let local = built.artifacts.iter().filter(|artifact| artifact.is_local());
+    let inputs = local.flat_map(|it| it.inputs()).map(|input| normalized(&workspace.join(input)));
+    let inputs = inputs.filter(|it| is_within(it, &ignored) && !is_within(it, &outputs));
+
+    files.iter().try_for_each(|file| mirror.copy(file))?;
+    let relocation = Relocation::new(mirror, untracked, new, built);
+    relocation.adapt_manifests()?;
+    relocation.adapt_settings(&cargo.directory, &mut arguments)?;
+    inputs.into_iter().try_for_each(|file| mirror.copy(&file))?;
+    Ok((cargo, arguments))
+}
+
+/// Cargo's arguments, with all that it writes going to `output` whatever its settings say.
+fn with_output(mut arguments: Vec<OsString>, output: &Path) -> Vec<OsString> {
+    take(&mut arguments, "--target-dir");
+    let build_directory = format!("--config=build.build-dir={}", quoted(&output.to_string_lossy()));
+    arguments.extend(["--target-dir".into(), output.into(), build_directory.into()]);
+    arguments
+}
+
+const LOCK: &str = "pdbg.lock";
+
+/// Another comparison would otherwise build its base over ours, or take ours for its own.
+fn lock(output: &Path) -> Result<File> {
+    let locking = format!("lock {}", output.display());
+    let file = fs::create_dir_all(output).and_then(|()| File::create(output.join(LOCK)));
+    let (file, mut has_said) = (file.doing(&locking)?, false);
+    // Like cargo, this goes on without a lock where the file system has none.
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if !std::mem::replace(&mut has_said, true) {
+            output::remark(&format!("Waiting for another comparison in {}", output.display()));
+        }
+        std::thread::sleep(Duration::from_millis(100));
+        signals::check()?;
+    }
+    Ok(file)
+}
+
+/// Removes the builds, which lie in the profile's directory or in one for each target.
+fn clear(output: &Path) -> Result<()> {
+    let clearing = format!("clear {}", output.display());
+    let targets = fs::read_dir(output).doing(&clearing)?.flatten().map(|entry| entry.path());
+    let builds = targets.chain([output.to_owned()]).map(|it| it.join(PROFILE));
+    builds.filter(|it| it.is_dir()).try_for_each(fs::remove_dir_all).doing(&clearing)
+}
+
+/// Refuses a base that has any of the change in it, by a route that the mirror could not turn.
+fn check_apart(base: &Built, new: &Built, mirror: &Mirror, untracked: &[PathBuf]) -> Result<()> {
+    let [program, other] = [base, new].map(|built| real(built.program.path.as_ref()));
+    if program == other {
+        let program = program.display();
+        return Err(Failure::new(format!("cargo built both sides as the one file {program}.")));
+    }
+    let mut packages: Vec<_> =
+        base.artifacts.iter().map(|it| real(it.package_directory())).collect();
+    packages.sort();
+    packages.dedup();
+    packages.retain(|package| {
+        package.starts_with(&mirror.work_tree)
+            && !package.starts_with(&mirror.root)
+            && !untracked.iter().any(|whole| package.starts_with(whole))
+    });
+    for package in packages {
+        let twin = mirror.twin_of(&package);
+        let has_changed =
+            |file: &Path| fs::read(file).ok() != fs::read(mirror.original_of(file)).ok();
+        if twin.is_dir() && !files_below(&twin, &has_changed)?.is_empty() {
+            return Err(Failure::new(format!(
+                "the base was built with the work tree's {}, which the change has changed. An absolute path or link leads there: make it relative.",
+                package.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// How the base's reports come to name each file as the work tree's do. The recorder leaves out the
+/// directory that holds the lock file, or else the one that it runs in.
+fn source_roots(mirror: &Mirror, runs_in: &Path) -> Vec<(String, String)> {
+    let runs_in = real(runs_in);
+    let omitted =
+        runs_in.ancestors().find(|it| it.join("Cargo.lock").is_file()).unwrap_or(&runs_in);
+    let prefix = |path: &Path| {
+        format!("{}{MAIN_SEPARATOR}", path.to_string_lossy().trim_end_matches(MAIN_SEPARATOR))
+    };
+    let mut roots = vec![(mirror.root.clone(), prefix(&mirror.original_of(&mirror.root)))];
+    if omitted.parent().is_some() {
+        roots.insert(0, (mirror.twin_of(omitted), String::new()));
+        // The mirror may itself lie in that directory.
+        for (root, _) in &mut roots {
+            *root = root.strip_prefix(omitted).unwrap_or(root).to_owned();
+        }
+    }
+    roots.into_iter().map(|(root, original)| (prefix(&root), original)).collect()
+}

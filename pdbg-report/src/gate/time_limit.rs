@@ -1,0 +1,29 @@
+//! When a comparison that is still inconclusive stops.
+
+use std::time::Duration;
+
+const USUAL: Duration = Duration::from_secs(3 * 60);
+/// A regression in some runs only takes about 35 pairs to prove, and at worst three times that.
+const EXTENDED: Duration = Duration::from_secs(15 * 60);
+/// Enough to pass with one slow run among them, however long they take.
+const LEAST_PAIRS: usize = 24;
+/// Each pair's figures are kept, so their number is bounded too.
+const MOST_PAIRS: usize = 500;
+
+/// The user's limit, or else the default.
+#[derive(Clone, Copy, Default)]
+pub struct TimeLimit(pub Option<Duration>);
+
+impl TimeLimit {
+    /// Whether to start no more pairs. The default leaves more time while `is_in_doubt`, as
+    /// [`Judgement::is_in_doubt`](super::Judgement::is_in_doubt) says.
+    pub fn is_reached(self, elapsed: Duration, pairs: usize, is_in_doubt: bool) -> bool {
+        pairs >= MOST_PAIRS
+            || match self.0 {
+                Some(limit) => elapsed >= limit,
+                None => {
+                    pairs >= LEAST_PAIRS && elapsed >= if is_in_doubt { EXTENDED } else { USUAL }
+                }
+            }
+    }
+}
