@@ -196,7 +196,7 @@ impl Trial {
                         && (change.measure.is_count() || change.size() >= LIKELY_PART * whole)
             });
             let reasons = reasons(workload, judgement);
-            workload.reason = (!reasons.is_empty()).then(|| reasons.join("\n"));
+            workload.reason = (!reasons.is_empty()).then(|| reasons.join(" "));
         })
     }
 

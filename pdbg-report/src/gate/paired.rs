@@ -20,6 +20,8 @@ const FIRST_RISK: f64 = 0.02;
 /// failure must also rule out no change, and a pass twice the threshold, at a risk that is this many
 /// times smaller.
 const CAUTION: f64 = 25.0;
+/// The mean is a second chance to fail, so it takes only this share of that risk.
+const MEAN_RISK_SHARE: f64 = 0.25;
 /// A pass rules out a regression that strikes this share of the runs.
 const SLOW_SHARE: f64 = 1.0 / 3.0;
 /// Each look's risk of missing that regression. All looks together stay under 0.5%.
@@ -33,7 +35,7 @@ const MAX_RATIO_IN_MEAN: f64 = 3.0;
 /// slow runs and base has none.
 const SUSPECT_CHANCE: f64 = 0.1;
 /// It becomes the measured slow-down, which can fail an inconclusive result, if this seldom.
-const LIKELY_CHANCE: f64 = 0.005;
+const LIKELY_CHANCE: f64 = 0.002;
 
 /// What a comparison found. The greatest of several is the verdict on all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -135,33 +137,36 @@ impl Pairs {
         let risk = FIRST_RISK * LEAST_PAIRS as f64 / (pairs * workloads) as f64;
         let above =
             |change: Estimate, thresholds: f64| change.chance_if((thresholds * threshold).ln_1p());
-        let is_slower = |change| {
+        let is_slower = |change, risk| {
             pairs >= LEAST_PAIRS && above(change, 1.0) < risk && above(change, 0.0) < risk / CAUTION
         };
-        let is_no_slower =
-            |change| 1.0 - above(change, 1.0) < risk && 1.0 - above(change, 2.0) < risk / CAUTION;
+        let is_under = |change, thresholds, risk| 1.0 - above(change, thresholds) < risk;
 
         let (typical, slow_runs) = self.typical(threshold);
         let mean = self.mean(threshold);
         let mean_chance = if mean.centre > threshold.ln_1p() { above(mean, 0.0) } else { 1.0 };
         let is_suspect = slow_runs.new > slow_runs.base && mean_chance < SUSPECT_CHANCE;
-        let has_even_runs = !is_suspect && slow_runs.rule_out_a_regression(pairs);
-        let verdict = if is_slower(typical) || is_slower(mean) {
+        let rules_out_a_large_regression = !is_suspect
+            && slow_runs.rule_out_a_regression(pairs)
+            && is_under(typical, 2.0, risk / CAUTION);
+        let (by_typical, by_mean) =
+            (is_slower(typical, risk), is_slower(mean, MEAN_RISK_SHARE * risk));
+        let verdict = if by_typical || by_mean {
             Verdict::Slower
-        } else if has_even_runs && is_no_slower(typical) {
+        } else if rules_out_a_large_regression && is_under(typical, 1.0, risk) {
             Verdict::Pass
         } else {
             Verdict::Inconclusive
         };
 
-        let rests_on_mean = !is_slower(typical)
-            && (is_slower(mean)
+        let rests_on_mean = !by_typical
+            && (by_mean
                 || mean.centre > typical.centre && mean_chance < LIKELY_CHANCE / workloads as f64);
         let (average, change) =
             if rests_on_mean { (Average::Mean, mean) } else { (Average::Trimmed, typical) };
         let (ratio, is_open) = (change.centre.exp(), verdict == Verdict::Inconclusive);
         let fails_unproven = is_open && ratio > 1.0 + 2.0 * threshold;
-        let is_in_doubt = fails_unproven || is_open && !has_even_runs;
+        let is_in_doubt = fails_unproven || is_open && !rules_out_a_large_regression;
         Judgement { verdict, ratio, fails_unproven, is_in_doubt, slow_runs, average, change, risk }
     }
 

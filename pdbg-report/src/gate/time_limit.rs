@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 const USUAL: Duration = Duration::from_secs(3 * 60);
-/// A regression in some runs only takes about 35 pairs to prove, and at worst three times that.
+/// On a busy machine a regression can take hundreds of pairs to prove. This is half of the time that
+/// the manual's workflow gives its job.
 const EXTENDED: Duration = Duration::from_secs(15 * 60);
 /// Enough to pass with one slow run among them, however long they take.
 const LEAST_PAIRS: usize = 24;

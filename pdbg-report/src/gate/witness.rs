@@ -59,7 +59,7 @@ pub(super) fn judge(workload: &mut Workload, profiled: Growth, threshold: f64) {
     let is_too_large = is_slower && workload.ratio > 1.0 + MAX_UNEXPLAINED;
     if verdict == Verdict::Inconclusive && is_too_large {
         let limit = 100.0 * MAX_UNEXPLAINED;
-        reason += &format!("\nIt fails all the same, since the slow-down is over {limit}%.");
+        reason += &format!(" It fails all the same, since the slow-down is over {limit}%.");
     }
     workload.fails = verdict == Verdict::Slower || is_too_large;
     (workload.verdict, workload.reason) = (verdict, Some(reason));

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use pdbg_report::{FindingKind, gate};
 
 use crate::harness::{Desk, Ended};
+use crate::repository::{constant, manifest};
 
 #[test]
 fn run_enables_pdbg_and_leaves_the_output_and_status_to_the_program() {
@@ -23,6 +24,33 @@ fn run_reaches_pdbg_through_another_member() {
     let ended = Ended::of(&mut Desk::new().on_project("run", "-p thin"))
         .expect(0, &["pdbg thin:", "solver::sum"]);
     assert_eq!(ended.stdout, "6\n");
+}
+
+#[test]
+fn run_enables_pdbg_in_a_member_under_the_first_resolver() {
+    let desk = Desk::new();
+    manifest(&desk, "pdbg", "pdbg", "[features]\nenabled = []\n[workspace]");
+    desk.write("pdbg/src/lib.rs", "pub const IS_ON: bool = cfg!(feature = \"enabled\");");
+    constant(
+        &desk,
+        "all",
+        "root",
+        "[workspace]\nmembers = ['direct', 'thin']\nresolver = '1'",
+        "\"\"",
+    );
+    manifest(&desk, "all/direct", "direct", "pdbg.path = '../../pdbg'");
+    desk.write("all/direct/src/lib.rs", "pub use pdbg::IS_ON;");
+    manifest(&desk, "all/thin", "thin", "direct.path = '../direct'");
+    for member in ["direct", "thin"] {
+        desk.write(
+            &format!("all/{member}/src/main.rs"),
+            "fn main() { print!(\"{}\", direct::IS_ON) }",
+        );
+    }
+    for member in ["direct", "thin"] {
+        let ended = desk.pdbg(&format!("run --manifest-path all/Cargo.toml -p {member}"));
+        assert_eq!(ended.expect(0, &[]).stdout, "true");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `compare --base-rev`, in a repository that is made for it.
 
 use crate::harness::{Desk, Ended};
-use crate::repository::{COMMIT, app, constant, shell, sides};
+use crate::repository::{COMMIT, app, constant, manifest, shell, sides};
 
 fn library(desk: &Desk, folder: &str, name: &str) {
     desk.write(
@@ -140,6 +140,25 @@ fn a_base_that_reaches_the_change_all_the_same_is_refused() {
     assert_eq!(sides(&desk, &mut desk.compare("repo", "")), ["old"; 2]);
     constant(&desk, "repo/inner", "inner", "", "\"new\"");
     Ended::of(&mut desk.compare("repo", "")).expect(2, &["the work tree's", "repo/inner"]);
+}
+
+#[test]
+fn a_program_that_the_base_lacks_is_compared_with_no_other() {
+    let desk = Desk::new();
+    app(&desk, "repo", "[workspace]\nmembers = ['tools/*']", "\"app\"");
+    constant(&desk, "repo/tools/old", "old", "", "\"\"");
+    shell(&desk, &format!("cd repo; {COMMIT}"));
+    manifest(&desk, "repo/tools/added", "added", "");
+    desk.write("repo/tools/added/src/main.rs", "fn main() {}");
+    let refused = || Ended::of(&mut desk.compare("repo/tools/added", ""));
+    refused().expect(2, &[]);
+    // The base is lent what its settings name, but never the program itself.
+    desk.write("repo/.cargo/config.toml", "env.TOOL = 'tools/added'");
+    refused().expect(2, &["the base has no", "added/Cargo.toml"]);
+
+    app(&desk, "repo", "", "\"app\"");
+    shell(&desk, "cd repo; rm -r .cargo; git commit -qam alone");
+    refused().expect(2, &["the base has no", "added/Cargo.toml"]);
 }
 
 #[test]

@@ -101,8 +101,8 @@ fn run_workflow(installs: bool) {
         step(install).expect(0, &["cargo-pdbg"]);
     } else {
         let package = install.strip_prefix("cargo install --locked --path ").unwrap().trim();
-        step(&format!("cd {package}; cargo run --bin || true; cargo tree --locked --depth 0"))
-            .expect(0, &["Available binaries: cargo-pdbg"]);
+        let tree = format!("cargo tree --locked --depth 0 --manifest-path {package}/Cargo.toml");
+        step(&tree).expect(0, &[env!("CARGO_PKG_NAME")]);
     }
     step(budgets).expect(0, &["Within budget"]);
     step(against_the_base).expect(1, &["Slower", "solver::main"]);

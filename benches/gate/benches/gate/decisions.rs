@@ -50,7 +50,7 @@ const CASES: [Case; 3] = [
         one_in: 3,
         right: Verdict::Slower,
         target: 0.99,
-        seconds: 120.0,
+        seconds: 150.0,
     },
 ];
 

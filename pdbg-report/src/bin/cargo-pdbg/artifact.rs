@@ -9,10 +9,16 @@ use serde::Deserialize;
 pub struct Artifact {
     package_id: String,
     pub manifest_path: PathBuf,
+    pub target: Target,
     filenames: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
     /// It was reused.
     pub fresh: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Target {
+    pub name: String,
 }
 
 impl Artifact {

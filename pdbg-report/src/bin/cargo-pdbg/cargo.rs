@@ -58,6 +58,15 @@ pub struct Built {
     pub artifacts: Vec<Artifact>,
 }
 
+impl Built {
+    /// The artifact that is the program.
+    pub fn executable(&self) -> Option<&Artifact> {
+        let program = fs::canonicalize(&self.program.path).ok()?;
+        let is_program = |file: &PathBuf| fs::canonicalize(file).is_ok_and(|file| file == program);
+        self.artifacts.iter().find(|artifact| artifact.executable.as_ref().is_some_and(is_program))
+    }
+}
+
 impl Build {
     /// `words` are cargo's arguments, and after any `--`, the program's.
     pub fn plan(words: &[OsString]) -> Result<Self> {
@@ -128,6 +137,9 @@ impl Build {
 
         let mut arguments = self.arguments.clone();
         arguments.retain(|word| word != "--release" && word != "-r");
+        if switches.iter().any(|switch| switch.starts_with("--manifest-path")) {
+            take(&mut arguments, "--manifest-path");
+        }
         let parent = take(&mut arguments, "--profile").filter(|name| name != PROFILE);
         let parent = parent.as_deref().unwrap_or(if is_bench { "bench" } else { "release" });
         for setting in [&format!("inherits={parent:?}"), "debug='line-tables-only'", "strip=false"]

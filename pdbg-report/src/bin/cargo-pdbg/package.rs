@@ -21,6 +21,7 @@ pub struct Metadata {
 struct Package {
     id: String,
     name: String,
+    manifest_path: PathBuf,
     default_run: Option<String>,
     dependencies: Vec<Dependency>,
     targets: Vec<Target>,
@@ -109,8 +110,13 @@ impl Metadata {
 
         let select = |package: &Package| format!("--package={}", package.id);
         let own = named.is_none().then(|| select(package));
+        // Under the first resolver, features are those of the package that cargo starts in.
+        let start_in =
+            |package: &Package| format!("--manifest-path={}", package.manifest_path.display());
         if let Some(switch) = package.switch(with_dev) {
-            return Route::Direct(vec![switch]);
+            return Route::Direct(
+                [switch].into_iter().chain(named.map(|_| start_in(package))).collect(),
+            );
         }
         let mut reached = vec![package];
         for next in 0.. {
@@ -121,7 +127,11 @@ impl Metadata {
                     .filter(|_| target.is_none())
                     .map(|(_, name)| format!("--bin={name}"));
                 return Route::Indirect(
-                    [switch, select(member)].into_iter().chain(own).chain(bins).collect(),
+                    [switch, start_in(member), select(member)]
+                        .into_iter()
+                        .chain(own)
+                        .chain(bins)
+                        .collect(),
                 );
             }
             for dependency in member.linked(with_dev && next == 0).filter(|it| it.path.is_some()) {
@@ -145,7 +155,7 @@ mod tests {
         let package = |name: &str, dependencies, targets: &[(&str, &str)]| {
             let targets: Vec<_> =
                 targets.iter().map(|(kind, name)| json!({"kind": [kind], "name": name})).collect();
-            json!({"id": format!("id-{name}"), "name": name, "dependencies": dependencies, "targets": targets})
+            json!({"id": format!("id-{name}"), "name": name, "manifest_path": name, "dependencies": dependencies, "targets": targets})
         };
         let metadata = json!({
             "packages": [
@@ -168,15 +178,17 @@ mod tests {
             ("", Route::Unknown),
             ("--bin app", Route::Absent),
             ("--example=demo", Route::Direct(words("--features=pdbg/enabled"))),
-            ("-pcore", Route::Direct(words("--features=perf/enabled"))),
+            ("-pcore", Route::Direct(words("--features=perf/enabled --manifest-path=core"))),
             (
                 "--package tool@1",
-                Route::Indirect(words("--features=perf/enabled --package=id-core --bin=tool")),
+                Route::Indirect(words(
+                    "--features=perf/enabled --manifest-path=core --package=id-core --bin=tool",
+                )),
             ),
             (
                 "--bin tool",
                 Route::Indirect(words(
-                    "--features=perf/enabled --package=id-core --package=id-tool",
+                    "--features=perf/enabled --manifest-path=core --package=id-core --package=id-tool",
                 )),
             ),
         ] {

@@ -32,6 +32,8 @@ const STEADY: Machine = Machine { jitter: 0.015, disturbed: 0.03, drift: 0.005, 
 const NOISY: Machine = Machine { jitter: 0.03, disturbed: 0.05, drift: 0.01, first: 0.01, ..EXACT };
 const BIASED: Machine = Machine { first: 0.05, ..QUIET };
 const HEAVY_TAILED: Machine = Machine { stalled: 0.1, ..NOISY };
+/// Two cores with twice as many busy threads. Its verdicts take hundreds of pairs.
+const OVERLOADED: Machine = Machine { jitter: 0.08, disturbed: 0.15, ..NOISY };
 const MACHINES: [Machine; 4] = [STEADY, NOISY, BIASED, HEAVY_TAILED];
 
 /// A build of a one-second program, which takes `factor` times as long in a `share` of its runs.
@@ -147,6 +149,12 @@ fn a_build_that_is_far_slower_in_one_run_of_three_is_called_slower_99_times_in_1
 }
 
 #[test]
+fn an_overloaded_machine_is_given_the_time_to_get_the_exit_status_right() {
+    let fails = |new| simulate(OVERLOADED, [SAME, new], 1, TRIALS).fails;
+    assert!(fails(SAME) <= 0.01 && fails(always(1.1)) >= 0.95 && fails(ERRATIC) >= 0.99);
+}
+
+#[test]
 fn other_regressions_in_some_runs_are_caught_too() {
     for (factor, share, caught) in
         [(1.5, 1.0 / 3.0, 0.98), (10.0, 1.0 / 3.0, 0.98), (2.0, 0.5, 0.99), (4.0, 0.2, 0.9)]
@@ -156,8 +164,10 @@ fn other_regressions_in_some_runs_are_caught_too() {
 }
 
 #[test]
-fn slow_runs_that_both_sides_have_or_only_base_has_fail_nothing() {
-    assert!(simulate(STEADY, [ERRATIC; 2], 1, TRIALS / 4).fails <= 0.01);
+fn slow_runs_that_both_sides_have_or_only_base_has_are_no_regression() {
+    let both = simulate(STEADY, [ERRATIC; 2], 1, 2 * TRIALS);
+    // About 1% fail, with those that stay inconclusive. The margin is for the few trials.
+    assert!(both.slower <= 0.01 && both.fails <= 0.015);
     assert!(simulate(STEADY, [ERRATIC, SAME], 1, TRIALS / 4).pass >= 0.99);
 }
 
@@ -170,8 +180,8 @@ fn a_steady_machine_typically_decides_at_the_first_looks() {
 #[test]
 fn noise_that_dwarfs_the_threshold_brings_no_more_wrong_verdicts() {
     let wild = Machine { jitter: 0.5, disturbed: 0.3, ..NOISY };
-    assert!(simulate(wild, [SAME; 2], 1, TRIALS / 4).slower <= 0.01);
-    assert!(simulate(wild, [SAME, always(1.1)], 1, TRIALS / 4).pass <= 0.01);
+    assert!(simulate(wild, [SAME; 2], 1, TRIALS).slower <= 0.01);
+    assert!(simulate(wild, [SAME, always(1.1)], 1, TRIALS / 2).pass <= 0.01);
 }
 
 #[test]

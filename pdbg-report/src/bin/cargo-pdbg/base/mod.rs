@@ -1,5 +1,6 @@
 //! Builds the work tree and a git revision alike, and makes sure that each is what was asked for.
 
+mod checks;
 mod git;
 mod mirror;
 mod paths;
@@ -10,6 +11,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::Duration;
 
+use self::checks::{check_packages, check_program, has_reused};
 use self::git::Revision;
 use self::mirror::Mirror;
 use self::paths::{Relocation, real};
@@ -17,7 +19,7 @@ use crate::cargo::{Build, Built, Cargo, PROFILE};
 use crate::cargo_options::take;
 use crate::cargo_settings::{self, cargo_home, normalized, quoted};
 use crate::failure::{Doing, Failure, Result};
-use crate::program::{Program, files_below};
+use crate::program::Program;
 use crate::{output, signals};
 
 const NEW_TITLE: &str = "the work tree's program";
@@ -53,17 +55,20 @@ pub fn build_sides(name: &str, new: &Build) -> Result<Sides> {
     let title = format!("the program of {name}");
     let mut base_built = base.build(&title, new_built.program.has_pdbg())?;
     // Cargo goes by files' times. With a clock that is off, it takes an earlier base for this one.
-    let mut reused = base_built.artifacts.iter().filter(|it| it.fresh && it.is_local());
-    if reused.any(|artifact| real(&artifact.manifest_path).starts_with(&mirror.root)) {
+    if has_reused(&base_built, &mirror) {
         clear(&output)?;
         base_built = base.build(&title, new_built.program.has_pdbg())?;
+        if has_reused(&base_built, &mirror) {
+            return Err(Failure::new(format!("cargo took another build for {title}.")));
+        }
     }
     // pdbg's cost on one side alone would pass for a change.
     if new_built.program.has_pdbg() && !base_built.program.has_pdbg() {
         new_built = new.build(NEW_TITLE, false)?;
         notes.push("The base does not use pdbg, so both sides were built without it.".to_owned());
     }
-    check_apart(&base_built, &new_built, &mirror, &untracked)?;
+    check_program(&base_built, &new_built, &mirror)?;
+    check_packages(&base_built, &mirror, &untracked)?;
 
     // Both get the same input files, of which some may not be in git. Until now, a new file could have
     // been taken for a part of the base.
@@ -123,8 +128,12 @@ fn prepare(
 /// Cargo's arguments, with all that it writes going to `output` whatever its settings say.
 fn with_output(mut arguments: Vec<OsString>, output: &Path) -> Vec<OsString> {
     take(&mut arguments, "--target-dir");
-    let build_directory = format!("--config=build.build-dir={}", quoted(&output.to_string_lossy()));
-    arguments.extend(["--target-dir".into(), output.into(), build_directory.into()]);
+    arguments.extend(["--target-dir".into(), output.into()]);
+    // Cargo would take a brace for a template's. Without the setting, it uses the target directory.
+    let output = output.to_string_lossy();
+    if !output.contains(['{', '}']) {
+        arguments.push(format!("--config=build.build-dir={}", quoted(&output)).into());
+    }
     arguments
 }
 
@@ -152,36 +161,6 @@ fn clear(output: &Path) -> Result<()> {
     let targets = fs::read_dir(output).doing(&clearing)?.flatten().map(|entry| entry.path());
     let builds = targets.chain([output.to_owned()]).map(|it| it.join(PROFILE));
     builds.filter(|it| it.is_dir()).try_for_each(fs::remove_dir_all).doing(&clearing)
-}
-
-/// Refuses a base that has any of the change in it, by a route that the mirror could not turn.
-fn check_apart(base: &Built, new: &Built, mirror: &Mirror, untracked: &[PathBuf]) -> Result<()> {
-    let [program, other] = [base, new].map(|built| real(built.program.path.as_ref()));
-    if program == other {
-        let program = program.display();
-        return Err(Failure::new(format!("cargo built both sides as the one file {program}.")));
-    }
-    let mut packages: Vec<_> =
-        base.artifacts.iter().map(|it| real(it.package_directory())).collect();
-    packages.sort();
-    packages.dedup();
-    packages.retain(|package| {
-        package.starts_with(&mirror.work_tree)
-            && !package.starts_with(&mirror.root)
-            && !untracked.iter().any(|whole| package.starts_with(whole))
-    });
-    for package in packages {
-        let twin = mirror.twin_of(&package);
-        let has_changed =
-            |file: &Path| fs::read(file).ok() != fs::read(mirror.original_of(file)).ok();
-        if twin.is_dir() && !files_below(&twin, &has_changed)?.is_empty() {
-            return Err(Failure::new(format!(
-                "the base was built with the work tree's {}, which the change has changed. An absolute path or link leads there: make it relative.",
-                package.display()
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// How the base's reports come to name each file as the work tree's do. The recorder leaves out the
