@@ -57,7 +57,7 @@ fn an_inconclusive_comparison_fails_only_if_strict() {
     let desk = Desk::new();
     desk.record("a.json", "2 1 0");
     let mut slower = desk.report("a.json");
-    slower.wall_ns *= 2;
+    slower.wall_ns += slower.wall_ns / 2;
     desk.write("b.json", serde_json::to_vec(&slower).unwrap());
     desk.pdbg("compare --strict a.json a.json").expect(0, &["Pass"]);
     desk.pdbg("compare a.json b.json").expect(0, &["Inconclusive"]);
