@@ -11,7 +11,7 @@ use super::student::{Average, Estimate};
 
 /// Fewer pairs than this decide nothing.
 pub const LEAST_PAIRS: usize = 6;
-/// Fewer than this pass nothing: it is where [`SlowRuns::rule_out_a_regression`] first can.
+/// Fewer than this pass nothing, since they cannot rule out a regression in one run of three.
 pub const LEAST_PAIRS_TO_PASS: usize = 17;
 /// The first look's risk of putting the change on the wrong side of the threshold. Later looks take
 /// less, so that all of them together stay under 10%. Near the threshold, either verdict will do.
