@@ -3,10 +3,16 @@
 #![cfg(unix)]
 
 mod annotations;
+mod benchmarks;
 mod commands;
 mod files;
 mod harness;
 mod outputs;
 mod pages;
 mod project;
+mod repository;
 mod revisions;
+mod runners;
+mod settings;
+mod submodules;
+mod workflow;

@@ -3,8 +3,11 @@
 #![deny(unsafe_code)]
 
 mod arguments;
+mod artifact;
+mod base;
 mod cargo;
-mod checkout;
+mod cargo_options;
+mod cargo_settings;
 mod compare;
 mod criterion;
 mod failure;
@@ -15,6 +18,8 @@ mod page;
 mod program;
 mod repository;
 mod run;
+mod runner;
+mod saved;
 mod scale;
 mod signals;
 
@@ -23,7 +28,7 @@ use std::process::ExitCode;
 use self::arguments::Action;
 
 fn main() -> ExitCode {
-    let result = cargo::act_as_runner().unwrap_or_else(|| match arguments::parse() {
+    let result = runner::act().unwrap_or_else(|| match arguments::parse() {
         Action::Run(arguments) => run::run(&arguments),
         Action::Report(arguments) => files::report(&arguments),
         Action::Check(arguments) => files::check(&arguments),

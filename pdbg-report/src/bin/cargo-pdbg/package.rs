@@ -1,15 +1,19 @@
 //! Finds, in cargo's metadata, the package that is meant and how it depends on pdbg.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+
+use crate::cargo_options::value_of;
 
 #[derive(Deserialize)]
 pub struct Metadata {
     packages: Vec<Package>,
     workspace_default_members: Vec<String>,
     pub target_directory: PathBuf,
+    /// Cargo gives it from version 1.91.
+    build_directory: Option<PathBuf>,
     pub workspace_root: PathBuf,
 }
 
@@ -17,6 +21,7 @@ pub struct Metadata {
 struct Package {
     id: String,
     name: String,
+    manifest_path: PathBuf,
     default_run: Option<String>,
     dependencies: Vec<Dependency>,
     targets: Vec<Target>,
@@ -50,19 +55,6 @@ pub enum Route {
     Indirect(Vec<String>),
 }
 
-/// The value of one of cargo's options, however it was attached.
-pub fn value_of<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a str> {
-    let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
-    loop {
-        match words.next()?.strip_prefix(option) {
-            Some("") => return words.next(),
-            Some(rest) if rest.starts_with('=') => return Some(&rest[1..]),
-            Some(rest) if !option.starts_with("--") => return Some(rest),
-            _ => {}
-        }
-    }
-}
-
 impl Package {
     fn linked(&self, with_dev: bool) -> impl Iterator<Item = &Dependency> {
         let is_linked = move |kind: Option<&str>| kind.is_none_or(|kind| with_dev && kind == "dev");
@@ -87,6 +79,11 @@ impl Package {
 }
 
 impl Metadata {
+    /// Where cargo keeps what it reuses: `build.build-dir` with its templates filled in.
+    pub fn build_directory(&self) -> &Path {
+        self.build_directory.as_ref().unwrap_or(&self.target_directory)
+    }
+
     /// The route into the program that cargo's `arguments` choose.
     pub fn route(&self, arguments: &[OsString]) -> Route {
         let named = value_of(arguments, "--package").or(value_of(arguments, "-p"));
@@ -113,8 +110,13 @@ impl Metadata {
 
         let select = |package: &Package| format!("--package={}", package.id);
         let own = named.is_none().then(|| select(package));
+        // Under the first resolver, features are those of the package that cargo starts in.
+        let start_in =
+            |package: &Package| format!("--manifest-path={}", package.manifest_path.display());
         if let Some(switch) = package.switch(with_dev) {
-            return Route::Direct(vec![switch]);
+            return Route::Direct(
+                [switch].into_iter().chain(named.map(|_| start_in(package))).collect(),
+            );
         }
         let mut reached = vec![package];
         for next in 0.. {
@@ -125,7 +127,11 @@ impl Metadata {
                     .filter(|_| target.is_none())
                     .map(|(_, name)| format!("--bin={name}"));
                 return Route::Indirect(
-                    [switch, select(member)].into_iter().chain(own).chain(bins).collect(),
+                    [switch, start_in(member), select(member)]
+                        .into_iter()
+                        .chain(own)
+                        .chain(bins)
+                        .collect(),
                 );
             }
             for dependency in member.linked(with_dev && next == 0).filter(|it| it.path.is_some()) {
@@ -149,7 +155,7 @@ mod tests {
         let package = |name: &str, dependencies, targets: &[(&str, &str)]| {
             let targets: Vec<_> =
                 targets.iter().map(|(kind, name)| json!({"kind": [kind], "name": name})).collect();
-            json!({"id": format!("id-{name}"), "name": name, "dependencies": dependencies, "targets": targets})
+            json!({"id": format!("id-{name}"), "name": name, "manifest_path": name, "dependencies": dependencies, "targets": targets})
         };
         let metadata = json!({
             "packages": [
@@ -172,15 +178,17 @@ mod tests {
             ("", Route::Unknown),
             ("--bin app", Route::Absent),
             ("--example=demo", Route::Direct(words("--features=pdbg/enabled"))),
-            ("-pcore", Route::Direct(words("--features=perf/enabled"))),
+            ("-pcore", Route::Direct(words("--features=perf/enabled --manifest-path=core"))),
             (
                 "--package tool@1",
-                Route::Indirect(words("--features=perf/enabled --package=id-core --bin=tool")),
+                Route::Indirect(words(
+                    "--features=perf/enabled --manifest-path=core --package=id-core --bin=tool",
+                )),
             ),
             (
                 "--bin tool",
                 Route::Indirect(words(
-                    "--features=perf/enabled --package=id-core --package=id-tool",
+                    "--features=perf/enabled --manifest-path=core --package=id-core --package=id-tool",
                 )),
             ),
         ] {
