@@ -74,7 +74,7 @@ fn estimates_for(directory: &Path) -> Option<&'static [u8]> {
     fitting.max_by_key(|(within, _)| within.as_os_str().len()).map(|(_, estimates)| &estimates[..])
 }
 
-pub(crate) fn save_benchmark(report: Option<Report>, name: &str, directory: &Path) {
+pub(crate) fn save_benchmark(report: Option<Box<Report>>, name: &str, directory: &Path) {
     let path = directory.join("pdbg.json");
     // An earlier run's files must not pass for this one's.
     let _ = fs::remove_file(directory.join(ESTIMATES));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 #[cfg(feature = "gate")]
-use crate::gate::{Comparison, Verdict};
+use crate::gate::{Comparison, Verdict, Workload};
 use crate::text::{self, escape};
 use crate::{Finding, Outcome, Report};
 
@@ -54,8 +54,8 @@ pub fn write_comparison(
     locate: Locate<'_>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let with = |verdict| {
-        let workloads = comparison.workloads.iter().filter(move |it| it.verdict == verdict);
+    let those = |is_meant: fn(&Workload) -> bool| {
+        let workloads = comparison.workloads.iter().filter(move |workload| is_meant(workload));
         workloads.map(|workload| {
             let account = text::account(workload, comparison.threshold);
             Annotation::general(&text::headline(workload), account)
@@ -63,9 +63,10 @@ pub fn write_comparison(
     };
     let findings = comparison.workloads.iter().flat_map(|workload| &workload.new_findings);
     let findings = findings.map(|finding| Annotation::of(finding, "new in this change"));
-    write_all("error", with(Verdict::Slower), locate, &mut out)?;
-    write_all("warning", findings.chain(with(Verdict::Inconclusive)), locate, &mut out)?;
-    write_all("notice", with(Verdict::Pass), locate, &mut out)
+    write_all("error", those(|it| it.fails), locate, &mut out)?;
+    let open = those(|it| it.verdict == Verdict::Inconclusive && !it.fails);
+    write_all("warning", findings.chain(open), locate, &mut out)?;
+    write_all("notice", those(|it| it.verdict == Verdict::Pass), locate, &mut out)
 }
 
 impl<'a> Annotation<'a> {

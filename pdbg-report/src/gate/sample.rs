@@ -58,8 +58,11 @@ impl Sample {
     ///
     /// # Errors
     ///
-    /// If it is a benchmark that has no probe.
+    /// If the report covers only part of its run, or is of a benchmark that has no probe.
     pub fn of_report(report: Report) -> Result<Self, String> {
+        if let Some(why) = &report.cut_short {
+            return Err(format!("the report does not tell its run's length: {why}."));
+        }
         let Some(benchmark) = report.benchmark.clone() else {
             return Ok(Self::timed(report.wall_ns as f64, Some(report)));
         };

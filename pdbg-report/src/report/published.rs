@@ -1,6 +1,6 @@
 //! Keeps the JSON's schema current, and every saved report readable.
 //!
-//! `.ci/regenerate` rewrites the files. Once a format is released, its saved reports never change.
+//! `.ci/regenerate` rewrites the schema and the `unreleased` reports. The others never change.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,11 +28,7 @@ fn regenerate() {
     let schema = schema();
     let example = Example { root: &schema, number: 0 }.of("", &schema, 0);
     fs::write(path(SCHEMA), format!("{schema:#}\n")).unwrap();
-    fs::write(
-        path(&format!("tests/saved/format-{FORMAT}-every-field.json")),
-        format!("{example}\n"),
-    )
-    .unwrap();
+    fs::write(path("tests/saved/unreleased-every-field.json"), format!("{example}\n")).unwrap();
 }
 
 #[test]

@@ -119,8 +119,10 @@ fn masks_are_read_back_and_inherited_as_the_host_set_them() {
 
 #[test]
 fn a_mask_is_kept_across_exec() {
-    let run = unchanged_with(Build::Enabled, "signals", "replaces_itself", |fixture| fixture);
-    assert!(run.stdout.contains("SigBlk"));
+    for scenario in ["replaces_itself", "replaces_itself_from_c"] {
+        let run = unchanged_with(Build::Enabled, "signals", scenario, |fixture| fixture);
+        assert!(run.stdout.contains("SigBlk"));
+    }
 }
 
 #[test]

@@ -48,7 +48,8 @@ pub struct Finished {
 impl Finished {
     /// Its length without the making of its report, where one process tells that.
     pub fn own_wall(&self) -> Duration {
-        let only = self.report.as_ref().filter(|_| self.processes == 1);
+        let only =
+            self.report.as_ref().filter(|report| self.processes == 1 && report.cut_short.is_none());
         only.map_or(self.wall, |report| Duration::from_nanos(report.wall_ns))
     }
 

@@ -51,6 +51,31 @@ fn a_longer_hold_is_named_with_its_lock_and_its_finding() {
 }
 
 #[test]
+fn a_report_that_was_cut_short_passes_no_comparison_and_no_budget() {
+    let whole = alone(&[("work", 1, 10)]);
+    let part = Report { cut_short: Some("the reason".to_owned()), ..whole.clone() };
+    let merged = crate::gate::merge(whole.clone(), part.clone()).unwrap();
+    assert!(whole.check_budget("run.max_wall = '1h'").is_ok() && Sample::of_report(whole).is_ok());
+    for report in [part, merged] {
+        let refusal = report.check_budget("run.max_wall = '1h'").unwrap_err();
+        assert!(refusal.to_string().contains("the reason"));
+        assert!(Sample::of_report(report).is_err_and(|why| why.contains("the reason")));
+    }
+}
+
+#[test]
+fn an_inconclusive_result_that_fails_is_annotated_as_an_error() {
+    let level = |millis| {
+        let comparison = saved(alone(&[("work", 1, 100)]), alone(&[("work", 1, millis)]));
+        assert_eq!(comparison.verdict, Verdict::Inconclusive);
+        let mut out = Vec::new();
+        crate::export::github::write_comparison(&comparison, &str::to_owned, &mut out).unwrap();
+        String::from_utf8(out).unwrap().split(' ').next().unwrap().to_owned()
+    };
+    assert_eq!([120, 200].map(level), ["::warning", "::error"]);
+}
+
+#[test]
 fn of_many_noisy_probes_only_the_one_that_changed_is_sure() {
     let mut rng = fastrand::Rng::with_seed(3);
     let names: Vec<String> = (0..30).map(|number| format!("p{number}")).collect();

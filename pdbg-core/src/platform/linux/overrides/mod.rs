@@ -26,6 +26,9 @@ mod actions;
 #[cfg(own_heap)]
 mod allocator;
 mod blocking;
+/// Only x86-64 is sampled.
+#[cfg(target_arch = "x86_64")]
+mod listed_exec;
 mod processes;
 #[cfg(intercepts)]
 mod streams;
@@ -77,6 +80,8 @@ pub(super) fn prepare() -> bool {
     allocator::prepare();
     actions::find_real();
     blocking::find_real();
+    #[cfg(target_arch = "x86_64")]
+    listed_exec::find_real();
     processes::find_real();
     #[cfg(intercepts)]
     streams::find_real();
