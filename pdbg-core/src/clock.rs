@@ -78,7 +78,7 @@ fn read(ticks: fn() -> Ticks) -> Nanos {
 }
 
 /// Reads no clock from now on. A sandbox may forbid the counter, and the system call too.
-#[cfg(intercepts)]
+#[cfg(linux_backend)]
 pub(crate) fn stop() {
     IS_STOPPED.store(true, Relaxed);
     RATE.store(0, Relaxed);

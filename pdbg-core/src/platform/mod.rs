@@ -32,9 +32,9 @@ pub(crate) use quiet::permit;
 /// The descriptor of standard error.
 pub const STDERR: i32 = 2;
 
-/// The id of the calling process, unless pdbg has gone quiet.
+/// The id of the calling process, unless pdbg has gone quiet. In a copy of the process it is zero.
 pub(crate) fn process_id() -> Option<u32> {
-    permit().map(|_permit| std::process::id())
+    permit().map(|_permit| if is_copy() { 0 } else { std::process::id() })
 }
 
 /// Writes to standard error, and gives up quietly if it cannot. On Unix it does not take std's
@@ -61,10 +61,11 @@ pub(crate) struct Switches {
 /// Has the loader call a `fn()` before `main`, ahead of the program's own constructors.
 #[macro_export]
 macro_rules! before_main {
-    ($function:path) => {
+    ($function:expr) => {
         const _: () = {
             extern "C" fn run() {
-                $function();
+                let function: fn() = $function;
+                function();
             }
 
             #[used]

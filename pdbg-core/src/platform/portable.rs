@@ -104,6 +104,11 @@ fn await_last_report() {
     }
 }
 
+/// Only a fork's handler tells that here.
+pub(super) fn is_copy() -> bool {
+    false
+}
+
 pub(crate) fn announce_last_report() {}
 
 /// Runs pdbg's own work where it is.

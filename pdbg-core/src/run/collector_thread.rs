@@ -24,10 +24,10 @@ static DOORBELL: AtomicU32 = AtomicU32::new(0);
 static MUST_LEAVE: AtomicBool = AtomicBool::new(false);
 static IS_SHORT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
 
-/// One during a tick. With `FORKING`, sequentially consistent: of the collector and a thread that
-/// forks, at least one sees the other.
+/// One during a tick. With `INTERMISSIONS`, sequentially consistent: of the collector and a thread in
+/// `between_ticks`, at least one sees the other.
 static TICKING: AtomicU32 = AtomicU32::new(0);
-static FORKING: AtomicU32 = AtomicU32::new(0);
+static INTERMISSIONS: AtomicU32 = AtomicU32::new(0);
 
 fn handle() -> MutexGuard<'static, Option<OwnThread>> {
     THREAD.lock().unwrap_or_else(PoisonError::into_inner)
@@ -88,11 +88,11 @@ fn collect() {
         platform::wait_while(&DOORBELL, 0, TICK - Duration::from_micros(jitter));
         DOORBELL.swap(0, AcqRel);
         TICKING.store(1, SeqCst);
-        if !last_report::is_requested() && FORKING.load(SeqCst) == 0 {
+        if !last_report::is_requested() && INTERMISSIONS.load(SeqCst) == 0 {
             contain(callbacks.tick);
         }
         TICKING.store(0, SeqCst);
-        if FORKING.load(SeqCst) != 0 {
+        if INTERMISSIONS.load(SeqCst) != 0 {
             platform::wake(&TICKING);
         }
     }
@@ -113,14 +113,14 @@ pub(crate) fn join() {
     }
 }
 
-/// Runs `fork` while the collector is at rest. It could otherwise hold a lock of the host's
-/// allocator, which a host with one thread has every right to use in the child.
-#[cfg(libc_overrides)]
-pub(crate) fn between_ticks<R>(fork: impl FnOnce() -> R) -> R {
+/// Runs `call` while the collector is at rest, and so has no lock of the host's allocator and no
+/// descriptor open.
+#[cfg(any(libc_overrides, intercepts))]
+pub(crate) fn between_ticks<R>(call: impl FnOnce() -> R) -> R {
     /// The collector may be waiting for a lock that the caller holds.
     const PATIENCE: Duration = Duration::from_secs(1);
-    FORKING.fetch_add(1, SeqCst);
-    if super::writes_events() {
+    INTERMISSIONS.fetch_add(1, SeqCst);
+    if super::writes_events() && !crate::own_work::is_active() && super::is_own_process() {
         let (_errno, began) = (platform::keep_errno(), Instant::now());
         while TICKING.load(SeqCst) != 0
             && let Some(left) = PATIENCE.checked_sub(began.elapsed())
@@ -128,8 +128,8 @@ pub(crate) fn between_ticks<R>(fork: impl FnOnce() -> R) -> R {
             platform::wait_while(&TICKING, 1, left);
         }
     }
-    let result = fork();
-    FORKING.fetch_sub(1, SeqCst);
+    let result = call();
+    INTERMISSIONS.fetch_sub(1, SeqCst);
     result
 }
 
@@ -139,6 +139,7 @@ pub(crate) fn between_ticks<R>(fork: impl FnOnce() -> R) -> R {
 pub(crate) fn without<R>(call: impl FnOnce() -> R) -> R {
     use crate::own_work;
 
+    let Some(_permit) = platform::permit() else { return call() };
     // An ending must not stop the one thread that can bring the collector back.
     platform::uninterrupted(|| {
         let errno = platform::keep_errno();
@@ -153,8 +154,9 @@ pub(crate) fn without<R>(call: impl FnOnce() -> R) -> R {
         drop(errno);
         let result = call();
         let _errno = platform::keep_errno();
-        if had_one && is_recording() && !own_work::run(|| spawn(&mut handle)) {
-            platform::lose_collector();
+        if had_one && is_recording() {
+            own_work::run(|| spawn(&mut handle));
+            handle.as_ref().map_or_else(platform::lose_collector, platform::reschedule);
         }
         result
     })

@@ -71,6 +71,18 @@ fn in_a_library_that_is_loaded_and_unloaded() {
 }
 
 #[test]
+fn in_two_such_libraries_which_each_report() {
+    let plugin = Build::Enabled.library("plugin");
+    let fixture = Build::Disabled.fixture("loader", "two_copies");
+    for copy in ["first.so", "second.so"] {
+        std::fs::copy(&plugin, fixture.directory.join(copy)).unwrap();
+    }
+    let run = fixture.env("PDBG_REPORT", "summary").run();
+    assert!(run.status.success() && run.complaints().is_empty(), "{run:#?}");
+    assert_eq!(run.stderr.matches("pdbg  ").count(), 2, "{}", run.stderr);
+}
+
+#[test]
 fn on_a_small_coroutine_stack() {
     let report = unchanged(Build::Enabled, "places", "coroutine");
     assert_eq!(report.probe("places::add").calls, 1);

@@ -84,6 +84,21 @@ fn a_filter_that_forbids_any_one_call() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_copy_of_the_process_may_confine_itself() {
+    let run = unchanged_with(Build::Enabled, "sandbox", "confines_copies", |fixture| fixture);
+    assert_eq!(run.stdout, "status 1280\nstatus 1280\ndone\n");
+    assert!(is_whole(&run.report()));
+}
+
+#[test]
+fn the_collector_does_not_follow_a_thread_to_its_core() {
+    let [pinned, free] = ["pins_itself", "asks_what_is_supported"]
+        .map(|scenario| unchanged(Build::Enabled, "sandbox", scenario).cores);
+    assert_eq!(pinned, free);
+}
+
+#[test]
 fn a_question_about_filters_is_no_filter() {
     assert!(is_whole(&unchanged(Build::Enabled, "sandbox", "asks_what_is_supported")));
 }

@@ -17,14 +17,12 @@ impl Context {
     }
 
     /// The kernel's mask is one word.
-    #[cfg(libc_overrides)]
     fn mask_word(self) -> *mut u64 {
         // SAFETY: the field lies in the kernel's frame.
         unsafe { (&raw mut (*self.0.as_ptr()).uc_sigmask).cast() }
     }
 
     /// The mask that the handler returns to.
-    #[cfg(libc_overrides)]
     pub(super) fn mask(self) -> libc::sigset_t {
         let mut mask = crate::platform::unix::masks::set_of(&[]);
         // SAFETY: both are at least one aligned word.

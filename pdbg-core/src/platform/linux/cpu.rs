@@ -1,12 +1,10 @@
 //! The kernel's accounts of a thread's time, and the cycle counter.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::OnceLock;
 
 use crate::Nanos;
 use crate::platform::{Switches, Ticks, permit};
-
-static VISIBLE_CORES: AtomicU32 = AtomicU32::new(1);
 
 /// Whether the kernel trusts the cycle counter enough to keep its own time by it.
 pub(crate) fn ticks_are_steady() -> bool {
@@ -89,19 +87,26 @@ pub(super) fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a str
     Some(buffer[..usize::try_from(len).ok()?].utf8_chunks().next()?.valid())
 }
 
-/// Notes the cores that the process starts with, before the host pins any thread.
-pub(super) fn note_visible_cores() {
+/// The cores that the calling thread may run on.
+pub(super) fn affinity() -> libc::cpu_set_t {
     // SAFETY: the set is plain data of the size given.
-    let cores = unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
+    unsafe {
+        let mut set = std::mem::zeroed();
         libc::sched_getaffinity(0, size_of_val(&set), &raw mut set);
-        libc::CPU_COUNT(&set)
-    };
-    VISIBLE_CORES.store(cores as u32, Relaxed);
+        set
+    }
+}
+
+/// Those that the process started with. The first call is before the host can pin any thread.
+pub(super) fn first_affinity() -> &'static libc::cpu_set_t {
+    static FIRST: OnceLock<libc::cpu_set_t> = OnceLock::new();
+    FIRST.get_or_init(affinity)
 }
 
 /// The cores that the process can use at once, and those that it can be scheduled on.
 pub(crate) fn cores() -> (u32, u32) {
     let usable = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    (usable, VISIBLE_CORES.load(Relaxed).max(usable))
+    // SAFETY: the set is a valid one.
+    let visible = unsafe { libc::CPU_COUNT(first_affinity()) } as u32;
+    (usable, visible.max(usable))
 }

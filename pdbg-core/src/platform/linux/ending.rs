@@ -1,14 +1,17 @@
 //! Gets the report out however the process ends, and lets it end as it would have.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Once;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use super::context::{Context, SystemCall};
 use super::switch::{self, Scope};
-use super::{address_space, dispositions, hold, os_thread, spare_stacks, valgrind, watchdog};
+use super::{
+    address_space, dispositions, hold, os_thread, own_thread, sampler, spare_stacks, valgrind,
+    watchdog,
+};
 use crate::platform::exit_status;
 use crate::platform::unix::masks;
 use crate::run::{self, last_report};
@@ -23,20 +26,15 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The signal that the process is dying of, or zero.
 static DYING_OF: AtomicI32 = AtomicI32::new(0);
+static BEGAN: OnceLock<Nanos> = OnceLock::new();
 static WATCHES_EXIT: AtomicBool = AtomicBool::new(false);
 
 /// Has the last report made, and the budget judged, when the process exits.
 pub(in crate::platform) fn watch_exit() {
-    extern "C" fn in_child() {
-        run::leave_to_parent();
-        exit_status::leave_to_parent();
-        DYING_OF.store(0, SeqCst);
-        super::go_quiet();
-    }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         super::IN_PROGRAM.get_or_init(super::pin_library);
-        crate::platform::unix::on_fork(in_child);
+        crate::platform::unix::on_fork(super::copies::leave_to_parent);
         WATCHES_EXIT.store(true, Relaxed);
     });
 }
@@ -133,6 +131,7 @@ fn await_report(signal: c_int, may_step: bool) -> bool {
         }
         // A thread that is taking a step may reach an ending that the first would have forestalled.
         let _ = DYING_OF.compare_exchange(0, signal, SeqCst, SeqCst);
+        BEGAN.get_or_init(clock::now);
         address_space::note_host_is_done();
         last_report::request();
         is_over = watchdog::wait(may_step, true, || {
@@ -152,12 +151,19 @@ fn await_report(signal: c_int, may_step: bool) -> bool {
     is_over
 }
 
-fn give_up_if_late() {
-    static BEGAN: std::sync::OnceLock<Nanos> = std::sync::OnceLock::new();
+/// Whether an ending has a report to wait for, or comes too late to be the one that counts.
+fn must_wait() -> bool {
+    last_report::is_due() || (hold::is_for_caller() && run::is_own_process())
+}
+
+/// Stops recording if the report has taken too long, and says whether it has.
+pub(super) fn give_up_if_late() -> bool {
     let patience = if DYING_OF.load(SeqCst) == 0 { EXIT_PATIENCE } else { SIGNAL_PATIENCE };
-    if clock::now() - *BEGAN.get_or_init(clock::now) > patience.into() {
+    let is_late = BEGAN.get().is_some_and(|&began| clock::now() - began > patience.into());
+    if is_late && !last_report::is_over() {
         run::fail("the report took too long");
     }
+    is_late
 }
 
 /// The thread that got the fatal signal has been held again, after a step.
@@ -170,6 +176,11 @@ pub(super) fn take_signal(signal: c_int) {
     if std::process::id() != 1 && run::collector_thread::exists() {
         dispositions::take(signal, on_fatal);
     }
+}
+
+/// A child does not die of its parent's signal.
+pub(super) fn forget_signal() {
+    DYING_OF.store(0, SeqCst);
 }
 
 pub(super) fn give_back_signals() {
@@ -186,8 +197,12 @@ pub(super) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
     // SAFETY: the kernel passed both, and the sender is plain data whatever sent the signal.
     let (sender, context) = unsafe { (info.as_ref().map(|i| i.si_pid()), Context::new(context)) };
     let is_from_within = sender == Some(std::process::id() as i32);
-    if signal == libc::SIGABRT && is_from_within {
-        switch::abandon_own_work();
+    // In a shared library, a thread's first look at its thread-locals can call `malloc`.
+    let has_looked = || own_thread::is_calling() || sampler::own_block().is_some();
+    if signal == libc::SIGABRT && is_from_within && (super::is_in_program() || has_looked()) {
+        let restore_mask =
+            || _ = masks::change(libc::SIG_SETMASK, context.map(Context::mask).as_ref());
+        switch::abandon_own_work(restore_mask);
     }
     let may_step = match context.map(Context::system_call) {
         Some(SystemCall::None) => true,
@@ -197,7 +212,7 @@ pub(super) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
         }
         Some(SystemCall::Interrupted) | None => false,
     };
-    if !last_report::is_due() || (!await_report(signal, may_step) && hold::is_released()) {
+    if !must_wait() || (!await_report(signal, may_step) && hold::is_released()) {
         die_of(signal);
     }
 }
@@ -206,8 +221,8 @@ pub(super) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
 /// on. If not, it does what our handler would, so that the signal's frame needs no room.
 #[cfg(any(libc_overrides, intercepts))]
 pub(super) fn before_abort() {
-    switch::abandon_own_work();
-    if last_report::is_due() && dispositions::is_handled_by(libc::SIGABRT, on_fatal) {
+    switch::abandon_own_work(|| ());
+    if must_wait() && dispositions::is_handled_by(libc::SIGABRT, on_fatal) {
         masks::with_blocked(&masks::every_interruption(), || await_report(libc::SIGABRT, false));
     }
 }

@@ -121,8 +121,8 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
     let may_step = context.system_call() != SystemCall::Interrupted;
     if watchdog::is_watched(own) {
         watchdog::check(context);
-    } else if own_thread::is_calling() {
-        // The collector had only just been started, and had not yet told its id.
+    } else if own_thread::is_calling() || os_thread::is_a_collector() {
+        // Ours had only just been started. Or it is that of another pdbg, in a plugin, which reports next.
     } else if own == ENDING_THREAD.load(Relaxed) {
         ending::go_on_dying(may_step);
     } else {
@@ -153,6 +153,12 @@ pub(super) fn stay_if_begun() {
 
 pub(super) fn has_taken_samplers_signal() -> bool {
     IS_INSTALLED.load(SeqCst)
+}
+
+/// Whether another thread is ending the process, so that the caller runs only for a step.
+pub(super) fn is_for_caller() -> bool {
+    let ending = ENDING_THREAD.load(SeqCst);
+    ending != 0 && !is_released() && ending != os_thread::own_id()
 }
 
 pub(super) fn is_released() -> bool {

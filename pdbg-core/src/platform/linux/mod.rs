@@ -6,6 +6,7 @@ mod weak;
 
 mod address_space;
 mod context;
+mod copies;
 mod cpu;
 mod dispositions;
 mod ending;
@@ -38,12 +39,15 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 pub(crate) use address_space::{can_spare, pages};
+pub(super) use copies::is_copy;
 pub(crate) use cpu::{
     cores, cpu_time, run_delay, switches, ticks, ticks_are_steady, ticks_unordered,
 };
 pub(super) use ending::watch_exit;
 pub(crate) use os_thread::{OsThread, host_has_ended, on_thread_end, thread_name};
 pub(crate) use own_thread::isolate;
+#[cfg(intercepts)]
+pub(crate) use own_thread::reschedule;
 pub(super) use own_thread::{await_own_thread_reaped, begin_own_thread, give_own_stack};
 pub(crate) use sampler::{check_signals, read_code, stop_sampling, why_no_samples};
 pub(crate) use spare_stacks::shelter;
@@ -110,8 +114,9 @@ pub(crate) fn note_stack() {
 /// Does what both modes need before any thread is recorded.
 pub(crate) fn prepare(mode: Mode) {
     watch_exit();
+    copies::mark_original();
     valgrind::is_running();
-    cpu::note_visible_cores();
+    cpu::first_affinity();
     if os_thread::is_main() {
         spare_stacks::note_bounds_of_main();
         signal_stack::provide();

@@ -10,6 +10,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use super::sampler::Timer;
 use super::{cpu, signal_stack, spare_stacks};
 use crate::platform::permit;
+use crate::platform::unix::own_thread;
 use crate::thread::{self, Name};
 use crate::{Nanos, own_work};
 
@@ -30,7 +31,9 @@ pub(super) fn prepare() {
         }
         // Ours is the oldest key, so its destructor runs first: std still knows the thread's name,
         // and the host's destructors, which may have probes, are yet to come.
-        if let Some(block) = thread::block() {
+        if let Some(block) = thread::block()
+            && let Some(_permit) = permit()
+        {
             thread::record(|_| own_work::run(|| block.os.note_last_name()));
         }
         set_end_key(LAST_ROUND);
@@ -233,6 +236,11 @@ pub(super) fn own_id() -> i32 {
 /// Whether the caller is the thread that the process began with.
 pub(super) fn is_main() -> bool {
     own_id() as u32 == std::process::id()
+}
+
+/// Whether the caller has the name of a collector's thread.
+pub(super) fn is_a_collector() -> bool {
+    kernel_name().is_some_and(|name| name.as_str().as_bytes() == own_thread::NAME.to_bytes())
 }
 
 fn kernel_name() -> Option<Name> {

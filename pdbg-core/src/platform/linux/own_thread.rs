@@ -14,6 +14,13 @@ static STACK: OnceLock<Option<&'static Stack>> = OnceLock::new();
 /// The id of the latest. A process may end before the first has begun, and no thread has this id.
 static ID: AtomicI32 = AtomicI32::new(-1);
 
+/// How many of the host's threads are making a snapshot or a profile.
+static HOSTS_IN_OWN_WORK: AtomicI32 = AtomicI32::new(0);
+
+pub(super) fn is_any_host_in_own_work() -> bool {
+    HOSTS_IN_OWN_WORK.load(SeqCst) != 0
+}
+
 pub(in crate::platform) fn give_own_stack(attributes: &mut libc::pthread_attr_t) -> bool {
     STACK.get_or_init(spare_stacks::claim_large).is_some_and(|Stack { bytes, .. }| {
         let low = ptr::with_exposed_provenance_mut(bytes.start);
@@ -44,6 +51,27 @@ pub(super) fn collector_id() -> Option<i32> {
     collector_thread::exists().then(|| ID.load(SeqCst))
 }
 
+/// A collector that is started again has the cores and the policy of a thread that may have pinned
+/// itself, or become real-time. It would take that thread's time, or get none. Each change is made only
+/// where the host has made one, since a filter from before its start may forbid them.
+#[cfg(intercepts)]
+pub(crate) fn reschedule(thread: &crate::platform::OwnThread) {
+    if super::intercept::has_filter() {
+        return;
+    }
+    let (first, now) = (super::cpu::first_affinity(), super::cpu::affinity());
+    // SAFETY: the thread has not been joined, and the structs are plain data of the sizes given.
+    unsafe {
+        if !libc::CPU_EQUAL(first, &now) {
+            libc::pthread_setaffinity_np(thread.0, size_of_val(first), first);
+        }
+        let policy = libc::syscall(libc::SYS_sched_getscheduler, 0) as i32;
+        if [libc::SCHED_FIFO, libc::SCHED_RR].contains(&policy) {
+            libc::pthread_setschedparam(thread.0, libc::SCHED_OTHER, &std::mem::zeroed());
+        }
+    }
+}
+
 /// A join returns before the kernel has taken the thread off the process's list.
 pub(in crate::platform) fn await_own_thread_reaped() {
     let (process, thread) = (std::process::id(), ID.load(SeqCst));
@@ -63,14 +91,19 @@ pub(crate) fn isolate(work: &mut dyn FnMut()) {
             return spare_stacks::on_large_stack(work);
         }
         uninterrupted(|| {
+            let mut is_counted = false;
             spare_stacks::on_large_stack(&mut || {
                 // This thread makes the last report itself. It may have come from its alternate stack.
                 if watchdog::is_watched(os_thread::own_id()) {
                     signal_stack::disable();
                     hold::unblock_signal();
+                } else {
+                    is_counted = true;
+                    HOSTS_IN_OWN_WORK.fetch_add(1, SeqCst);
                 }
                 work();
             });
+            HOSTS_IN_OWN_WORK.fetch_sub(is_counted.into(), SeqCst);
         });
     });
 }

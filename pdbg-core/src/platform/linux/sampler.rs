@@ -176,7 +176,7 @@ impl Timer {
 }
 
 /// The calling thread's block. In a shared library, reading a thread-local can call `malloc`.
-fn own_block() -> Option<&'static Block> {
+pub(super) fn own_block() -> Option<&'static Block> {
     if super::is_in_program() {
         return thread::block();
     }

@@ -45,11 +45,12 @@ pub(super) unsafe fn run(scope: Scope, top: Option<usize>, mut work: &mut dyn Fn
 
 /// The calling thread is about to abort, or is stuck for good. If that is pdbg's doing, this goes
 /// back to where pdbg's work began, and does not return. What that work held is leaked, and
-/// recording stops, so nothing looks at it again.
-pub(super) fn abandon_own_work() {
+/// recording stops, so nothing looks at it again. Only then is `before_leaving` run.
+pub(super) fn abandon_own_work(before_leaving: impl FnOnce()) {
     let recorder = RECORDER.get();
     let frame = if recorder != 0 && std::thread::panicking() { recorder } else { OWN_WORK.get() };
     if frame != 0 {
+        before_leaving();
         RECORDER.set(0);
         // SAFETY: the frame is live, since `run` clears the cell before it returns.
         unsafe { machine::leave(frame, false) };
@@ -175,7 +176,7 @@ mod tests {
         let abandons = |scope| {
             let mut got_past = false;
             let mut work = || {
-                abandon_own_work();
+                abandon_own_work(|| ());
                 got_past = true;
             };
             // SAFETY: there is no other stack, and the work holds nothing.
@@ -188,7 +189,7 @@ mod tests {
             [Scope::OwnWork, Scope::Recorder, Scope::Ending].map(abandons),
             [true, false, false]
         );
-        abandon_own_work();
+        abandon_own_work(|| ());
     }
 
     #[test]
@@ -196,7 +197,7 @@ mod tests {
         struct Aborts;
         impl Drop for Aborts {
             fn drop(&mut self) {
-                abandon_own_work();
+                abandon_own_work(|| ());
             }
         }
         let mut work = || {

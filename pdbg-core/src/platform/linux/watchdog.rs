@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use super::context::Context;
-use super::{hold, os_thread, switch, wait_while, wake};
+use super::{ending, hold, os_thread, own_thread, switch, wait_while, wake};
 use crate::platform::unix::outlet;
 use crate::run::{self, last_report};
 
@@ -98,9 +98,11 @@ pub(super) fn check(context: Context) {
         CHECKS_IN_PLACE.store(0, Relaxed);
     }
     match CHECKS_IN_PLACE.fetch_add(1, Relaxed) {
+        _ if ending::give_up_if_late() => give_up(),
         ..CHECKS_UNTIL_STUCK => {}
-        CHECKS_UNTIL_STUCK..CHECKS_UNTIL_LOST => let_one_step(),
-        _ => give_up(),
+        // It may be waiting for a snapshot, which ends by itself.
+        CHECKS_UNTIL_LOST.. if !own_thread::is_any_host_in_own_work() => give_up(),
+        _ => let_one_step(),
     }
     IS_CHECK_PENDING.store(false, SeqCst);
 }
@@ -122,9 +124,8 @@ fn let_one_step() {
 fn give_up() {
     if !last_report::is_over() {
         run::fail("the report needs a lock that one of the program's threads will not release");
-        IS_CHECK_PENDING.store(false, SeqCst);
-        CHECKS_IN_PLACE.store(0, Relaxed);
-        switch::abandon_own_work();
     }
+    CHECKS_IN_PLACE.store(0, Relaxed);
+    switch::abandon_own_work(|| IS_CHECK_PENDING.store(false, SeqCst));
     hold::release();
 }

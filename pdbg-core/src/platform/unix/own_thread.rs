@@ -10,7 +10,12 @@ use crate::platform;
 /// The analysis, and the reader of line tables, need far less than this, even unoptimised.
 pub(in crate::platform) const OWN_STACK: usize = 2 << 20;
 
-pub(crate) struct OwnThread(#[cfg_attr(not(linux_backend), expect(dead_code))] libc::pthread_t);
+#[cfg(target_os = "linux")]
+pub(in crate::platform) const NAME: &std::ffi::CStr = c"pdbg";
+
+pub(crate) struct OwnThread(
+    #[cfg_attr(not(linux_backend), expect(dead_code))] pub(in crate::platform) libc::pthread_t,
+);
 
 // SAFETY: any thread may join another.
 unsafe impl Send for OwnThread {}
@@ -24,7 +29,7 @@ impl OwnThread {
             // SAFETY: the name is a short C string.
             #[cfg(target_os = "linux")]
             unsafe {
-                libc::prctl(libc::PR_SET_NAME, c"pdbg".as_ptr());
+                libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
             }
             platform::begin_own_thread();
             WORK.wait()();

@@ -17,7 +17,7 @@ struct Mapping {
 
 pub(super) fn lock_all(arguments: Arguments, call: Call<'_>) -> c_long {
     let flags = arguments[0] as c_int;
-    if !run::is_own_process() {
+    if super::has_filter() || !run::is_own_process() {
         return call(arguments);
     }
     let surveyed = run::contain(|| {

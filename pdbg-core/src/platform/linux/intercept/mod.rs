@@ -12,10 +12,11 @@ mod sleeps;
 use std::ffi::{c_int, c_long};
 use std::ptr;
 
+pub(super) use self::sandbox::has_filter;
 use super::kernel::{self, Arguments};
 use super::signal_stack;
 use crate::platform::unix::inherited;
-use crate::run;
+use crate::run::{self, collector_thread::between_ticks};
 
 /// Makes the host's call, with these arguments.
 type Call<'a> = &'a dyn Fn(Arguments) -> c_long;
@@ -41,6 +42,7 @@ fn handler(number: c_long) -> Option<Handler> {
         libc::SYS_io_uring_enter => io_uring::enter,
         libc::SYS_sigaltstack => set_signal_stack,
         SYS_DUP2 | libc::SYS_dup3 => redirect,
+        libc::SYS_close_range => |arguments, call| between_ticks(|| call(arguments)),
         _ => return None,
     })
 }
@@ -54,8 +56,9 @@ fn intercept(number: c_long, arguments: Arguments, call: impl Fn(Arguments) -> c
     }
 }
 
+/// The descriptor that is replaced must not be one that the collector is using.
 fn redirect(arguments: Arguments, call: Call<'_>) -> c_long {
-    let result = call(arguments);
+    let result = between_ticks(|| call(arguments));
     if result as c_int >= 0 {
         inherited::note_redirected(result as c_int);
     }
@@ -119,10 +122,15 @@ wrappers! {
     sigaltstack = libc::SYS_sigaltstack,
     dup2 = SYS_DUP2,
     dup3 = libc::SYS_dup3,
+    close_range = libc::SYS_close_range,
 }
 
 #[cfg(libc_overrides)]
-crate::before_main!(hidden::find_all);
+crate::before_main!(|| {
+    hidden::find_all();
+    // SAFETY: this only takes the message of a failed look-up, which the host must not find.
+    unsafe { libc::dlerror() };
+});
 
 /// What libc's function of that name does, for a static program and for one that is only starting.
 ///

@@ -46,7 +46,7 @@ const DISPENSABLE: &[c_long] = &[
 ];
 
 const SAMPLING: &[c_long] =
-    &[SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_process_vm_readv];
+    &[SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_process_vm_readv, SYS_kill];
 
 /// What libc passes to `clone` for a thread.
 const THREAD_FLAGS: c_int = CLONE_VM

@@ -4,19 +4,31 @@
 //! would be a hole in the sandbox. So the collector ends before such a call, and starts again after it.
 
 use std::ffi::{c_int, c_long, c_uint};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{ptr, slice};
 
 use super::needed_calls::{self, Need};
 use super::{Arguments, Call};
-use crate::platform::linux::{go_quiet, keep_errno, os_thread, sampler};
+use crate::platform::linux::{copies, go_quiet, keep_errno, os_thread, sampler};
 use crate::platform::quiet;
 use crate::record::{CutShort, Unavailable};
 use crate::run::{self, collector_thread, last_report};
 use crate::{clock, own_work};
 
+/// The host has installed a filter, which may forbid any call that is not among the needed ones.
+static HAS_FILTER: AtomicBool = AtomicBool::new(false);
+
+pub(in crate::platform::linux) fn has_filter() -> bool {
+    HAS_FILTER.load(Relaxed)
+}
+
 /// Whether the host makes the call, in the process that is recorded.
 fn is_hosts() -> bool {
+    if copies::is_copy() {
+        let _errno = keep_errno();
+        copies::leave_to_parent();
+    }
     !own_work::is_active() && run::is_own_process()
 }
 
@@ -83,6 +95,7 @@ fn add_filter(program: c_long, arguments: Arguments, call: Call<'_>) -> c_long {
     let Some(filter) = filter.filter(|filter| !filter.is_empty() && is_hosts()) else {
         return call(arguments);
     };
+    HAS_FILTER.store(true, Relaxed);
     let allows = |need| run::contain(|| needed_calls::are_allowed(need, filter)) == Some(true);
     if !allows(Need::Recording) {
         return retire_before(arguments, call);

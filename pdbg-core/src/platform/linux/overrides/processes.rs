@@ -35,6 +35,7 @@ extern "C" fn abort() -> ! {
     real_abort()()
 }
 
+/// A host with one thread has every right to use its allocator in the child.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn fork() -> pid_t {
     // SAFETY: the host's own call.
