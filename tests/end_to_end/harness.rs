@@ -150,6 +150,15 @@ impl Build {
             .stdin(Stdio::null());
         command.stdout(File::create(directory.join("stdout")).unwrap());
         command.stderr(File::create(directory.join("stderr")).unwrap());
+        // A shell starts a background job with SIGINT ignored.
+        #[cfg(target_os = "linux")]
+        // SAFETY: the call is safe after a fork.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         Fixture { command, directory, _turn: turn }
     }
 }

@@ -46,10 +46,13 @@ fn find(wanted: &Hidden) -> &Hidden {
 /// Opens the heap if the program's allocator is glibc's. Another may have more functions than these,
 /// to which a pointer of ours could be passed.
 pub(super) fn prepare() {
-    // SAFETY: the address is only compared.
-    let real = unsafe { find(&hidden::malloc).get::<*const c_void>() };
-    let glibc = object_of(libc::gnu_get_libc_version as *const c_void).dli_fbase;
-    let is_glibcs = real.is_some_and(|real| object_of(real).dli_fbase == glibc);
+    // SAFETY: the name is a C string, and both addresses are only compared.
+    let (real, of_glibc) = unsafe {
+        let of_glibc = libc::dlsym(libc::RTLD_NEXT, c"gnu_get_libc_version".as_ptr());
+        (find(&hidden::malloc).get::<*const c_void>(), of_glibc)
+    };
+    let is_glibcs =
+        real.is_some_and(|real| object_of(real).dli_fbase == object_of(of_glibc).dli_fbase);
     if is_glibcs && crate::platform::linux::is_in_program() {
         heap::open();
     }
