@@ -16,31 +16,30 @@ pub struct Guard {
 
 /// Where the cursor goes back to when a call ends.
 #[derive(Clone, Copy)]
-pub(crate) struct Back(&'static Node);
-
-/// It has no children, so the guard of a timed call takes the slow path.
-static TIMED: Node = Node::root();
+pub(crate) struct Back(Option<&'static Node>);
 
 impl Back {
     /// The call was not recorded.
-    pub(crate) const UNRECORDED: Self = Self(&NOWHERE);
-    /// The call is being timed, and the recorder keeps the way back.
-    pub(crate) const TIMED: Self = Self(&TIMED);
+    pub(crate) const UNRECORDED: Self = Self(Some(&NOWHERE));
+    /// The call is being timed, and the recorder keeps the way back. Telling that takes no load, so the
+    /// processor has turned to the slow path by the time that the call's own work is done.
+    pub(crate) const TIMED: Self = Self(None);
 
     #[inline(always)]
     pub(crate) fn to(caller: &'static Node) -> Self {
-        Self(caller)
+        Self(Some(caller))
     }
 
     /// The caller's node, if `call` is its child and no resumption. Only then is `call` the node
     /// that the guard entered, and in the same thread's tree.
+    #[inline]
     pub(crate) fn caller_of(self, call: &Node) -> Option<&'static Node> {
-        (!call.key.is_of_future() && self.0.has_child(call)).then_some(self.0)
+        self.0.filter(|caller| !call.key.is_of_future() && caller.has_child(call))
     }
 
     #[inline(always)]
     fn is_recorded(self) -> bool {
-        !self.0.is(&NOWHERE)
+        self.0.is_none_or(|caller| !caller.is(&NOWHERE))
     }
 }
 
@@ -50,18 +49,21 @@ impl Guard {
         Self { site, back }
     }
 
-    /// The guard's node, if that is the current one and the call is not being timed.
+    /// The caller's node and the guard's own, if that is the current one and is not being timed.
     #[inline(always)]
-    fn current(&self) -> Option<&'static Node> {
-        let node = cursor().get();
-        (node.is_of(self.site) && self.back.0.has_at_hand(node)).then_some(node)
+    fn nodes(&self) -> Option<(&'static Node, &'static Node)> {
+        let (caller, node) = (self.back.0?, cursor().get());
+        (node.is_of(self.site) && caller.has_at_hand(node)).then_some((caller, node))
     }
 
     /// Leaves the call, which is known to have entered `node`. This is quick for a resumption too.
     #[inline]
     pub(crate) fn leave(self, node: &'static Node) {
-        if self.back.is_recorded() && !self.back.0.is(&TIMED) && cursor().get().is(node) {
-            cursor().set(self.back.0);
+        if let Some(caller) = self.back.0
+            && self.back.is_recorded()
+            && cursor().get().is(node)
+        {
+            cursor().set(caller);
             std::mem::forget(self);
         }
     }
@@ -111,9 +113,12 @@ pub(crate) fn enter_as(site: &'static Site, key: Key) -> Back {
 impl Drop for Guard {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.current().is_some() {
-            cursor().set(self.back.0);
-        } else if self.back.is_recorded() {
+        let cursor = cursor();
+        if let Some((caller, _)) = self.nodes() {
+            return cursor.set(caller);
+        }
+        std::hint::cold_path();
+        if self.back.is_recorded() {
             // By value, so that the guard can live in a register.
             leave_slow(self.site, self.back);
         }
@@ -124,8 +129,10 @@ impl Drop for Guard {
 #[inline(never)]
 fn leave_slow(site: &'static Site, back: Back) {
     // A sibling may only have taken the node's place at hand.
-    let current = cursor().get();
-    if let Some(caller) = back.caller_of(current).filter(|_| current.is_of(site)) {
+    if back.0.is_some()
+        && let current = cursor().get()
+        && let Some(caller) = back.caller_of(current).filter(|_| current.is_of(site))
+    {
         return cursor().set(caller);
     }
     // Before anything else, which would count as part of the call.
@@ -161,7 +168,7 @@ impl LoopGuard {
 impl Drop for LoopGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(node) = self.guard.current() {
+        if let Some((_, node)) = self.guard.nodes() {
             node.iterations.add(self.iterations);
         } else if self.guard.back.is_recorded() {
             publish_slow(self.guard.site, self.iterations);

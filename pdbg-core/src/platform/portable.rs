@@ -116,10 +116,10 @@ pub(crate) fn isolate(work: &mut dyn FnMut()) {
     super::family::uninterrupted(work);
 }
 
-/// Runs a slow path of the recorder where it is, and says that it got to its end.
-pub(crate) fn shelter(work: &mut dyn FnMut()) -> bool {
-    work();
-    true
+/// Runs a slow path of the recorder where it is.
+#[inline]
+pub(crate) fn shelter<R>(work: impl FnOnce() -> R) -> Option<R> {
+    Some(work())
 }
 
 #[cfg(unix)]

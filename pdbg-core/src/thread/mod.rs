@@ -71,30 +71,25 @@ pub(crate) fn record<R>(work: impl FnOnce(&mut Recorder) -> Option<R>) -> Option
     })
 }
 
+/// Runs `work` on a stack that has room for it. If it panics, recording stops.
+///
+/// This is inlined, since the way out of it counts as part of any call or hold that it begins to time.
 #[inline]
 fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
-    let (mut work, mut result) = (Some(work), None);
-    lend_state(&mut |state| result = work.take().and_then(|work| work(state)));
-    result
-}
-
-/// Runs `work` on a stack that has room for it. If it panics, recording stops.
-fn lend_state(work: &mut dyn FnMut(&mut State)) {
     STATE.with(|state| {
-        let Ok(mut state) = state.try_borrow_mut() else { return };
+        let mut state = state.try_borrow_mut().ok()?;
         // The host may be between a failed call and its reading of `errno`.
         let _errno = platform::keep_errno();
-        let mut has_panicked = false;
         // The fences keep the borrow's flag true to the work, for a signal handler that reads it.
         compiler_fence(SeqCst);
-        let has_returned = platform::shelter(&mut || {
-            has_panicked = panic::catch_unwind(AssertUnwindSafe(|| work(&mut state))).is_err();
-        });
+        let result =
+            platform::shelter(|| panic::catch_unwind(AssertUnwindSafe(|| work(&mut state))).ok());
         compiler_fence(SeqCst);
-        if has_panicked || !has_returned {
+        result.flatten().unwrap_or_else(|| {
             run::fail("the recorder failed");
-        }
-    });
+            None
+        })
+    })
 }
 
 /// Runs part of a wrapper's operation. If the real primitive waits for a moment at a lock of its

@@ -140,24 +140,30 @@ pub(super) fn release_side_stack() {
     }
 }
 
-/// Runs a slow path of the recorder where it has room. Returns false if it was abandoned.
+/// Runs a slow path of the recorder, which does not unwind, where it has room. Gives nothing if it was
+/// abandoned.
 #[inline]
-pub(crate) fn shelter(work: &mut dyn FnMut()) -> bool {
+pub(crate) fn shelter<R>(work: impl FnOnce() -> R) -> Option<R> {
     let here = stack_pointer();
     // A signal would begin again at the top of an alternate stack that the thread had left.
-    if in_use_above(here, RECORDER_ROOM).is_none() && !signal_stack::hosts_contains(here) {
-        on_side_stack(Scope::Recorder, work)
-    } else if cfg!(panic = "abort") {
-        // SAFETY: no other stack is used, and nothing unwinds.
-        unsafe { switch::run(Scope::Recorder, None, work) }
-    } else {
-        work();
-        true
+    let has_room =
+        in_use_above(here, RECORDER_ROOM).is_some() || signal_stack::hosts_contains(here);
+    if has_room && !cfg!(panic = "abort") {
+        return Some(work());
     }
+    let (mut work, mut result) = (Some(work), None);
+    let mut call = || result = work.take().map(|work| work());
+    if has_room {
+        // SAFETY: no other stack is used, and nothing unwinds.
+        unsafe { switch::run(Scope::Recorder, None, &mut call) };
+    } else {
+        on_side_stack(Scope::Recorder, &mut call);
+    }
+    result
 }
 
 /// Runs `work`, which does not unwind, on the side stack if there is one to be had.
-pub(super) fn on_side_stack(scope: Scope, work: &mut dyn FnMut()) -> bool {
+pub(super) fn on_side_stack(scope: Scope, work: &mut dyn FnMut()) {
     side_stack();
     let before = SIDE.get();
     let top = match before {
@@ -169,9 +175,8 @@ pub(super) fn on_side_stack(scope: Scope, work: &mut dyn FnMut()) -> bool {
         _ => None,
     };
     // SAFETY: the stack is this thread's, and was idle.
-    let has_returned = unsafe { switch::run(scope, top, work) };
+    unsafe { switch::run(scope, top, work) };
     SIDE.set(before);
-    has_returned
 }
 
 /// Runs own work, which does not unwind, where it has room. Without that, it is not run.
