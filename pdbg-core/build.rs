@@ -8,7 +8,9 @@ fn main() {
     let linux = target("OS") == "linux"
         && target("POINTER_WIDTH") == "64"
         && env::var_os("CARGO_FEATURE_PORTABLE").is_none();
-    let may_override = linux && env::var_os("CARGO_CFG_PDBG_NO_OVERRIDES").is_none();
+    // A sanitiser has overrides of its own, which ours would take the place of.
+    let forbids = |key: &str| env::var_os(format!("CARGO_CFG_{key}")).is_some();
+    let may_override = linux && !forbids("PDBG_NO_OVERRIDES") && !forbids("SANITIZE");
     // A static program has no second definition of a libc function for an override to call.
     let libc_overrides =
         may_override && !target("FEATURE").contains("crt-static") && !is_static_by_default();

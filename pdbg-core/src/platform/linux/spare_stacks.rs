@@ -93,8 +93,16 @@ pub(super) fn claim_large() -> Option<&'static Stack> {
 
 #[inline(always)]
 pub(super) fn stack_pointer() -> usize {
-    let marker = 0_usize;
-    std::hint::black_box(&raw const marker).expose_provenance()
+    let pointer: usize;
+    // A variable's address would not always do: AddressSanitizer keeps variables elsewhere.
+    cfg_select! {
+        // SAFETY: it only reads the register.
+        target_arch = "x86_64" => { unsafe { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack)) }; }
+        // SAFETY: as above.
+        target_arch = "aarch64" => { unsafe { std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack)) }; }
+        _ => { pointer = std::ptr::from_mut(std::hint::black_box(&mut 0_usize)).addr(); }
+    }
+    pointer
 }
 
 /// Notes where the calling thread's stack lies. libc would allocate to tell that.
