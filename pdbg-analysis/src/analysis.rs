@@ -10,6 +10,7 @@ use pdbg_report::{Note, NoteKind, Report, Timeline};
 use crate::fold::Fold;
 use crate::fold::timeline::TraceDetail;
 use crate::profile::names::probes::ProbeNames;
+use crate::profile::tables::stacks::{StackTables, stack_tables};
 use crate::profile::tables::timeline::name_detail;
 use crate::profile::{Profile, locate_hidden_waits};
 
@@ -66,7 +67,8 @@ impl Analysis {
         self.end_threads(closing, run);
         let profile = Profile::new(&mut self.state().fold, run, symbols);
         let (findings, notes) = crate::judge::judge(&profile);
-        Report { findings, notes, ..profile.tables }
+        let StackTables { functions, kernel, stacks } = stack_tables(&profile);
+        Report { findings, notes, functions, kernel, stacks, ..profile.tables }
     }
 
     /// The first step of [`finish`](Self::finish), for a caller that wants the last detail.

@@ -52,6 +52,8 @@ mod run;
 mod site;
 #[cfg(feature = "recorder")]
 mod sort;
+#[cfg(all(feature = "recorder", linux_backend))]
+mod stacks;
 #[cfg(feature = "recorder")]
 mod start;
 #[cfg(feature = "recorder")]

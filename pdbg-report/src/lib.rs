@@ -43,6 +43,8 @@ mod rows;
 #[cfg(feature = "render")]
 pub mod settings;
 #[cfg(feature = "render")]
+pub mod stack_tree;
+#[cfg(feature = "render")]
 pub mod text;
 
 #[cfg(feature = "render")]

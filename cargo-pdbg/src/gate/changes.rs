@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pdbg_report::{Finding, ObjectKind};
+use pdbg_report::stack_tree::own_code;
+use pdbg_report::{Finding, ObjectKind, no_probe};
 use serde::Serialize;
 
 use super::estimate::{Average, Estimate};
@@ -23,6 +24,8 @@ pub enum Measure {
     CriticalPath,
     /// A probe's own time, running or blocked.
     OwnTime,
+    /// The same for a function of the user's that has no probe, with the libraries that it calls.
+    FunctionTime,
     /// The waiting at an object, idle waits and joins aside.
     Waiting,
     /// The part of that which a probe caused.
@@ -53,7 +56,7 @@ impl Measure {
 pub struct Change {
     /// What was measured.
     pub measure: Measure,
-    /// The probe that it is a figure of, if any.
+    /// The probe or the function that it is a figure of, if any.
     pub probe: Option<String>,
     /// The object that it is a figure of, if any.
     pub object: Option<String>,
@@ -102,6 +105,7 @@ pub(super) struct SideFigures {
     names_by_line: BTreeMap<ObjectNameGroup, BTreeMap<u32, String>>,
     /// Some run's counts could not be divided by its repeats.
     lacks_counts: bool,
+    lacks_stacks: bool,
     counts_allocations: bool,
     /// The latest of each kind and probe, and how many runs had one.
     findings: BTreeMap<(&'static str, String), (Finding, usize)>,
@@ -128,6 +132,10 @@ impl SideFigures {
         for (name, own) in report.probes.iter().map(|probe| (&probe.name, probe.own)).chain(root) {
             add(Measure::OwnTime, Some(name), None, own.running_ns() + own.blocked_ns);
         }
+        for code in own_code(&report.stacks).iter().filter(|code| code.frame.probe.is_none()) {
+            add(Measure::FunctionTime, Some(&code.frame.name), None, code.busy_ns());
+        }
+        self.lacks_stacks |= report.stacks.nodes.is_empty();
         for probe in &report.probes {
             add(Measure::Calls, Some(&probe.name), None, probe.calls);
             for (measure, count) in
@@ -142,7 +150,10 @@ impl SideFigures {
         {
             add(Measure::Waiting, None, Some(&class.object), class.wait_ns);
             for cause in &class.causes {
-                add(Measure::WaitingFor, Some(&cause.probe), Some(&class.object), cause.ns);
+                let function =
+                    cause.function.as_ref().filter(|_| cause.probe == no_probe::UNPROBED);
+                let code = function.map_or(&cause.probe, |function| &function.name);
+                add(Measure::WaitingFor, Some(code), Some(&class.object), cause.ns);
             }
         }
         for object in &report.objects {
@@ -218,6 +229,7 @@ pub(super) fn between(
     let keys: BTreeSet<&FigureKey> = before.keys().chain(new.figures.keys()).collect();
     let is_known = |key: &&FigureKey| match key.measure {
         measure if measure.is_count() && (base.lacks_counts || new.lacks_counts) => false,
+        Measure::FunctionTime => !base.lacks_stacks && !new.lacks_stacks,
         Measure::Allocations => base.counts_allocations && new.counts_allocations,
         _ => true,
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pdbg_report::input::{self, BadInput};
-use pdbg_report::{Call, FORMAT, Report};
+use pdbg_report::{Call, FORMAT, Report, Stacks};
 use serde::Deserialize;
 use serde_json::error::Category;
 
@@ -69,6 +69,12 @@ pub fn parse(file: &str, text: &str) -> Result<Report, BadInput> {
     if !trees.chain([&report.call_tree]).all(|tree| is_tree(tree)) {
         return Err(fault(at_key("call_tree"), "the depths in a call_tree do not make a tree."));
     }
+    if !is_forest(&report.stacks) {
+        return Err(fault(
+            at_key("stacks"),
+            "the nodes of the stacks do not make a tree of its frames.",
+        ));
+    }
     Ok(report)
 }
 
@@ -89,4 +95,10 @@ fn find_excessive_time(text: &str) -> Option<usize> {
 fn is_tree(calls: &[Call]) -> bool {
     calls.first().is_none_or(|root| root.depth == 0)
         && calls.array_windows().all(|[above, call]| (1..=above.depth + 1).contains(&call.depth))
+}
+
+fn is_forest(Stacks { frames, nodes, .. }: &Stacks) -> bool {
+    nodes.first().is_none_or(|first| first.depth == 0)
+        && nodes.array_windows().all(|[above, node]| node.depth <= above.depth + 1)
+        && nodes.iter().all(|node| (node.frame as usize) < frames.len())
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use pdbg_report::figures::time;
 use pdbg_report::remedy::Remedy;
+use pdbg_report::stack_tree::own_code;
 use pdbg_report::{
     Confidence, FORMAT, Finding, FindingKind, Link, Note, NoteKind, ObjectKind, Probe, Report,
     ScalingStep, Term, no_probe, ranking,
@@ -41,6 +42,15 @@ fn running(report: &Report) -> HashMap<String, u64> {
     let outside =
         report.call_tree.first().map(|root| (no_probe::UNPROBED.to_owned(), root.own.running_ns()));
     probes.chain(outside).collect()
+}
+
+/// The running time of each of the user's functions that has no probe.
+fn running_functions(report: &Report) -> HashMap<String, u64> {
+    let mut times = HashMap::new();
+    for code in own_code(&report.stacks).iter().filter(|code| code.frame.probe.is_none()) {
+        *times.entry(code.frame.name.clone()).or_default() += code.time.running_ns();
+    }
+    times
 }
 
 /// The report of the median run at the most threads, with `scaling` and the extra-work findings.
@@ -107,6 +117,9 @@ fn step(first: &ThreadCountRuns, level: &ThreadCountRuns) -> ScalingStep {
 
     let least = level.wall_ns / 50;
     let probes = grown(&first.median_running, &level.median_running, least);
+    let functions =
+        grown(&running_functions(&first.report), &running_functions(&level.report), least);
+    let term = |(probe, by): (String, u64)| Term { probe, ns: by.cast_signed() };
     let objects = grown(&waiting(&first.report), &waiting(&level.report), least);
     ScalingStep {
         extra_work_ns,
@@ -114,10 +127,8 @@ fn step(first: &ThreadCountRuns, level: &ThreadCountRuns) -> ScalingStep {
         blocked_ns,
         preempted_ns,
         unused_ns: missing - extra_work_ns - waiting_ns - blocked_ns - preempted_ns,
-        probes: probes
-            .into_iter()
-            .map(|(probe, by)| Term { probe, ns: by.cast_signed() })
-            .collect(),
+        probes: probes.into_iter().map(term).collect(),
+        functions: functions.into_iter().map(term).collect(),
         objects: objects
             .into_iter()
             .map(|((object, kind), ns)| Link { object, kind, ns })
@@ -184,6 +195,16 @@ fn extra_work(name: &str, first: &ThreadCountRuns, last: &ThreadCountRuns) -> Op
 
     let [old, probe] =
         [first, last].map(|level| level.report.probes.iter().find(|probe| probe.name == name));
+    // Outside probes, the function that has most of the growth stands for it.
+    let [functions_before, functions] = [first, last].map(|level| running_functions(&level.report));
+    let function = grown(&functions_before, &functions, (extra / 2.0) as u64).into_iter().next();
+    let function = function
+        .filter(|_| probe.is_none())
+        .and_then(|(name, _)| report.functions.iter().find(|row| row.name == name));
+    let place =
+        probe.map(|probe| (&probe.file, probe.line)).or(function.map(|it| (&it.file, it.line)));
+    let code =
+        function.map_or(name.to_owned(), |it| format!("Code without probes, mostly {},", it.name));
     let counts = count_growth(old, probe, after / before);
     let evidence = counts
         .clone()
@@ -204,14 +225,18 @@ fn extra_work(name: &str, first: &ThreadCountRuns, last: &ThreadCountRuns) -> Op
     Some(Finding {
         kind: FindingKind::ExtraWork,
         probe: name.to_owned(),
-        file: probe.map(|probe| probe.file.clone()).unwrap_or_default(),
-        line: probe.map_or(0, |probe| probe.line),
+        function: function
+            .map(|it| it.name.clone())
+            .or(probe.and_then(|it| it.name.split('/').next().map(str::to_owned))),
+        file: place.map(|place| place.0.clone()).unwrap_or_default(),
+        line: place.map_or(0, |place| place.1),
+        stack: Vec::new(),
         subject: name.to_owned(),
         lost_ns: gain as u64,
         speedup: Some(wall / (wall - gain).max(1.0)),
         confidence: if is_sure { Confidence::Measured } else { Confidence::Suspected },
         message: format!(
-            "{name} ran for {} in all with {} threads, and for {} with {}. {evidence}",
+            "{code} ran for {} in all with {} threads, and for {} with {}. {evidence}",
             time(after as u64),
             last.threads,
             time(before as u64),

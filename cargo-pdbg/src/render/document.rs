@@ -1,4 +1,4 @@
-//! A comparison in words and tables: its verdict, and the probes, objects and causes behind it.
+//! A comparison in words and tables: its verdict, and the probes, functions, objects and causes behind it.
 
 use pdbg_report::figures::{count, time};
 use pdbg_report::paths;
@@ -68,6 +68,7 @@ fn changes(changes: &[Change], out: &mut Document) {
     let of = |measure| changes.iter().filter(move |change| change.measure == measure);
     table("Critical path", of(Measure::CriticalPath), out);
     table("Probe's own time, less waits", of(Measure::OwnTime), out);
+    table("Function, with its library calls", of(Measure::FunctionTime), out);
     out.table("Waiting at", HEADINGS);
     for object in of(Measure::Waiting).take(MAX_ROWS) {
         figures(object, out.row(0, object.subject()));

@@ -16,5 +16,7 @@ mod repository;
 mod revisions;
 mod runners;
 mod settings;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+mod stacks;
 mod submodules;
 mod workflow;

@@ -10,7 +10,8 @@ pub fn is_library_internal(frame: &Frame) -> bool {
     const PRIMITIVES: [&str; 3] = ["parking_lot", "lock_api", "crossbeam"];
     let path = frame.function.trim_start_matches(['<', '&']);
     // Line tables give an inlined function no path, so that is known by its file.
-    matches!(path, "syscall" | "pthread_join" | "__rust_try")
+    matches!(path, "syscall" | "__rust_try")
+        || (path.starts_with("pthread_") && path != "pthread_create")
         || is_std_or_pdbg(&frame.file)
         || OF_RUST.into_iter().chain(PRIMITIVES).any(|name| path.starts_with(name))
         || paths::dependency(&frame.file)
@@ -42,10 +43,13 @@ pub fn user_frames(frames: &[Frame]) -> impl Iterator<Item = &Frame> {
         frame.function.starts_with("hashbrown::")
             || ["/rustc/", "/rust/deps/"].iter().any(|start| frame.file.starts_with(start))
     };
+    let is_unknown = |frame: &Frame| frame.function.is_empty() && frame.file.is_empty();
     let enters_allocator =
         |frame: &Frame| frame.function.contains("__rust_") && frame.function.contains("alloc");
     let outside = frames.iter().position(enters_allocator).map_or(0, |inside| inside + 1);
-    frames[outside..].iter().filter(move |frame| !is_library_internal(frame) && !is_of_rust(frame))
+    frames[outside..].iter().filter(move |frame| {
+        !is_unknown(frame) && !is_library_internal(frame) && !is_of_rust(frame)
+    })
 }
 
 /// The user's line among some frames, and the function that it is written in.

@@ -8,6 +8,9 @@ use super::frames::{function_name, is_library_internal, is_thread_entry};
 use crate::collections::CollectVec;
 use crate::model::ids::WaitRole;
 
+/// What the waits at the lock inside a barrier are called.
+pub const BARRIER_LOCK: &str = "barrier's lock";
+
 /// The slow paths of locks, as std and parking_lot name them.
 const LOCK_SLOW_PATHS: [&str; 7] = [
     "_contended",
@@ -20,7 +23,7 @@ const LOCK_SLOW_PATHS: [&str; 7] = [
 ];
 
 /// The words in a function's name that identify each kind of wait. The first match counts.
-const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 14] = [
+const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 15] = [
     (&["pthread_join"], WaitRole::Join, "join"),
     (&["barrier"], WaitRole::Barrier, "barrier"),
     (&["mpmc", "send"], WaitRole::Room, "channel"),
@@ -28,6 +31,7 @@ const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 14] = [
     (&["mpmc"], WaitRole::Work, "channel"),
     (&["channel"], WaitRole::Work, "channel"),
     (&["condvar"], WaitRole::Work, "condvar"),
+    (&["pthread_cond"], WaitRole::Work, "condvar"),
     (&["stdout"], WaitRole::Lock, "stdout"),
     (&["stderr"], WaitRole::Lock, "stderr"),
     (&["rwlock"], WaitRole::Lock, "rwlock"),
@@ -56,6 +60,13 @@ impl HiddenWaitStack {
         (Self { what, frames }, role)
     }
 
+    /// Whether each of its waits lasts until it has the lock, however many others take that first.
+    /// The others last until one wake.
+    fn lasts_until_acquired(&self) -> bool {
+        let is_lock = |name: &str| name.starts_with("pthread_") && name.ends_with("lock");
+        self.frames.first().is_some_and(|frame| is_lock(&frame.function))
+    }
+
     /// The object that stands for its waits. `symbols` adds inlined frames and lines.
     pub fn place(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> ObjectInfo {
         let expand = |frame: &Frame| {
@@ -78,7 +89,8 @@ impl HiddenWaitStack {
         ObjectInfo {
             name,
             kind,
-            is_channel: what == "channel",
+            primitive: what,
+            lasts_until_acquired: self.lasts_until_acquired(),
             file: caller.file,
             line: caller.line,
         }
@@ -97,10 +109,12 @@ fn primitive(internal: &[Frame]) -> (WaitRole, &'static str) {
     let texts: Vec<String> = internal.iter().map(describe).collect_vec();
     let has =
         |words: &[&str]| texts.iter().any(|text| words.iter().all(|word| text.contains(word)));
+    let is_at_lock = || LOCK_SLOW_PATHS.into_iter().any(|name| has(&[name]));
     match WAIT_PATTERNS.into_iter().find(|(words, ..)| has(words)) {
         Some((_, WaitRole::Lock, what)) => (WaitRole::Lock, what),
-        // A condvar or channel has a lock inside it.
-        _ if LOCK_SLOW_PATHS.into_iter().any(|name| has(&[name])) => (WaitRole::Lock, "mutex"),
+        // A barrier, a condvar or a channel has a lock inside it.
+        Some((_, WaitRole::Barrier, _)) if is_at_lock() => (WaitRole::Lock, BARRIER_LOCK),
+        _ if is_at_lock() => (WaitRole::Lock, "mutex"),
         Some((_, role, what)) => (role, what),
         None => (WaitRole::Work, "wait"),
     }
@@ -116,6 +130,7 @@ mod tests {
             file: file.to_owned(),
             line: 7,
             address: function.len() as u64,
+            ..Frame::default()
         }
     }
 

@@ -1,7 +1,9 @@
-//! The sites and nodes that the records have defined.
+//! The sites, nodes and stacks that the records have defined.
 
 pub mod frames;
+pub mod function_names;
 pub mod hidden_waits;
+pub mod origins;
 pub mod runtime_states;
 pub mod symbol_names;
 
@@ -10,7 +12,7 @@ use std::sync::Arc;
 use pdbg_core::record;
 use pdbg_core::record::{
     ClosureKind, ExecutionMode, Frame, LockContent, NodeId, NodeInfo, ProcessInfo, SiteId,
-    SiteInfo, SiteKind,
+    SiteInfo, SiteKind, StackInfo,
 };
 use pdbg_report::ObjectKind;
 
@@ -25,10 +27,18 @@ use crate::thresholds::*;
 pub struct ObjectInfo {
     pub name: String,
     pub kind: ObjectKind,
-    /// It is a channel, wrapped or hidden.
-    pub is_channel: bool,
+    /// What it is, wrapped or hidden, such as `channel`.
+    pub primitive: &'static str,
+    /// It is a hidden lock, one wait for which may last through several of its releases.
+    pub lasts_until_acquired: bool,
     pub file: String,
     pub line: u32,
+}
+
+impl ObjectInfo {
+    pub fn is_channel(&self) -> bool {
+        self.primitive == ObjectKind::Channel.name()
+    }
 }
 
 /// What a node of the call tree stands for.
@@ -84,7 +94,11 @@ pub struct Catalog {
     object_of_name: Map<(ObjectKind, String), ObjectId>,
     /// `None` where locks of one name guard different types.
     guards: Map<ObjectId, Option<LockContent>>,
-    stacks: Map<HiddenWaitStack, ObjectId>,
+    hidden_waits: Map<HiddenWaitStack, ObjectId>,
+    /// The addresses on the stack of each site of hidden waits or wakes, the innermost first.
+    pub hooked_stacks: Map<SiteId, Arc<[u64]>>,
+    /// In the order of their ids.
+    pub stacks: Vec<StackInfo>,
     runtime_states: Map<SiteId, RuntimeState>,
     object_states: Map<ObjectId, RuntimeState>,
     /// The probes that were open when a `pdbg::profile` began, which its report leaves out.
@@ -116,10 +130,11 @@ impl Catalog {
                 if let Some(state) = runtime_state_at(&frames) {
                     self.runtime_states.insert(id, state);
                 }
+                self.hooked_stacks.insert(id, frames.iter().map(|frame| frame.address).collect());
                 let (stack, role) = HiddenWaitStack::new(frames);
                 (
                     *self
-                        .stacks
+                        .hidden_waits
                         .get_or_insert_with(stack.clone(), || add(stack.place(&|_| Vec::new()))),
                     role,
                 )
@@ -138,7 +153,8 @@ impl Catalog {
                 let info = ObjectInfo {
                     name: name.clone(),
                     kind,
-                    is_channel: kind == ObjectKind::Channel,
+                    primitive: kind.name(),
+                    lasts_until_acquired: false,
                     file: site.file,
                     line: site.line,
                 };
@@ -161,7 +177,7 @@ impl Catalog {
         worth_it: &dyn Fn(ObjectId) -> bool,
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) {
-        for (stack, id) in std::mem::take(&mut self.stacks).into_vec() {
+        for (stack, id) in std::mem::take(&mut self.hidden_waits).into_vec() {
             let info = &mut self.objects[id.0 as usize];
             if worth_it(id) {
                 *info = stack.place(symbols);

@@ -16,6 +16,7 @@ pub mod run_queue;
 pub mod runtimes;
 pub mod scope;
 pub mod spins;
+pub mod stacks;
 pub mod timeline;
 pub mod transactions;
 pub mod waits;
@@ -24,10 +25,12 @@ use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    CpuUsage, Event, NodeId, Record, Sample, SyncStats, ThreadId, ThreadRecord,
+    CpuUsage, Event, KernelWork, NodeId, OffCpuSample, Record, Sample, SyncStats, ThreadId,
+    ThreadRecord,
 };
 
 use self::actors::Actors;
+use self::actors::path::PathSample;
 use self::causality::critical_path::CriticalPath;
 use self::core_speeds::CoreSpeeds;
 use self::durations::DurationHistograms;
@@ -38,6 +41,7 @@ use self::run_queue::RunQueueLoad;
 use self::runtimes::RuntimeTracker;
 use self::scope::ProfileScope;
 use self::spins::SpinLoops;
+use self::stacks::{SampledStack, StackSamples};
 use self::timeline::TimelineRecorder;
 use self::transactions::TransactionTotals;
 use self::waits::{EndedWait, WaitAnalysis};
@@ -57,6 +61,7 @@ pub struct Fold {
     pub ended: EndedThreads,
     pub durations: DurationHistograms,
     pub stalls: MemoryStalls,
+    pub stacks: StackSamples,
     pub waits: WaitAnalysis,
     pub runtimes: RuntimeTracker,
     pub gaps: PoolGaps,
@@ -79,6 +84,7 @@ impl Fold {
         match record {
             Record::Site(id, info) => self.catalog.define_site(id, *info),
             Record::Node(info) => self.catalog.define_node(info),
+            Record::Stack(info) => self.catalog.stacks.push(info),
             Record::Code(code) => {
                 self.spins.define(&code);
                 self.stalls.define_code(*code);
@@ -141,6 +147,7 @@ impl Fold {
         match (record, self.actors.live_mut(id.into())) {
             (ThreadRecord::Start(parent), _) => {
                 self.timeline.periods.begin(at);
+                self.stacks.begin(at);
                 self.actors.start(id.into(), at, parent.map(|(parent, at)| (parent.into(), at)));
             }
             (ThreadRecord::Transactions(gains), live) => {
@@ -149,6 +156,7 @@ impl Fold {
             (_, None) | (ThreadRecord::Waiting(_), _) => {}
             (ThreadRecord::Event(event), Some(_)) => self.event(id, at, *event),
             (ThreadRecord::Sample(sample), Some(_)) => self.sample(id, at, sample),
+            (ThreadRecord::OffCpu(sample), Some(_)) => self.off_cpu_sample(id, at, sample),
             (ThreadRecord::Seen(node), Some(actor)) => actor.ledger.seen(*node),
             (ThreadRecord::Totals(node, totals), Some(actor)) => {
                 actor.ledger.add_totals(*node, totals)
@@ -181,7 +189,7 @@ impl Fold {
                 actor.ledger.timed(at, node, took, catalog);
                 self.durations.record(catalog.node(node), took, weight);
             }
-            // The next five come just before the wait or the checkpoint that they belong to.
+            // The next six come just before the wait, the signal or the checkpoint that they belong to.
             Event::Count { node, entries, untraced_wait } => {
                 actor.ledger.count(node, entries, untraced_wait);
                 actor.waited.lost += untraced_wait.as_f64();
@@ -189,6 +197,7 @@ impl Fold {
             }
             Event::RunDelay(delay) => return actor.ledger.run_delay(delay),
             Event::Relock(lock) => return actor.relock = Some(lock),
+            Event::Waker(node) => return actor.waker = Some(node),
             Event::Stack(_) => return,
             Event::Lost => return actor.ledger.lost(),
             Event::Checkpoint { current, usage } => {
@@ -274,7 +283,12 @@ impl Fold {
     fn sample(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
         let (weight, machine) = (sample.weight.as_f64(), self.catalog.machine());
         let location = self.sampled_location(id, sample.node);
-        let note = ChargedTo::Sampled(location, self.stalls.neighbourhood(sample.address));
+        let is_fault = self.stalls.sample(id, at, sample, location, &self.catalog.process);
+        let kernel = sample.kernel.or(is_fault.then_some(KernelWork::PageFault));
+        let (is_in_recorder, kernel) =
+            (sample.is_in_recorder, kernel.filter(|_| !sample.is_in_recorder));
+        let stack = SampledStack { stack: sample.stack, kernel, is_asleep: false, is_in_recorder };
+        let note = ChargedTo::Sampled(location, self.stacks.add(stack, sample.node, at, weight));
         self.speeds.note(id, sample.speed_test);
         self.load += weight;
         self.spins.sample(id, at, sample, location, note, machine);
@@ -283,8 +297,24 @@ impl Fold {
         }
         if let Some(actor) = self.actors.live_mut(id.into()) {
             actor.ledger.sampled(sample.node, sample.weight);
-            actor.sampled(at, note, weight);
-            self.stalls.sample(id, at, sample, location, &self.catalog.process);
+            actor.sampled(PathSample { at, note, weight, is_running: true });
+        }
+    }
+
+    fn off_cpu_sample(&mut self, id: ThreadId, at: Nanos, sample: &OffCpuSample<NodeId>) {
+        let (location, weight) = (self.sampled_location(id, sample.node), sample.weight.as_f64());
+        let stack = SampledStack {
+            stack: sample.stack,
+            kernel: Some(sample.kernel),
+            is_asleep: true,
+            is_in_recorder: false,
+        };
+        let note = ChargedTo::Sampled(location, self.stacks.add(stack, sample.node, at, weight));
+        // In a path, a wait is replaced by its causes.
+        if self.catalog.object_at(sample.node).is_none()
+            && let Some(actor) = self.actors.live_mut(id.into())
+        {
+            actor.sampled(PathSample { at, note, weight, is_running: false });
         }
     }
 

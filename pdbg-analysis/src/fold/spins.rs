@@ -71,7 +71,7 @@ impl SpinLoops {
         Self { loops: self.loops.clone(), ..Self::default() }
     }
 
-    /// Takes in a sample that counts for `target`, at the address that the annotation `note` names.
+    /// Takes in a sample that counts for `target`, in the stack that the annotation `note` names.
     pub fn sample(
         &mut self,
         thread: ThreadId,

@@ -1,8 +1,9 @@
 //! A loss of time that a rule has found, before it is ranked or worded.
 
-use pdbg_report::{Confidence, FindingKind, paths};
+use pdbg_report::{Confidence, FindingKind, Function, ProbeKind, paths};
 
 use crate::catalog::ObjectInfo;
+use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{InstructionSite, Profile};
 use crate::thresholds::*;
 
@@ -57,16 +58,47 @@ pub fn measured_if(is_measured: bool) -> Confidence {
 }
 
 /// A line of source. Its file is empty if it is not known.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct SourcePosition {
     pub file: String,
     pub number: u32,
+    /// The user's function that stacks point to, and the frames from the line down to the evidence.
+    pub function: Option<String>,
+    pub stack: Vec<Function>,
 }
 
 impl SourcePosition {
     #[inline(never)]
     pub fn new(file: &str, number: u32) -> Self {
-        Self { file: file.to_owned(), number }
+        Self { file: file.to_owned(), number, ..Self::default() }
+    }
+
+    /// The line that stacks point to, if they do.
+    pub fn of_code(code: Option<CulpritCode>) -> Self {
+        let Some(CulpritCode { function, is_users, stack, .. }) = code else {
+            return Self::default();
+        };
+        let (file, number) = (stack[0].file.clone(), stack[0].line);
+        Self { file, number, function: is_users.then_some(function), stack }
+    }
+
+    /// The line to change for some `code` that ran in a `probe`: the user's own, else the probe's,
+    /// else a dependency's. The line of a probed statement says as much as any inside it.
+    pub fn of_code_in(profile: &Profile<'_>, code: Option<CulpritCode>, probe: &str) -> Self {
+        let is_statement = profile
+            .names
+            .probes
+            .named(probe)
+            .is_some_and(|probe| probe.kind != ProbeKind::Function);
+        let is_better = |code: &CulpritCode| {
+            code.is_users
+                && code.stack[0].line > 0
+                && (!is_statement || profile.names.says_more(code, probe))
+        };
+        match code.as_ref().is_some_and(is_better) {
+            true => Self::of_code(code),
+            false => Self::of_probe(profile, probe).or(Self::of_code(code)),
+        }
     }
 
     /// The line that created an object, or for a hidden one, that waited.
@@ -89,15 +121,24 @@ impl SourcePosition {
     pub fn of_instruction(profile: &Profile<'_>, site: InstructionSite) -> Self {
         let (code, own) =
             (profile.names.code(site), profile.names.own_frame(site).unwrap_or_default());
-        Self::new(&own.file, own.line)
-            .or(Self::of_probe(profile, &code.probe))
-            .or(Self::new(&code.file, code.line))
+        let sampled = Self::of_code_in(profile, profile.code_at(site), &code.probe);
+        Self::new(&own.file, own.line).or(sampled).or(Self::new(&code.file, code.line))
     }
 
-    /// This line if it is known, and else the other.
+    /// Whether both are in one function, or where that is not known, on one line.
+    pub fn is_same_code(&self, other: &Self) -> bool {
+        match (&self.function, &other.function) {
+            (Some(own), Some(other)) => own == other,
+            _ => (&self.file, self.number) == (&other.file, other.number),
+        }
+    }
+
+    /// This line if it is known, and else the other. What either knows of the function is kept.
     #[inline(never)]
     pub fn or(self, other: Self) -> Self {
-        if self.file.is_empty() { other } else { self }
+        let (first, second) = if self.file.is_empty() { (other, self) } else { (self, other) };
+        let stack = if first.stack.is_empty() { second.stack } else { first.stack };
+        Self { function: first.function.or(second.function), stack, ..first }
     }
 }
 

@@ -35,7 +35,11 @@ pub fn judge(profile: &Profile<'_>) -> (Vec<Finding>, Vec<Note>) {
         let Description { message, remedy } = describe(&Phrases(profile));
         Finding {
             kind,
+            function: line
+                .function
+                .or_else(|| Some(profile.names.probes.named(&probe)?.function.clone())),
             probe,
+            stack: line.stack,
             file: line.file,
             line: line.number,
             subject,

@@ -123,7 +123,7 @@ fn is_about_code(kind: FindingKind) -> bool {
 }
 
 fn is_same_code(a: &Loss, b: &Loss) -> bool {
-    a.probe == b.probe && (a.probe != no_probe::UNPROBED || a.line == b.line)
+    a.probe == b.probe && (a.probe != no_probe::UNPROBED || a.line.is_same_code(&b.line))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::ops::AddAssign;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{NodeId, NodeTotals};
+use pdbg_report::Time;
 
 use crate::collections::map::Map;
 
@@ -52,6 +53,25 @@ impl TimeAccount {
     /// The time outside waits that the code itself is responsible for.
     pub fn busy(&self) -> f64 {
         self.running + self.blocked
+    }
+
+    /// The time in every state.
+    pub fn all(&self) -> f64 {
+        self.busy() + self.sync + self.preempted
+    }
+
+    /// The same in whole nanoseconds. Memory stalls count as compute unless the run `has_memory`.
+    #[inline(never)]
+    pub fn to_time(&self, has_memory: bool) -> Time {
+        let whole = |nanos| Nanos::from_f64(nanos).0;
+        let memory_ns = has_memory.then(|| whole(self.memory));
+        Time {
+            compute_ns: whole(self.running).saturating_sub(memory_ns.unwrap_or(0)),
+            memory_ns,
+            sync_ns: whole(self.sync),
+            blocked_ns: whole(self.blocked),
+            preempted_ns: whole(self.preempted),
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::ops::{AddAssign, Mul};
 use pdbg_core::record::NodeId;
 use smallvec::SmallVec;
 
-use super::ids::{CodeLocation, ObjectId};
+use super::ids::{CodeLocation, ObjectId, SampledStackId};
+use crate::collections::CollectVec;
 use crate::collections::order::costliest;
 use crate::thresholds::*;
 
@@ -21,12 +22,22 @@ pub enum ChargedTo {
     /// An annotation: this much of the time was passed on by a wait at this object, at this depth
     /// of a chain.
     Through(ObjectId, ChainDepth),
-    /// An annotation: samples found this much of a location's time at this address.
-    Sampled(CodeLocation, u64),
+    /// An annotation: this much of the waiting was ended from the stack of this node's site, which
+    /// may have been the release of a lock.
+    Waker {
+        node: NodeId,
+        is_release: bool,
+    },
+    /// An annotation: samples found this much of a location's time in this stack. These sort last.
+    Sampled(CodeLocation, SampledStackId),
 }
 
 impl ChargedTo {
     pub const UNPROBED: Self = Self::Code(CodeLocation::Unprobed);
+
+    pub fn is_annotation(self) -> bool {
+        matches!(self, Self::Through(..) | Self::Waker { .. } | Self::Sampled(..))
+    }
 }
 
 impl From<CodeLocation> for ChargedTo {
@@ -184,14 +195,26 @@ impl Charges {
         kept
     }
 
-    /// Keeps the `count` largest terms, of either sign, and sums the rest as one.
+    /// The number of terms before the samples.
+    fn samples_start(&self) -> usize {
+        self.terms.partition_point(|term| !matches!(term.0, ChargedTo::Sampled(..)))
+    }
+
+    /// Keeps the `count` largest terms, of either sign, and sums the rest as one. About as many
+    /// samples are kept beside them.
     pub fn prune(&mut self, count: usize) {
-        if self.terms.len() > count {
+        self.prune_to(count, count);
+    }
+
+    #[inline(never)]
+    pub fn prune_to(&mut self, count: usize, samples: usize) {
+        if self.terms.len() - self.samples_start() > samples {
+            self.thin_samples(samples);
+        }
+        if self.samples_start() > count {
             let size = |split: TimeByState| split.total().abs() + split.annotated.abs();
-            let by_size =
-                costliest(std::mem::take(&mut self.terms).into_vec(), usize::MAX, |term| {
-                    size(term.1)
-                });
+            let times = self.terms.drain(..self.samples_start()).collect_vec();
+            let by_size = costliest(times, usize::MAX, |term| size(term.1));
             for (rank, (target, split)) in by_size.into_iter().enumerate() {
                 match rank + 1 < count {
                     true => self.add(target, split),
@@ -201,13 +224,38 @@ impl Charges {
         }
     }
 
+    /// Samples the lighter stacks again, at even steps of their weight. Dropping them would favour
+    /// code that has few stacks over code that has many.
+    fn thin_samples(&mut self, count: usize) {
+        let weights = self.terms[self.samples_start()..].iter().map(|term| term.1.annotated.abs());
+        let step = weights.sum::<f64>() / count as f64;
+        let mut carried = [step / 2.0; 2];
+        self.terms.retain_mut(|(target, TimeByState { annotated, .. })| {
+            if !matches!(target, ChargedTo::Sampled(..)) || annotated.abs() > step {
+                return true;
+            }
+            let carried = &mut carried[usize::from(*annotated < 0.0)];
+            *carried += annotated.abs();
+            let is_kept = *carried > step;
+            *carried -= if is_kept { step } else { 0.0 };
+            *annotated = step.copysign(*annotated);
+            is_kept
+        });
+    }
+
+    /// Keeps a running sum to about `count` terms, and some samples for each.
+    pub fn keep_within(&mut self, count: usize) {
+        let (times, samples) = (self.samples_start(), count * SAMPLED_STACKS_PER_CHARGE);
+        if times > 2 * count || self.terms.len() - times > 2 * samples {
+            self.prune_to(count, samples);
+        }
+    }
+
     /// Adds `more`, and keeps to about `count` terms.
     #[inline(never)]
     pub fn accumulate(&mut self, more: &Self, count: usize) {
         self.add_scaled(more, 1.0);
-        if self.terms.len() > 2 * count {
-            self.prune(count);
-        }
+        self.keep_within(count);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ChargedTo, TimeByState)> {
@@ -253,6 +301,7 @@ impl Charges {
                 *depth += 1;
                 *depth <= MAX_CHAIN_DEPTH
             }
+            ChargedTo::Waker { .. } => false,
             _ => true,
         });
         let passed_on = self.caused();

@@ -36,6 +36,10 @@ impl From<SiteId> for CodeLocation {
     }
 }
 
+/// A stack that has been sampled, with what its thread did at the end of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SampledStackId(pub u32);
+
 /// The objects of one name, or the hidden waits from one stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub u32);

@@ -5,6 +5,7 @@
 
 pub mod names;
 pub mod object_waits;
+pub mod stacks;
 pub mod stalls;
 pub mod sync_objects;
 pub mod tables;
@@ -16,6 +17,8 @@ use pdbg_report::Report;
 
 use self::names::Names;
 use self::object_waits::{ObjectWaits, object_waits};
+use self::stacks::StackProfile;
+use self::stacks::culprit::CulpritCode;
 use self::stalls::StallProfile;
 use self::sync_objects::{SyncObject, sync_objects};
 use self::tables::build_tables;
@@ -42,12 +45,12 @@ pub use crate::fold::waits::groups::{WaitGroup, WaitParticipants};
 pub use crate::fold::waits::starved::StarvedWorkers;
 use crate::model::account::TimeAccount;
 use crate::model::charges::Charges;
-use crate::model::ids::{ActorId, CodeLocation};
+use crate::model::ids::{ActorId, CodeLocation, SampledStackId};
 use crate::thresholds::*;
 
 /// A finished run. Times in `f64` are nanoseconds.
 pub struct Profile<'a> {
-    /// The report, without its findings and notes.
+    /// The report, without its findings, its notes and the tables of its stacks.
     pub tables: Report,
     pub run: &'a RunFacts,
     pub names: Names<'a>,
@@ -102,6 +105,14 @@ impl<'a> Profile<'a> {
         let mut waits = std::mem::take(&mut fold.waits.groups.sites);
         let untraced = fold.waits.untraced.explain(&mut waits, &accounts, &fold.catalog);
         let path = fold.critical.as_ref().map(|(_, path)| path.terms()).unwrap_or_default();
+        let samples = std::mem::take(&mut fold.stacks);
+        let stacks = StackProfile::new(
+            samples,
+            &mut fold.catalog,
+            &stalls.tables,
+            (&run.program, run.main),
+            symbols,
+        );
         let mut profile = Self {
             tables: Report::default(),
             run,
@@ -109,6 +120,7 @@ impl<'a> Profile<'a> {
             sync_objects: sync_objects(fold, &threads),
             names: Names::new(
                 std::mem::take(&mut fold.catalog),
+                stacks,
                 &threads,
                 symbols,
                 stalls.are_located,
@@ -190,6 +202,20 @@ impl<'a> Profile<'a> {
     pub fn spinning_at(&self, node: NodeId) -> f64 {
         let caller = self.catalog().caller(node);
         self.spins.iter().filter(|(key, _)| key.0 == caller).map(|(_, site)| site.time).sum()
+    }
+
+    /// The code that ran an instruction while it stalled.
+    pub fn code_at(&self, site: InstructionSite) -> Option<CulpritCode> {
+        let mut times = Vec::new();
+        for (index, sampled) in self.names.stacks.samples.stacks.iter().enumerate() {
+            if let Some((totals, latest)) = self.stalls.tables.stacks.get(&sampled.stack)
+                && *latest == Some(site)
+                && !sampled.is_asleep
+            {
+                times.push((SampledStackId(index as u32), totals.stalled));
+            }
+        }
+        self.names.stacks.culprit(times, 0.0)
     }
 
     /// The time that it takes to lock and unlock a wrapper that nobody else wants.

@@ -1,12 +1,13 @@
 //! Charges the sampled memory stalls to the threads' accounts.
 
-use pdbg_core::record::NodeId;
+use pdbg_core::record::{KernelWork, NodeId};
 
 use crate::catalog::Catalog;
 use crate::collections::map::Map;
 use crate::fold::ended_threads::ThreadRow;
 use crate::fold::memory::MemoryStalls;
 use crate::fold::memory::tables::{StallTables, StallTotals};
+use crate::fold::stacks::SampledStack;
 use crate::model::account::TimeAccount;
 use crate::thresholds::*;
 
@@ -44,6 +45,17 @@ impl StallProfile {
         let are_located = stalled >= least.max(MIN_LOCATED_STALL_SHARE * running);
         let scale = if stalled > 0.0 { stalled / sampled } else { 1.0 };
         Self { tables, scale, samples, undecoded, spinning, are_located }
+    }
+
+    /// The share of a stack's running time that was stalled.
+    pub fn share_of(&self, stack: SampledStack) -> f64 {
+        match (stack.kernel, self.tables.stacks.get(&stack.stack)) {
+            (Some(KernelWork::PageFault), _) => 1.0,
+            (None, Some((totals, _))) if totals.all > totals.faulted => {
+                (totals.stalled - totals.faulted) / (totals.all - totals.faulted)
+            }
+            _ => 0.0,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub fn why_unavailable(why: Unavailable) -> &'static str {
         Unavailable::SignalInUse => "the program uses SIGURG, which the sampler needs",
         Unavailable::Sandbox => "the program's seccomp filter forbids the sampler's system calls",
         Unavailable::UnseenIoUring => "samples could end this program's waits for io_uring early",
+        Unavailable::ThreadState => "the system does not let pdbg read /proc/self/task/*/syscall",
         Unavailable::NoOverrides => {
             "the program is linked statically, or pdbg is in a shared library"
         }

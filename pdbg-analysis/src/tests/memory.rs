@@ -196,6 +196,7 @@ fn stalls_have_their_source_line_or_a_note_that_names_are_missing() {
         function: "t::find".into(),
         file: "src/t.rs".into(),
         line: (address >> 12) as u32,
+        ..Frame::default()
     };
     let report = machine.trace.report_with(&|address| vec![frame(address)]);
     let lines: Vec<_> = report

@@ -7,6 +7,7 @@ mod parts;
 mod profile;
 mod properties;
 mod runtimes;
+mod stacks;
 mod timeline;
 pub mod transactions;
 mod waits;

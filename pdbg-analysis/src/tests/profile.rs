@@ -180,8 +180,9 @@ fn a_hidden_wait_that_is_named_beforehand_has_one_name_however_long_it_was() {
     use pdbg_core::record::Frame;
 
     let (function, file) = ("t::idle".to_owned(), "src/t.rs".to_owned());
-    let symbols =
-        |_| vec![Frame { function: function.clone(), file: file.clone(), line: 9, address: 0 }];
+    let symbols = |_| {
+        vec![Frame { function: function.clone(), file: file.clone(), line: 9, ..Frame::default() }]
+    };
     let name = |wait, is_named| {
         let mut trace = Trace::new(1);
         let park = trace.hidden("std::thread::park", "t::idle");

@@ -1,7 +1,7 @@
 //! The causes of waits.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{Event, Frame, NodeId, NodeTotals, ObjectKind::*, WaitOutcome};
+use pdbg_core::record::{Event, NodeTotals, ObjectKind::*, WaitOutcome};
 
 use pdbg_report::{Report, Term, WaitClass};
 use pdbg_traces::trace::{MS, Trace, causes, millis};
@@ -258,17 +258,7 @@ fn a_thread_that_started_late_passes_the_blame_to_its_parent() {
 fn a_hidden_lock_is_charged_to_each_waker_in_turn_and_named_from_samples() {
     let mut trace = Trace::new(3);
     let lock = trace.hidden("std::sys::sync::mutex::futex::Mutex::lock_contended", "store::put");
-    let mut sampled = |thread, address, samples| {
-        (0..samples).for_each(|_| {
-            _ = trace
-                .on(thread)
-                .pass(2 * MS, 0, 0)
-                .sampled(NodeId::ROOT, address, [0; 16], false)
-                .pass(2 * MS, 0, 0)
-        });
-    };
-    sampled(0, 0x100, 50);
-    sampled(0, 0x200, 10);
+    trace.on(0).computes("t::innocent:1", 50).computes("t::rehash::{{closure}}:2", 10);
     trace.on(0).signals(lock, false);
     trace
         .on(1)
@@ -277,20 +267,10 @@ fn a_hidden_lock_is_charged_to_each_waker_in_turn_and_named_from_samples() {
         .runs("second", 10 * MS)
         .signals(lock, false);
     trace.on(2).runs("outside", 200 * MS).waits(lock, 250 * MS);
-    let name = |address| match address {
-        0x100 => Some("t::innocent"),
-        0x200 => Some("store::rehash::{{closure}}"),
-        _ => None,
-    };
-    let report = trace.report_with(&|address| {
-        name(address)
-            .into_iter()
-            .map(|name| Frame { function: name.to_owned(), ..Frame::default() })
-            .collect()
-    });
+    let report = trace.report();
     let class = class(&report, "mutex in store::put");
     assert_eq!(causes(class), [("(unprobed)", 90.0), ("t::second", 10.0)]);
-    assert_eq!(class.causes[0].function.as_ref().unwrap().name, "store::rehash");
+    assert_eq!(class.causes[0].function.as_ref().unwrap().name, "t::rehash");
 }
 
 #[test]
@@ -298,10 +278,12 @@ fn a_probe_is_not_said_to_be_in_the_caller_that_it_was_inlined_into() {
     let function = |symbol: &str| {
         let mut trace = Trace::new(2);
         let step = trace.object(Barrier, "step");
-        trace.on(0).runs("caller", MS).runs_at("inlined", 50, 300);
+        trace
+            .on(0)
+            .runs("caller", MS)
+            .within("inlined", |call| _ = call.computes(&format!("{symbol}:1"), 50));
         pdbg_traces::scenes::meet(&mut trace, step, 2);
-        let frame = Frame { function: symbol.to_owned(), ..Frame::default() };
-        let report = trace.report_with(&|_| vec![frame.clone()]);
+        let report = trace.report();
         class(&report, "step").causes[0].function.as_ref().map(|function| function.name.clone())
     };
     assert_eq!(["t::callee", "t::caller"].map(function), [Some("t::callee".to_owned()), None]);

@@ -31,7 +31,11 @@ pub const MAX_CHARGES: usize = 128;
 pub const MAX_ACTOR_CHARGES: usize = 64;
 /// The same for one segment of an actor's path.
 pub const MAX_SEGMENT_CHARGES: usize = 48;
-/// The same for one wait of the timeline, or one place that spins.
+/// The sampled stacks that such a segment keeps of the waits that it replaces.
+pub const MAX_SEGMENT_STACKS: usize = 8;
+/// The sampled stacks that a running sum keeps, for each of its charges.
+pub const SAMPLED_STACKS_PER_CHARGE: usize = 4;
+/// The locations that are kept apart in one wait of the timeline, or one place that spins.
 pub const MAX_EXAMPLE_CHARGES: usize = 32;
 /// The same for a piece of the critical path.
 pub const MAX_CRITICAL_PATH_CHARGES: usize = 256;
@@ -52,7 +56,7 @@ pub const MAX_CHAIN_DEPTH: u8 = 4;
 pub const MAX_UNTRACED_CHAIN_DEPTH: u32 = 3;
 /// The parents that an actor's path is followed back through.
 pub const MAX_ANCESTORS: usize = 8;
-/// The latest samples of an actor that are kept, to name the functions on its path.
+/// The samples of an actor that are kept, to name the functions on its path.
 pub const MAX_ACTOR_SAMPLES: usize = 512;
 /// Threads that have been spawned and have not begun. Those that the system refused never do.
 pub const MAX_STARTING_THREADS: usize = 4_096;
@@ -145,8 +149,7 @@ pub const MAX_LISTED_KEYS: usize = 500;
 pub const MAX_LOCATED_INSTRUCTIONS: usize = 512;
 /// The same for the findings on sharing.
 pub const MAX_LOCATED_CONTENTIONS: usize = 128;
-/// The rows of a table of source lines or data, and the addresses that are looked up to name one
-/// cause.
+/// The rows of a table of source lines or data.
 pub const MAX_LISTED_ROWS: usize = 64;
 /// The rows within one row: the code that used some data, or the steps of a wait.
 pub const MAX_LISTED_DETAILS: usize = 8;
@@ -158,3 +161,19 @@ pub const MAX_NAMED_DATA: usize = 3;
 pub const MAX_CLOSURE_DEPTH: u32 = 16;
 /// The nested launches of work that a place in the call tree is followed out through.
 pub const MAX_LAUNCH_DEPTH: usize = 4;
+/// The equal periods that stacks are kept by.
+pub const STACK_PERIODS: u64 = 64;
+/// Their length at first, which is about one look at a sleeping thread.
+pub const FIRST_STACK_PERIOD_NS: u64 = 8_000_000;
+/// The sums of samples, each of one stack at one node in one period.
+pub const MAX_STACK_WEIGHTS: usize = 1 << 17;
+/// The costliest stacks, which are searched for a function's other callers.
+pub const MAX_COMPARED_STACKS: usize = 2_048;
+/// The frames from a finding's line down to its evidence. Of more, those in the middle are left out.
+pub const MAX_EVIDENCE_FRAMES: usize = 32;
+/// The nodes of the report's tree of stacks.
+pub const MAX_STACK_NODES: usize = 20_000;
+/// The functions in a report.
+pub const MAX_LISTED_FUNCTIONS: usize = 4_000;
+/// The callers that a finding's message names.
+pub const MAX_NAMED_CALLERS: usize = 2;

@@ -97,5 +97,3 @@ pub const MAX_UNCONTENDED_RATIO: u32 = 2;
 /// A table fits the cache if that is this many times the range of its sampled addresses, since a few
 /// samples span only part of a table.
 pub const CACHE_PER_SAMPLED_TABLE_RATIO: u64 = 2;
-/// Compilers for x86-64 begin functions at multiples of this.
-pub const FUNCTION_ALIGNMENT_BYTES: u64 = 16;

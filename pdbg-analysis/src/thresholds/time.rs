@@ -32,6 +32,12 @@ pub const MAX_FULLY_TIMED_CALLS: u64 = 8;
 /// One sample may fall in a short call by chance. This many between two checkpoints mean a long
 /// one.
 pub const MIN_LONG_CALL_SAMPLES: u32 = 2;
+/// Samples are taken to stand for at most this many times their own weight. If a clock shows more,
+/// the sampler missed that time for some reason other than chance, and it has no stack.
+pub const MAX_SAMPLE_STRETCH_RATIO: f64 = 4.0;
+/// A function runs outside a loss too if this share of its time has other callers, which is as much
+/// as a finding needs.
+pub const MIN_OTHER_CALLERS_SHARE: f64 = 0.05;
 /// Fewer samples than this say nothing: neither which function ran, nor that a thread did not run.
 pub const MIN_EVIDENCE_TICKS: u64 = 5;
 /// A core's speed is known from this many speed tests.

@@ -2,15 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::sampling::SleepWatch;
 use super::{Batch, ClockReading};
 use crate::call_tree::{Node, NodeIndex};
 use crate::memory::Consumer;
 use crate::record::{
-    Event, NodeId, NodeTotals, ObjectInstance, Record, Sample, SyncStats, ThreadId, ThreadRecord,
-    WaitOutcome,
+    Event, NodeId, NodeTotals, ObjectInstance, OffCpuSample, Record, SyncStats, ThreadId,
+    ThreadRecord, WaitOutcome,
 };
 use crate::site::Place;
-use crate::thread::{BlockStatus, Stamped, ThreadBlock, ThreadOrigin};
+use crate::thread::{BlockStatus, RawSample, Stamped, ThreadBlock, ThreadOrigin};
 use crate::transaction::{ReportedCounts, TransactionLog};
 use crate::{Nanos, clock};
 
@@ -22,7 +23,7 @@ const MIN_SILENCE: Nanos = Nanos::millis(1);
 pub(super) struct BlockReader {
     pub(super) block: &'static ThreadBlock,
     events: Consumer<Stamped<Event<NodeIndex>>>,
-    samples: Consumer<Stamped<Sample<NodeIndex>>>,
+    samples: Consumer<Stamped<RawSample>>,
     /// By index.
     nodes: Vec<KnownNode>,
     /// The thread whose start has been delivered.
@@ -36,6 +37,7 @@ pub(super) struct BlockReader {
     /// The start of the last wait that has had a `Waiting` record.
     announced: Nanos,
     transactions: ReportedCounts,
+    sleeps: SleepWatch,
 }
 
 /// A node, and its counters as they were last delivered.
@@ -106,11 +108,17 @@ impl BlockReader {
             was_waiting: None,
             announced: Nanos::ZERO,
             transactions: ReportedCounts::default(),
+            sleeps: SleepWatch::default(),
         })
     }
 
     pub(super) fn entries(&self) -> u64 {
         self.nodes.iter().map(|known| known.entries).sum()
+    }
+
+    /// The block and what is known of its thread's sleeps, if it has a thread.
+    pub(super) fn sleep_watch(&mut self) -> Option<(&'static ThreadBlock, &mut SleepWatch)> {
+        self.thread.map(|_| (self.block, &mut self.sleeps))
     }
 
     fn waiting(&self) -> Option<Stamped<NodeIndex>> {
@@ -151,14 +159,15 @@ impl BlockReader {
         let Some(thread) = self.thread.or_else(|| self.begin(now, batch)) else { return };
         let waiting = self.waiting();
         let is_past = |at: Nanos| at <= now || at > now + MAX_CLOCK_LEAD;
-        while let Some((at, sample)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
-            batch.catalog.code(sample.address);
-            let Sample { weight, address, registers, allocated_in, restarted, speed_test, .. } =
-                sample;
-            let node = self.id(sample.node, batch);
-            let sample =
-                Sample { node, weight, address, registers, allocated_in, restarted, speed_test };
-            batch.add(thread, at.max(self.latest).min(now), ThreadRecord::Sample(Box::new(sample)));
+        while let Some((at, raw)) = self.samples.pop_if(|(at, _)| is_past(*at)) {
+            batch.catalog.code(raw.sample.address);
+            let sample = batch.sampler.complete(raw, &mut batch.catalog.definitions);
+            let sample = Box::new(sample.at_node(self.id(sample.node, batch)));
+            batch.add(thread, at.max(self.latest).min(now), ThreadRecord::Sample(sample));
+        }
+        if let Some((at, OffCpuSample { node, weight, stack, kernel })) = self.sleeps.found.take() {
+            let sample = OffCpuSample { node: self.id(node, batch), weight, stack, kernel };
+            batch.add(thread, at.max(self.latest), ThreadRecord::OffCpu(Box::new(sample)));
         }
         while let Some((at, event)) = self.events.pop_if(|(at, _)| is_past(*at)) {
             if let Event::Wait { node, since, .. } = event {
@@ -179,7 +188,7 @@ impl BlockReader {
             self.announce(thread, wait, batch);
         }
         self.read_transactions(thread, self.latest, false, batch);
-        if status == BlockStatus::Ended && self.events.is_empty() {
+        if status == BlockStatus::Ended && self.events.is_empty() && self.samples.is_empty() {
             self.read_counters(thread, self.latest, batch);
             batch.add(thread, self.latest, self.end());
             self.ended_thread = self.thread.take();
@@ -191,7 +200,9 @@ impl BlockReader {
 
     /// Emits the start of a hidden wait, once. The thread itself writes only its end.
     fn announce(&mut self, thread: ThreadId, (since, node): Stamped<NodeIndex>, batch: &mut Batch) {
-        let is_hidden = |known: &&mut KnownNode| matches!(known.node.site.place, Place::Hidden(_));
+        let is_hidden = |known: &&mut KnownNode| {
+            matches!(known.node.site.place, Place::Hidden(_) | Place::Call(..))
+        };
         if since > self.announced
             && let Some(id) = self.known(node, batch).filter(is_hidden).map(|known| known.id)
         {
@@ -211,6 +222,7 @@ impl BlockReader {
         };
         batch.add(thread_info.id, thread_info.started, ThreadRecord::Start(parent));
         self.latest = thread_info.started;
+        self.sleeps = SleepWatch::new(thread_info.started);
         self.thread = Some(thread_info.id);
         self.thread
     }

@@ -4,10 +4,13 @@ mod block_reader;
 mod calibration;
 mod catalog;
 mod reading;
+#[cfg_attr(not(linux_backend), path = "portable_sampling.rs")]
+mod sampling;
 
 use self::block_reader::BlockReader;
 use self::catalog::Catalog;
 pub use self::reading::ClockReading;
+use self::sampling::StackSampler;
 use crate::record::{Record, RecordingCosts, RunFacts, ThreadId, ThreadRecord};
 use crate::sort::{Keyed, sort};
 use crate::state::{self, coverage};
@@ -37,6 +40,7 @@ pub struct Collector {
 #[derive(Default)]
 struct Batch {
     catalog: Catalog,
+    sampler: StackSampler,
     facts: Vec<(Nanos, ThreadId, ThreadRecord)>,
     /// The records of earlier rounds of reading, in time order.
     sorted: Vec<Record>,
@@ -54,6 +58,7 @@ impl Collector {
     /// Drains the rings, and gives `sink` a batch if one is due. Call it on the collector's thread.
     pub fn drain(&mut self, sink: impl FnMut(Record)) {
         run::backend::check_sample_signal();
+        self.look_at_sleepers();
         let now = self.read();
         for reader in &mut self.readers {
             reader.sample_position(now, &mut self.batch);
@@ -87,12 +92,21 @@ impl Collector {
         FinalRecords { records, run: self.run_facts(end) }
     }
 
+    fn look_at_sleepers(&mut self) {
+        let (Batch { sampler, catalog, .. }, mut threads) = (&mut self.batch, Vec::new());
+        for reader in &mut self.readers {
+            threads.extend(reader.sleep_watch());
+        }
+        sampler.look_at_sleepers(threads, &mut catalog.definitions);
+    }
+
     /// Reads every ring up to the present, and returns that time.
     ///
     /// A release is written before the wait that it ends is stamped. So with the time read first,
     /// no wait is ever delivered before its release.
     fn read(&mut self) -> Nanos {
         self.clock_jumped |= clock::abandon_if_jumped();
+        self.batch.sampler.begin_round();
         let now = clock::now();
         let (newest, known) = (self.readers.last().map(|reader| reader.block), self.readers.len());
         for block in thread::blocks() {
@@ -124,11 +138,13 @@ impl Collector {
             program: crate::program::startup_facts().name.clone(),
             debug_build: env!("PDBG_PROFILE") == "debug" && !os::is_preloaded(),
             is_stripped: symbols::is_stripped(),
+            main: symbols::main_function(),
             start: Nanos::ZERO,
             end,
             cores,
             visible_cores,
             samples: state::passive().or_else(coverage::why_no_samples),
+            off_cpu_samples: self.batch.sampler.why_no_looks,
             usage: state::passive().or_else(coverage::why_no_usage),
             thread_starts: state::passive().or_else(coverage::why_no_thread_starts),
             hidden_waits: state::passive().or_else(coverage::why_no_hidden_waits),

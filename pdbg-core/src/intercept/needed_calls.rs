@@ -6,6 +6,7 @@ use std::ffi::c_long;
 use libc::*;
 
 use super::filter::{self, FilterVerdict};
+use crate::os::threads;
 
 /// pdbg cannot do without these.
 #[rustfmt::skip]
@@ -42,21 +43,9 @@ const OPTIONAL: &[c_long] = &[
 const SAMPLING: &[c_long] =
     &[SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_process_vm_readv, SYS_kill];
 
-/// What libc passes to `clone` for a thread.
-const THREAD_FLAGS: c_int = CLONE_VM
-    | CLONE_FS
-    | CLONE_FILES
-    | CLONE_SIGHAND
-    | CLONE_THREAD
-    | CLONE_SYSVSEM
-    | CLONE_SETTLS
-    | CLONE_PARENT_SETTID
-    | CLONE_CHILD_CLEARTID
-    | if cfg!(target_env = "musl") { 0x40_0000 } else { 0 };
-
 /// Filters often tell these calls apart by one argument: its position and its value.
 const BY_ARGUMENT: &[(c_long, usize, u32, FilterVerdict)] = &[
-    (SYS_clone, 0, THREAD_FLAGS as u32, FilterVerdict::Allow),
+    (SYS_clone, 0, threads::CLONE_FLAGS as u32, FilterVerdict::Allow),
     (SYS_mmap, 2, PROT_NONE as u32, FilterVerdict::Allow),
     (SYS_mmap, 2, PROT_READ as u32, FilterVerdict::Allow),
     (SYS_mmap, 2, (PROT_READ | PROT_WRITE) as u32, FilterVerdict::Allow),
@@ -84,6 +73,10 @@ pub(super) fn allows_recording(program: &[sock_filter]) -> bool {
 
 pub(super) fn allows_sampling(program: &[sock_filter]) -> bool {
     is_at_worst(program, SAMPLING, FilterVerdict::Allow)
+}
+
+pub(super) fn allows_private_descriptors(program: &[sock_filter]) -> bool {
+    is_at_worst(program, &[SYS_close_range], FilterVerdict::Fail)
 }
 
 fn is_at_worst(program: &[sock_filter], calls: &[c_long], worst: FilterVerdict) -> bool {

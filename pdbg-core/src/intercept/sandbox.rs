@@ -8,14 +8,14 @@ use std::ffi::{c_int, c_long, c_uint};
 use std::time::{Duration, Instant};
 use std::{ptr, slice};
 
-use super::needed_calls::{allows_recording, allows_sampling};
+use super::needed_calls::{allows_private_descriptors, allows_recording, allows_sampling};
 use super::{Arguments, Call};
 use crate::ending::{self, fork, go_quiet};
-use crate::os::{keep_errno, process, quiet, threads};
+use crate::os::{keep_errno, own_memory, private_descriptors, process, quiet, threads};
 use crate::os_thread::timer;
 use crate::record::{CutShort, Unavailable};
 use crate::run::{self, collector_thread, last_report};
-use crate::{clock, own_work, state, symbols};
+use crate::{clock, own_work, state};
 
 /// Whether the host makes the call, in the process that is recorded.
 fn is_host_call() -> bool {
@@ -39,7 +39,8 @@ fn without_collector(call: &dyn Fn() -> c_long) -> c_long {
 pub(super) fn change_namespace(arguments: Arguments, call: Call<'_>) -> c_long {
     let is_alone = || {
         let _errno = keep_errno();
-        threads::count().is_none_or(|count| count <= 2)
+        // During a tick the collector may have a second thread.
+        collector_thread::between_ticks(&|| threads::count().unwrap_or(0) as c_long) <= 2
     };
     if is_host_call() && is_alone() { confine(arguments, call) } else { call(arguments) }
 }
@@ -100,13 +101,20 @@ fn add_filter(program: c_long, arguments: Arguments, call: Call<'_>) -> c_long {
         return call(arguments);
     };
     process::note_filter();
-    let verdicts = run::contain(|| (allows_recording(filter), allows_sampling(filter)));
-    let Some((true, may_sample)) = verdicts else { return finish_before(arguments, call) };
+    let verdicts = run::contain(|| {
+        (allows_recording(filter), allows_sampling(filter), allows_private_descriptors(filter))
+    });
+    let Some((true, may_sample, may_look)) = verdicts else {
+        return finish_before(arguments, call);
+    };
     without_collector(&|| {
         if !may_sample {
             let _errno = keep_errno();
             timer::stop(Unavailable::Sandbox);
-            symbols::stop_reading_code();
+            own_memory::forbid();
+        }
+        if !may_look {
+            private_descriptors::forbid();
         }
         call(arguments)
     })

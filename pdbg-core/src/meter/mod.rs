@@ -16,7 +16,7 @@ pub use join::{Completion, JoinMeter, JoinWait, Spawn};
 pub use lock::{DetachedHold, Hold, LockMeter};
 pub use origin::ObjectUse;
 pub use signal::SignalMeter;
-pub(crate) use signal::WaitChannel;
+pub(crate) use signal::{SignalCounts, WaitChannel};
 
 use crate::Nanos;
 use crate::record::ObjectInstance;

@@ -45,7 +45,7 @@ impl WaitChannel {
     /// `announce`.
     #[inline(always)]
     pub(crate) fn reaches_a_waiter(&self, all: bool) -> bool {
-        // Pairs with the addition in `wait`, so that the waiter's stamp is seen.
+        // Pairs with the addition in `begin_wait`, so that the waiter's stamp is seen.
         let waiters = self.waiters.load(Acquire);
         let reaches = waiters != 0 && waiters > self.signalled.load(Relaxed);
         if reaches {
@@ -55,6 +55,12 @@ impl WaitChannel {
         reaches
     }
 
+    #[inline(always)]
+    pub(crate) fn has_waiters(&self) -> bool {
+        // Pairs with the addition in `begin_wait`, so that the waiter's stamp is seen.
+        self.waiters.load(Acquire) != 0
+    }
+
     /// Offers a signal to `trace`, which returns whether it wrote it.
     #[cold]
     #[inline(never)]
@@ -62,7 +68,7 @@ impl WaitChannel {
         &self,
         instance: ObjectInstance,
         all: bool,
-        trace: fn(&mut Recorder, PendingSignal) -> bool,
+        trace: &dyn Fn(&mut Recorder, PendingSignal) -> bool,
     ) {
         let traced = thread::record(|recorder| {
             let now = clock::now();
@@ -93,12 +99,34 @@ impl WaitChannel {
         relock: Option<ObjectInstance>,
         block: impl FnOnce() -> (R, bool),
     ) -> R {
-        let Some(wait) = thread::record(begin) else { return block().0 };
+        let Some(wait) = self.begin_wait(begin) else { return block().0 };
+        let (result, timed_out) = block();
+        self.end_wait(wait, seen, instance, relock, timed_out);
+        result
+    }
+
+    #[inline]
+    pub(crate) fn begin_wait(
+        &self,
+        begin: &dyn Fn(&mut Recorder) -> Option<OpenWait>,
+    ) -> Option<OpenWait> {
+        let wait = thread::record(begin)?;
         if self.waiters.load(Relaxed) <= self.signalled.load(Relaxed) {
             self.first_wait_at.set(wait.since);
         }
         self.waiters.fetch_add(1, Release);
-        let (result, timed_out) = block();
+        Some(wait)
+    }
+
+    #[inline]
+    pub(crate) fn end_wait(
+        &self,
+        wait: OpenWait,
+        seen: SignalCounts,
+        instance: ObjectInstance,
+        relock: Option<ObjectInstance>,
+        timed_out: bool,
+    ) {
         // In this order, a signal in between is announced once too often rather than not at all.
         if self.signalled.load(Relaxed) != 0 {
             self.signalled.update(Relaxed, Relaxed, |signalled| signalled.saturating_sub(1));
@@ -117,7 +145,6 @@ impl WaitChannel {
         thread::update(&mut |recorder| {
             recorder.end_wait(wait, instance, relock, outcome, &worth_tracing)
         });
-        result
     }
 }
 
@@ -190,7 +217,7 @@ impl SignalMeter {
     #[cold]
     #[inline(never)]
     pub(super) fn announce(&self, all: bool) {
-        self.signals.announce(instance_of(self), all, Recorder::signal);
+        self.signals.announce(instance_of(self), all, &Recorder::signal);
     }
 
     /// Times a wait. `block` waits, and also returns whether it timed out.

@@ -1,4 +1,4 @@
-//! Identifies the places that wait, and those that allocate, by their call stacks.
+//! Identifies the places that wait, wake or allocate, by their call stacks.
 //!
 //! Unwinding takes microseconds, so each stack is unwound once, and the stack offset of each return
 //! address is kept. A later call is from the same place if the same addresses are at those offsets.
@@ -46,12 +46,14 @@ struct CallStackTable {
 type RecentStacks = Cell<[Option<&'static CallStack>; 4]>;
 
 static WAITS: CallStackTable = CallStackTable::new(1_024, MAX_FRAMES, Place::Hidden, &LATEST_WAITS);
+static WAKES: CallStackTable = CallStackTable::new(512, MAX_FRAMES, Place::Hidden, &LATEST_WAKES);
 static DEEP_WAITS: CallStackTable =
     CallStackTable::new(128, MAX_DEEP_FRAMES, Place::Hidden, &LATEST_DEEP);
 static FIRST_ALLOCATIONS: CallStackTable =
     CallStackTable::new(512, MAX_FRAMES, Place::Allocation, &LATEST_FIRST);
 static ALLOCATIONS: CallStackTable =
     CallStackTable::new(256, MAX_FRAMES, Place::Allocation, &LATEST_ALLOCATIONS);
+static ARENA: Arena = Arena::new();
 static UNKNOWN: Site = Site::new(Place::Hidden(&[]));
 
 impl CallStackTable {
@@ -67,6 +69,7 @@ impl CallStackTable {
 
 thread_local! {
     static LATEST_WAITS: RecentStacks = const { Cell::new([None; 4]) };
+    static LATEST_WAKES: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_DEEP: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_FIRST: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_ALLOCATIONS: RecentStacks = const { Cell::new([None; 4]) };
@@ -76,6 +79,32 @@ thread_local! {
 #[inline(always)]
 pub(crate) fn site_of_wait() -> &'static Site {
     site_of_caller(&WAITS).unwrap_or(&UNKNOWN)
+}
+
+/// The site of the place that the calling thread is about to wake another from.
+#[inline(always)]
+pub(crate) fn site_of_wake() -> Option<&'static Site> {
+    site_of_caller(&WAKES)
+}
+
+/// The site of the calls of a `function` of libc's that return to `caller`.
+pub(crate) fn site_of_call(function: &'static str, caller: u64) -> &'static Site {
+    /// Past this many, new callers are not told apart.
+    const MAX_CALLS: usize = 256;
+    struct Call {
+        site: Site,
+        older: List<Call>,
+    }
+    list_node!(Call, older);
+    static CALLS: List<Call> = List::new();
+    let is_it = |call: &&Call| matches!(call.site.place, Place::Call(name, at) if at == caller && name == function);
+    let add = || {
+        let call = Call { site: Site::new(Place::Call(function, caller)), older: List::new() };
+        let call = &*CALLS.iter().nth(MAX_CALLS).is_none().then(|| ARENA.keep(call))??;
+        CALLS.push(call);
+        Some(call)
+    };
+    CALLS.iter().find(is_it).or_else(add).map_or(&UNKNOWN, |call| &call.site)
 }
 
 /// A site with more of the calling thread's stack.
@@ -136,7 +165,6 @@ impl CallStack {
     #[cold]
     #[inline(never)]
     fn unwind(used: Range<usize>, stacks: &CallStackTable) -> Option<&'static Self> {
-        static ARENA: Arena = Arena::new();
         if stacks.room.load(Relaxed) == 0 {
             return None;
         }

@@ -1,15 +1,16 @@
 //! The kernel's side of a recorded thread: its id, name, clocks and timer.
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use super::launch::{Launch, StackSize};
-use super::signal_stack;
 use super::timer::Timer;
+use super::{signal_stack, spare_stacks};
 use crate::Nanos;
-use crate::memory::lock;
+use crate::memory::{Counter, lock};
 use crate::os::threads::{NAME_LEN, kernel_name, own_id};
 use crate::os::{ThreadName, cpu, loader, permit};
 
@@ -36,7 +37,7 @@ pub(crate) struct OsThread {
     is_held: AtomicBool,
     /// A thread starts with its parent's name, which is not its own.
     inherited_name: Mutex<Option<ThreadName>>,
-
+    stack_bounds: [Counter; 2],
     pub(crate) timer: Timer,
     /// What the host asked `pthread_create` to run.
     pub(crate) launch: Mutex<Option<(Launch, StackSize)>>,
@@ -48,7 +49,7 @@ impl OsThread {
             id: AtomicI32::new(0),
             is_held: AtomicBool::new(false),
             inherited_name: Mutex::new(None),
-
+            stack_bounds: [Counter::new(), Counter::new()],
             timer: Timer::new(),
             launch: Mutex::new(None),
         }
@@ -61,6 +62,8 @@ impl OsThread {
         // See `hold::ENDING_THREAD`.
         self.id.store(id, SeqCst);
         *lock(&self.inherited_name) = kernel_name();
+        self.stack_bounds[0].set(spare_stacks::bounds().start as u64);
+        self.stack_bounds[1].set(spare_stacks::bounds().end as u64);
         if signal_stack::provide() {
             self.timer.start(id);
         }
@@ -99,6 +102,11 @@ impl OsThread {
         Some(name).filter(|&name| Some(name) != inherited)
     }
 
+    /// When the thread was last sampled on the CPU.
+    pub(crate) fn sampled_at(&self) -> Nanos {
+        self.timer.fired_at()
+    }
+
     pub(crate) fn cpu_time(&self) -> Option<Nanos> {
         // The kernel's encoding of one thread's scheduler clock. Unlike `pthread_getcpuclockid`,
         // it is safe for a thread that has just ended.
@@ -114,8 +122,14 @@ impl OsThread {
         Some(self.id.load(Relaxed)).filter(|&id| id != 0)
     }
 
+    /// The part of the thread's own stack that is known to exist.
+    pub(crate) fn stack_bounds(&self) -> Range<u64> {
+        self.stack_bounds[0].get()..self.stack_bounds[1].get()
+    }
+
+    /// The path of one of the thread's files in `/proc`.
     #[inline(never)]
-    fn file(&self, name: &str) -> Option<CString> {
+    pub(crate) fn file(&self, name: &str) -> Option<CString> {
         CString::new(format!("/proc/self/task/{}/{name}", self.live_id()?)).ok()
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use libc::pthread_attr_t;
 
+use crate::os::stack_switch::stack_pointer;
+
 pub(crate) type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 
 /// A thread's first function, and its argument.
@@ -32,13 +34,16 @@ impl StackSize {
         }
     }
 
-    /// The range that is sure to be in the calling thread's stack. libc puts the thread control
-    /// block at the top, and its address is the thread's handle.
+    /// The range that is sure to be in the stack of the calling thread, which has just begun. libc
+    /// puts the thread control block at the top, and its address is the thread's handle. Between
+    /// that and the first frame lie the thread-locals, which samples need not copy.
     pub(crate) fn bounds(self) -> Range<usize> {
         const MAX_TCB_BYTES: usize = 8 << 10;
+        const MAX_FIRST_FRAMES_BYTES: usize = 2 << 10;
         // SAFETY: `pthread_self` has no preconditions.
         let high = unsafe { libc::pthread_self() } as usize;
-        (high + MAX_TCB_BYTES).saturating_sub(self.0)..high
+        (high + MAX_TCB_BYTES).saturating_sub(self.0)
+            ..high.min(stack_pointer() + MAX_FIRST_FRAMES_BYTES)
     }
 }
 

@@ -1,5 +1,5 @@
 //! What the Linux back end attaches to each of the host's threads: spare stacks, a timer, and a
-//! signal mask. It also identifies a thread's call stack.
+//! signal mask. It also identifies or copies a thread's call stack.
 
 #[cfg(wait_hooks)]
 pub(crate) mod call_stacks;
@@ -8,10 +8,12 @@ pub(crate) mod launch;
 pub(crate) mod sample_mask;
 pub(crate) mod signal_stack;
 pub(crate) mod spare_stacks;
+pub(crate) mod stack_copy;
 pub(crate) mod timer;
 
 pub(crate) use self::handle::{OsThread, thread_name};
 use self::spare_stacks::{RECORDER_STACK_BYTES, in_use_above, on_side_stack};
+pub(crate) use self::stack_copy::StackCopy;
 use crate::os::stack_switch::{self, WorkKind, stack_pointer};
 use crate::record::ObjectInstance;
 

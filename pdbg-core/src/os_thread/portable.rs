@@ -38,6 +38,10 @@ impl OsThread {
         None
     }
 
+    pub(crate) fn sampled_at(&self) -> Nanos {
+        Nanos::ZERO
+    }
+
     pub(crate) fn cpu_time(&self) -> Option<Nanos> {
         None
     }
@@ -46,3 +50,7 @@ impl OsThread {
         None
     }
 }
+
+/// A copy of a stack, of which this back end makes none.
+#[derive(Clone, Copy)]
+pub(crate) enum StackCopy {}

@@ -90,6 +90,11 @@ pub(crate) fn note_bounds(bytes: Range<usize>) {
     BOUNDS.set((bytes.start, bytes.end));
 }
 
+/// The part of the calling thread's stack that is known to exist.
+pub(crate) fn bounds() -> Range<usize> {
+    BOUNDS.get().0..BOUNDS.get().1
+}
+
 /// Notes the bounds of the calling thread, which the process began with.
 pub(crate) fn note_bounds_of_main() {
     /// Where there is no limit, the kernel still leaves far more than this free.

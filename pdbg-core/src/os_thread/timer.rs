@@ -75,6 +75,10 @@ impl Timer {
         self.fired_at.set(now.0);
     }
 
+    pub(crate) fn fired_at(&self) -> Nanos {
+        self.fired_at.time()
+    }
+
     /// Whether the thread was sampled recently. The time allows for many threads that share a core.
     pub(crate) fn has_fired_recently(&self) -> bool {
         const RECENT_TIME: Nanos = Nanos::millis(200);

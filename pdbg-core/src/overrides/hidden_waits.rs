@@ -31,6 +31,13 @@ real_definitions! {
     pthread_join: Join;
 }
 
+/// What stands for the object at `address`, and the state that its waiters share.
+#[inline(always)]
+pub(super) fn channel_at(address: usize) -> (ObjectInstance, &'static WaitChannel) {
+    let instance = ObjectInstance((address >> 2) as u32);
+    (instance, &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS].0)
+}
+
 /// Makes the host's `futex` call, and records it. Inlined, so that it adds no frame to a wait's
 /// stack.
 #[inline(always)]
@@ -44,8 +51,7 @@ pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> 
     let Some(block) = thread::block().filter(|_| state::writes_events()) else {
         return call();
     };
-    let instance = ObjectInstance((a as u64 >> 2) as u32);
-    let Slot(signals) = &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS];
+    let (instance, signals) = channel_at(a as usize);
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !block.is_in_wrapper() => {
             let site = call_stacks::site_of_wait();
@@ -61,7 +67,10 @@ pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> 
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
             if signals.reaches_a_waiter(all) {
-                signals.announce(instance, all, Recorder::hidden_signal);
+                let site = call_stacks::site_of_wake();
+                signals.announce(instance, all, &|recorder, signal| {
+                    recorder.hidden_signal(signal, site)
+                });
             }
             sample_wake_time(block, call)
         }
@@ -86,7 +95,7 @@ fn sample_wake_time(block: &ThreadBlock, wake: impl FnOnce() -> c_long) -> c_lon
 
 /// Counts and begins a wait at `site`, which is found first so that the recorder is not on its
 /// stack.
-fn begin_wait(recorder: &mut Recorder, site: &'static Site) -> Option<OpenWait> {
+pub(super) fn begin_wait(recorder: &mut Recorder, site: &'static Site) -> Option<OpenWait> {
     recorder.count_operation(site)?;
     recorder.begin_wait(site)
 }

@@ -13,6 +13,8 @@ pub(crate) mod hidden_waits;
 mod listed_exec;
 mod masks;
 mod processes;
+#[cfg(all(wait_hooks, target_env = "gnu"))]
+mod pthread_waits;
 mod threads;
 
 /// Looks up libc's definitions, which a signal handler or a forked child could not safely do.
@@ -28,6 +30,8 @@ pub(crate) fn prepare() -> bool {
     processes::real::find_all();
     #[cfg(wait_hooks)]
     hidden_waits::real::find_all();
+    #[cfg(all(wait_hooks, target_env = "gnu"))]
+    pthread_waits::real::find_all();
     threads::real::find_all();
     // SAFETY: this only takes the message of a failed look-up, which the host must not find.
     unsafe { libc::dlerror() };

@@ -58,6 +58,8 @@ pub enum Event<N> {
     },
     /// The next wait also had to take this lock again before it could end.
     Relock(ObjectInstance),
+    /// The site of this node has the stack from which the next `Signal` is given.
+    Waker(N),
     /// The thread is about to end others' waits. It follows a `Checkpoint`.
     Signal {
         /// The object that they wait at.
@@ -131,6 +133,7 @@ impl<N> Event<N> {
                 Event::Wait { node: name(node), instance, since, outcome }
             }
             Self::Relock(instance) => Event::Relock(instance),
+            Self::Waker(node) => Event::Waker(name(node)),
             Self::Signal { instance, all } => Event::Signal { instance, all },
             Self::Release { node, instance, since } => {
                 Event::Release { node: name(node), instance, since }

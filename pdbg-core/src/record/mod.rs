@@ -1,6 +1,6 @@
 //! The plain records that the collector delivers: all that the analysis ever learns of a run.
 //!
-//! A site, node or piece of code is defined before the first record that names it. The records of
+//! A site, node, stack or piece of code is defined before the first record that names it. The records of
 //! one thread are in time order. Those of different threads are too, except that one may come late
 //! when its thread lost the core while writing it; a release always comes before the wait it ends.
 
@@ -8,6 +8,7 @@ mod data;
 mod event;
 mod run;
 mod site;
+mod stack;
 mod sync_stats;
 mod transaction;
 
@@ -20,6 +21,7 @@ pub use site::{
     ClosureKind, ContentLayout, ExecutionMode, Frame, LockContent, ObjectKind, Parallelism,
     ProbeKind, SiteInfo, SiteKind, is_std_or_pdbg,
 };
+pub use stack::{KernelWork, OffCpuSample, StackId, StackInfo};
 pub use sync_stats::{GapBucket, GapKind, SyncCount, SyncStats, SyncTime};
 pub use transaction::{
     AttemptTotals, ConflictPair, ConflictSide, TransactionCall, TransactionCount,
@@ -68,6 +70,8 @@ pub enum Record {
     Site(SiteId, Box<SiteInfo>),
     /// Defines the next node.
     Node(NodeInfo),
+    /// Defines the next stack.
+    Stack(StackInfo),
     /// Defines the machine code around a sampled address.
     Code(Box<CodeSnippet>),
     /// Defines what holds for all samples.
@@ -87,6 +91,8 @@ pub enum ThreadRecord {
     Event(Event<NodeId>),
     /// The sampler interrupted the thread while it ran.
     Sample(Box<Sample<NodeId>>),
+    /// The collector found the thread asleep in the kernel.
+    OffCpu(Box<OffCpuSample<NodeId>>),
     /// The collector saw the thread in this node, running or not.
     Seen(NodeId),
     /// The thread began a hidden wait at this node. Only a traced or long one has this record.
@@ -168,6 +174,42 @@ pub struct Sample<N> {
     /// How long its core then took for a fixed number of additions, which measures the core's
     /// speed.
     pub speed_test: Nanos,
+    /// Its stack.
+    pub stack: StackId,
+    /// The system call that the time was spent in. Page faults show only in the decoded instruction.
+    pub kernel: Option<KernelWork>,
+    /// The thread was in a slow path of pdbg's, which any system call is then for.
+    pub is_in_recorder: bool,
+}
+
+impl<N> Sample<N> {
+    /// The same sample, with its node named in another way.
+    pub fn at_node<M>(self, node: M) -> Sample<M> {
+        let Self {
+            weight,
+            address,
+            registers,
+            allocated_in,
+            restarted,
+            speed_test,
+            stack,
+            kernel,
+            is_in_recorder,
+            ..
+        } = self;
+        Sample {
+            node,
+            weight,
+            address,
+            registers,
+            allocated_in,
+            restarted,
+            speed_test,
+            stack,
+            kernel,
+            is_in_recorder,
+        }
+    }
 }
 
 /// A copy of the machine code around a sampled address. It serves for all of that address's block.

@@ -12,6 +12,8 @@ pub struct RunFacts {
     pub debug_build: bool,
     /// Its file has no symbol table.
     pub is_stripped: bool,
+    /// An address in its Rust function `main`, which tells whose program it is.
+    pub main: Option<u64>,
     /// When the run began, or the part of it that is reported on.
     pub start: Nanos,
     /// When it ended.
@@ -22,6 +24,8 @@ pub struct RunFacts {
     pub visible_cores: u32,
     /// Why there are no samples, if there are none.
     pub samples: Option<Unavailable>,
+    /// Why threads that slept were not sampled, if others were.
+    pub off_cpu_samples: Option<Unavailable>,
     /// Why threads' use of the CPU was not read, if it was not.
     pub usage: Option<Unavailable>,
     /// Why threads were only seen from their first probe or lock on, if they were.
@@ -119,6 +123,8 @@ pub enum Unavailable {
     Sandbox,
     /// The host uses io_uring, and no override can keep samples out of its waits.
     UnseenIoUring,
+    /// The system does not let the collector read the state of the process's threads.
+    ThreadState,
     /// The program is linked statically, or pdbg is in a library that was loaded later.
     NoOverrides,
 }

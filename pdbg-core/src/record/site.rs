@@ -153,6 +153,10 @@ pub struct Frame {
     pub file: String,
     /// The line that it was at, or zero.
     pub line: u32,
+    /// The file name of its shared library. Nothing in the program itself.
+    pub library: String,
+    /// For a function without a name, its address in its file, where that is known.
+    pub offset: Option<u64>,
 }
 
 /// Whether `file` is part of std or of pdbg's recorder and wrappers.

@@ -32,6 +32,8 @@ pub(crate) enum Place {
     Object(ObjectPlace),
     /// Waits that no wrapper saw, by the return addresses on their stack.
     Hidden(&'static [u64]),
+    /// Waits in one of libc's functions, by its name and the address that it returns to.
+    Call(&'static str, u64),
     /// Allocations, by the return addresses on their stack.
     Allocation(&'static [u64]),
     Watch(WatchPlace),
@@ -68,6 +70,11 @@ impl Place {
                 (SiteKind::Watch { content: content.to_owned() }, label, at(location))
             }
             Self::Hidden(returns) => (SiteKind::Hidden(functions_at(returns)), None, ("", 0)),
+            Self::Call(function, caller) => {
+                let mut frames = functions_at(&[caller]);
+                frames.insert(0, Frame { function: function.to_owned(), ..Frame::default() });
+                (SiteKind::Hidden(frames), None, ("", 0))
+            }
             Self::Allocation(returns) => (SiteKind::Allocation(returns.to_vec()), None, ("", 0)),
             Self::Root => return None,
         };

@@ -1,39 +1,22 @@
 //! Copies the machine code around a sampled address.
 
-use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use crate::os::threads;
+use crate::os::own_memory;
 use crate::os_thread::timer;
 use crate::record::Unavailable;
 
-static MAY_READ_CODE: AtomicBool = AtomicBool::new(true);
-
-/// From now on `read_code` reads nothing, as a seccomp filter is about to forbid that.
-pub(crate) fn stop_reading_code() {
-    MAY_READ_CODE.store(false, SeqCst);
-}
-
 /// As much of the memory in `around` as can be read and holds `address`, and where that starts.
-/// The kernel does the reading, since the code may have been unmapped by now.
 pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
     const PAGE: u64 = 4096;
     let page = address - address % PAGE;
     let within_page = around.start.max(page)..around.end.min(page.saturating_add(PAGE));
     let read = |range: Range<u64>| {
-        let mut bytes = vec![0_u8; (range.end - range.start) as usize];
-        let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-        let from = libc::iovec { iov_base: range.start as *mut c_void, iov_len: bytes.len() };
-        // By the thread's id, since the process's no longer has memory once its main thread ends.
-        // SAFETY: the kernel checks `from`, and `to` is the buffer.
-        let len = unsafe {
-            libc::process_vm_readv(threads::own_id(), &raw const to, 1, &raw const from, 1, 0)
-        };
-        (usize::try_from(len) == Ok(bytes.len())).then_some((range.start, bytes))
+        let len = (range.end - range.start) as usize;
+        Some((range.start, own_memory::bytes(range.start, len))).filter(|code| code.1.len() == len)
     };
-    let code = MAY_READ_CODE.load(SeqCst).then(|| read(around).or_else(|| read(within_page)));
-    let (start, bytes) = code.flatten().unwrap_or((address, Vec::new()));
+    let (start, bytes) =
+        read(around).or_else(|| read(within_page)).unwrap_or((address, Vec::new()));
     if follows_raw_io_uring_enter(bytes.get(..(address - start) as usize).unwrap_or_default()) {
         timer::stop(Unavailable::UnseenIoUring);
     }

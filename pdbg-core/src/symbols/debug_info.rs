@@ -1,4 +1,4 @@
-//! The line tables and inlined frames of the program or library that has the user's code.
+//! The line tables and inlined frames of the program or of one library.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, OsStr};
@@ -12,9 +12,10 @@ use addr2line::gimli::{DebugCuIndex, Dwarf, EndianSlice, NativeEndian, RangeList
 use addr2line::{Context, FrameIter, LookupContinuation, LookupResult, SplitDwarfLoad};
 
 use super::elf::ElfFile;
+use super::objects::LoadedObject;
 use super::symbol_table::{self, SymbolTable, demangle};
 use crate::memory::address_space;
-use crate::os::{loader, process};
+use crate::os::process;
 use crate::record::Frame;
 
 type Bytes = EndianSlice<'static, NativeEndian>;
@@ -36,9 +37,10 @@ pub(super) struct DebugInfo {
     /// The `PACKAGE_SECTIONS` of a build with `split-debuginfo = "packed"`.
     package: [Option<&'static [u8]>; PACKAGE_SECTIONS.len()],
     symbols: Option<SymbolTable>,
+    is_program: bool,
     /// What loading has added to every address.
     load_bias: u64,
-    /// The mapped files that hold no running code, as they were when they were opened.
+    /// The mapped files that are not the program, as they were when they were opened.
     other_files: RefCell<Vec<(PathBuf, FileVersion)>>,
 }
 
@@ -50,38 +52,52 @@ fn version(file: &Metadata) -> FileVersion {
 }
 
 impl DebugInfo {
-    /// Returns `None` if the file is out of reach, or there is no memory to spare for it.
-    pub(super) fn of_users_file() -> Option<Self> {
-        let (path, offset) = users_code_in_file()?;
-        let is_program = loader::linkage() != loader::Linkage::Library;
+    /// Returns `None` if the object's file is out of reach, or has been replaced by another.
+    pub(super) fn of(object: &LoadedObject) -> Option<Self> {
+        let mut this = Self {
+            load_bias: object.load_bias,
+            is_program: object.is_program(),
+            ..Self::default()
+        };
+        // The name that it was loaded by may be relative to a directory that the host has left.
+        let path = object.path.is_absolute().then(|| object.path.clone());
+        let path = path.or_else(|| mapped_file(object.start())).unwrap_or(object.path.clone());
         // The link leads to the program's file even after that has been deleted or replaced.
-        let by_link = || is_program.then(|| ElfFile::open(Path::new("/proc/thread-self/exe")))?;
-        let file = ElfFile::open(&path).or_else(by_link)?;
-        let load_bias = users_code().wrapping_sub(file.code_address(offset)?);
-        let symbols = symbol_table::PROGRAM.get().copied().filter(|_| is_program);
-        Self::read(file, &path, load_bias, symbols)
+        let by_link = || ElfFile::open(Path::new("/proc/thread-self/exe"));
+        let is_it = |file: &ElfFile| file.begins_with(&object.head);
+        let file = match this.is_program {
+            true => ElfFile::open(&path).filter(is_it).or_else(by_link),
+            false => this.open_other(path.clone()),
+        };
+        this.read(file.filter(is_it)?, &path);
+        Some(this)
     }
 
-    fn read(
-        file: ElfFile,
-        path: &Path,
-        load_bias: u64,
-        symbols: Option<SymbolTable>,
-    ) -> Option<Self> {
-        let mut this = Self { load_bias, ..Self::default() };
-        let file =
-            if has_dwarf(&file) { file } else { this.separate_file(&file, path).unwrap_or(file) };
-        if !address_space::can_spare(file.metadata.len() as usize) {
-            return None;
+    fn read(&mut self, file: ElfFile, path: &Path) {
+        // Where a system library has its debugging information installed, that takes tens of megabytes.
+        let is_of_system = !self.is_program
+            && ["/lib", "/lib64", "/usr/lib", "/usr/lib64"]
+                .iter()
+                .any(|folder| path.starts_with(folder));
+        let separate =
+            (!is_of_system && !has_dwarf(&file)).then(|| self.separate_file(&file, path));
+        let full = separate.as_ref().and_then(Option::as_ref).unwrap_or(&file);
+        if !self.is_program || symbol_table::PROGRAM.get().is_none() {
+            self.symbols = SymbolTable::map(full, self.load_bias)
+                .or_else(|| SymbolTable::map_exported(&file, self.load_bias));
         }
-        this.dwarf = Context::from_dwarf(load(&|id| file.map(file.named(id.name())?))).ok();
-        if let Some(package) = this.open_other(path.with_added_extension("dwp")) {
-            for (bytes, &id) in this.package.iter_mut().zip(&PACKAGE_SECTIONS) {
+        if is_of_system
+            || !has_dwarf(full)
+            || !address_space::can_spare(full.metadata.len() as usize)
+        {
+            return;
+        }
+        self.dwarf = Context::from_dwarf(load(&|id| full.map(full.named(id.name())?))).ok();
+        if let Some(package) = self.open_other(path.with_added_extension("dwp")) {
+            for (bytes, &id) in self.package.iter_mut().zip(&PACKAGE_SECTIONS) {
                 *bytes = split_section(&package, id);
             }
         }
-        this.symbols = symbols.or_else(|| SymbolTable::map(&file, load_bias));
-        Some(this)
     }
 
     #[inline(never)]
@@ -93,20 +109,33 @@ impl DebugInfo {
 
     /// Whether every mapped file is as it was. A new build rewrites debugging files in place, and a
     /// read past the end of one would kill the host with `SIGBUS`.
-    pub(super) fn is_intact(&self) -> bool {
+    fn is_intact(&self) -> bool {
         let is_same =
             |(path, then): &(PathBuf, _)| path.metadata().is_ok_and(|now| version(&now) == *then);
         self.other_files.borrow().iter().all(is_same)
     }
 
-    /// The file that `objcopy --add-gnu-debuglink` has named, in the places where debuggers look.
+    /// The file with a stripped one's debugging information, in the places where debuggers look.
     fn separate_file(&self, file: &ElfFile, path: &Path) -> Option<ElfFile> {
-        let link = file.map(file.named(".gnu_debuglink")?)?;
-        let name = Path::new(OsStr::from_bytes(CStr::from_bytes_until_nul(link).ok()?.to_bytes()));
-        let folder = path.parent()?;
-        let in_system = Path::new("/usr/lib/debug").join(folder.strip_prefix("/").ok()?);
-        let open = |folder: &Path| self.open_other(folder.join(name)).filter(has_dwarf);
-        open(folder).or_else(|| open(&folder.join(".debug"))).or_else(|| open(&in_system))
+        /// A note begins with three lengths and its owner's name.
+        const NOTE_HEADER_BYTES: usize = 16;
+        let build_id = |file: &ElfFile| file.map(file.named(".note.gnu.build-id")?);
+        let (id, system, folder) = (build_id(file), Path::new("/usr/lib/debug"), path.parent()?);
+        let mut places = Vec::new();
+        // `objcopy --add-gnu-debuglink` gives its name.
+        if let Some(link) = file.named(".gnu_debuglink").and_then(|link| file.map(link)) {
+            let name = OsStr::from_bytes(CStr::from_bytes_until_nul(link).ok()?.to_bytes());
+            let in_system = system.join(folder.strip_prefix("/").ok()?);
+            places =
+                vec![folder.join(name), folder.join(".debug").join(name), in_system.join(name)];
+        }
+        if let Some([first, rest @ ..]) = id.and_then(|id| id.get(NOTE_HEADER_BYTES..)) {
+            let rest = rest.iter().fold(String::new(), |text, byte| format!("{text}{byte:02x}"));
+            places.push(system.join(format!(".build-id/{first:02x}/{rest}.debug")));
+        }
+        // That of an older build would give wrong names.
+        let is_it = |other: &ElfFile| has_dwarf(other) && build_id(other) == id;
+        places.into_iter().find_map(|place| self.open_other(place).filter(is_it))
     }
 
     fn find_frames(&self, as_linked: u64) -> Option<FrameIter<'_, Bytes>> {
@@ -146,10 +175,13 @@ impl DebugInfo {
     }
 
     /// The functions that the instruction before `address` is in, the innermost inlined one first.
-    pub(super) fn frames_at(&self, address: u64) -> Vec<Frame> {
-        let mut frames = Vec::new();
+    pub(super) fn frames_at(&self, address: u64, with_lines: bool) -> Vec<Frame> {
+        let (mut frames, is_intact) = (Vec::new(), self.is_intact());
         let as_linked = address.wrapping_sub(1).wrapping_sub(self.load_bias);
-        if let Some(mut found) = self.find_frames(as_linked) {
+        if with_lines
+            && is_intact
+            && let Some(mut found) = self.find_frames(as_linked)
+        {
             while let Ok(Some(addr2line::Frame { function, location, .. })) = found.next() {
                 let (file, line) = location.map_or((None, None), |at| (at.file, at.line));
                 frames.push(Frame {
@@ -157,16 +189,20 @@ impl DebugInfo {
                     function: function.map(|it| demangle(it.name.slice())).unwrap_or_default(),
                     file: file.unwrap_or_default().to_owned(),
                     line: line.unwrap_or(0),
+                    ..Frame::default()
                 });
             }
         }
         if frames.is_empty() {
             frames.push(Frame { address, ..Frame::default() });
         }
-        if let (Some(symbols), [.., outermost]) = (&self.symbols, &mut *frames)
-            && outermost.function.is_empty()
+        // Line tables alone give a function no path.
+        let program = symbol_table::PROGRAM.get().filter(|_| self.is_program);
+        if let Some(symbols) = program.or(self.symbols.as_ref().filter(|_| is_intact))
+            && let (Some(name), [.., outermost]) = (symbols.function_before(address), &mut *frames)
+            && !outermost.function.contains("::")
         {
-            symbols.name_frames(std::slice::from_mut(outermost));
+            outermost.function = name;
         }
         frames
     }
@@ -200,17 +236,11 @@ fn load(section: &dyn Fn(SectionId) -> Option<&'static [u8]>) -> Dwarf<Bytes> {
     }
 }
 
-fn users_code() -> u64 {
-    loader::users_code().addr() as u64
-}
-
-/// The file that `users_code` was mapped from, and its offset there.
-fn users_code_in_file() -> Option<(PathBuf, u64)> {
+/// The file that `address` was mapped from.
+fn mapped_file(address: u64) -> Option<PathBuf> {
     let maps = process::read_proc("maps")?;
     let mappings = process::parse_maps(&maps);
-    let mapping =
-        mappings.iter().find(|mapping| mapping.bytes.contains(&(users_code() as usize)))?;
-    Some((mapping.path.into(), mapping.offset + (users_code() - mapping.bytes.start as u64)))
+    Some(mappings.iter().find(|mapping| mapping.bytes.contains(&(address as usize)))?.path.into())
 }
 
 #[cfg(test)]
@@ -252,7 +282,9 @@ mod tests {
 
         fn read(&self, name: &str) -> Option<DebugInfo> {
             let path = self.0.join(name);
-            DebugInfo::read(ElfFile::open(&path)?, &path, Self::LOAD_BIAS, None)
+            let mut info = DebugInfo { load_bias: Self::LOAD_BIAS, ..DebugInfo::default() };
+            info.read(ElfFile::open(&path)?, &path);
+            Some(info)
         }
 
         /// An address in `outer`, by the symbols of the file `name`.
@@ -269,7 +301,10 @@ mod tests {
     }
 
     fn names(info: &DebugInfo, address: u64) -> Vec<String> {
-        info.frames_at(address).iter().map(|it| format!("{}:{}", it.function, it.line)).collect()
+        info.frames_at(address, true)
+            .iter()
+            .map(|it| format!("{}:{}", it.function, it.line))
+            .collect()
     }
 
     #[test]
@@ -327,8 +362,13 @@ mod tests {
     }
 
     #[test]
-    fn the_running_program_is_found_with_its_load_address() {
-        let frames = DebugInfo::of_users_file().unwrap().frames_at(users_code() + 1);
-        assert!(frames.last().unwrap().function.ends_with("users_code"), "{frames:?}");
+    fn the_running_program_and_its_libraries_are_found_with_their_load_addresses() {
+        let name = |code: *const ()| {
+            let frame = crate::symbols::frames_at(code.addr() as u64 + 1, true).pop().unwrap();
+            (frame.function, frame.library)
+        };
+        let own = "pdbg_core::symbols::debug_info::has_dwarf";
+        assert_eq!(name(has_dwarf as _), (own.to_owned(), String::new()));
+        assert_eq!(name(libc::getppid as _).0, "getppid");
     }
 }

@@ -13,7 +13,6 @@ use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 
 use crate::memory::address_space;
 
-const SHF_EXECINSTR: u64 = 0x4;
 const SHF_COMPRESSED: u64 = 0x800;
 const SHT_NOBITS: u32 = 8;
 const ELFCOMPRESS_ZLIB: u32 = 1;
@@ -40,8 +39,17 @@ fn read_at(mut file: &File, offset: u64) -> ([u8; 64], usize) {
 /// Any bytes are a valid `T`.
 unsafe fn read_struct<T>(file: &File, offset: u64) -> Option<T> {
     let (bytes, len) = read_at(file, offset);
-    // SAFETY: the buffer holds a whole `T`, and the caller's promise.
-    (len >= size_of::<T>()).then(|| unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+    // SAFETY: the caller's promise.
+    unsafe { parse(&bytes[..len]) }
+}
+
+/// The struct that `bytes` begin with.
+///
+/// # Safety
+/// Any bytes are a valid `T`.
+pub(super) unsafe fn parse<T>(bytes: &[u8]) -> Option<T> {
+    // SAFETY: the bytes hold a whole `T`, and the caller's promise.
+    (bytes.len() >= size_of::<T>()).then(|| unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
 }
 
 impl ElfFile {
@@ -86,13 +94,10 @@ impl ElfFile {
         })
     }
 
-    /// The address, as linked, of the code at `offset` in the file.
-    pub(super) fn code_address(&self, offset: u64) -> Option<u64> {
-        let section = self.find(&|section| {
-            section.sh_flags & SHF_EXECINSTR != 0
-                && offset.wrapping_sub(section.sh_offset) < section.sh_size
-        })?;
-        Some(section.sh_addr.wrapping_add(offset - section.sh_offset))
+    /// Whether the file's first bytes are these.
+    pub(super) fn begins_with(&self, head: &[u8]) -> bool {
+        let is_at = |(index, part)| read_at(&self.file, 64 * index as u64).0.starts_with(part);
+        head.chunks(64).enumerate().all(is_at)
     }
 
     /// Maps a section for good, and decompresses it, if there is memory to spare.

@@ -1,53 +1,68 @@
-//! Names the code at an address, from the program's line tables and the loader's symbols.
+//! Names the code at an address, from the line tables and the symbols of the object that it is in.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::sync::Mutex;
 
 use super::debug_info::DebugInfo;
-use super::{preloaded, symbol_table};
+use super::objects::{LoadedObject, loaded_objects, untagged};
+use super::preloaded;
 use crate::memory::lock;
-use crate::os::loader::{object_of, users_code};
-use crate::os::unwinder;
 use crate::record::Frame;
 
-static DEBUG_INFO: Mutex<Option<DebugInfo>> = Mutex::new(None);
+/// By the index of the object, once it has been asked for.
+static DEBUG_INFO: Mutex<Vec<Option<DebugInfo>>> = Mutex::new(Vec::new());
 
-/// The functions that the instruction before `address` is in, the innermost inlined one first.
-/// The first call reads the program's line tables, which is too slow to do while it runs.
-pub(crate) fn frames_at(address: u64) -> Vec<Frame> {
+/// The functions that the instruction before `address` is in, the innermost inlined one first. Only
+/// `with_lines` are line tables read, which is too slow to do while the program runs.
+pub(crate) fn frames_at(address: u64, with_lines: bool) -> Vec<Frame> {
     if let Some(function) = preloaded::function_at(address) {
         return vec![Frame { address, function: function.to_owned(), ..Frame::default() }];
     }
-    let code = std::ptr::without_provenance_mut(address as usize);
-    let object = object_of(code);
-    // Where a system library has its debugging information installed, that takes tens of megabytes.
-    if object.dli_fbase != object_of(users_code()).dli_fbase {
-        let name = [object.dli_sname, object.dli_fname].into_iter().find(|name| !name.is_null());
-        // SAFETY: the loader's names are C strings.
-        let name =
-            name.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy()).unwrap_or_default();
-        let function = of_libc(code).or(name.rsplit('/').next()).unwrap_or_default().to_owned();
-        return vec![Frame { address, function, ..Frame::default() }];
+    let (mut objects, code) = (loaded_objects(), address.wrapping_sub(1));
+    let index = objects.index_of(code).or_else(|| {
+        objects.refresh();
+        objects.index_of(code)
+    });
+    let Some(index) = index else { return Vec::new() };
+    let (object, mut all) = (&mut objects.all[index], lock(&DEBUG_INFO));
+    while all.len() <= index {
+        all.push(None);
     }
-    let mut debug_info = lock(&DEBUG_INFO);
-    if debug_info.is_none() {
-        *debug_info = DebugInfo::of_users_file();
-    }
-    let mut frames = match &*debug_info {
-        Some(debug_info) if debug_info.is_intact() => debug_info.frames_at(address),
-        _ => symbol_table::functions_at(&[address]),
+    // A file that is out of reach now may not be at the next report.
+    let debug_info = all[index].take().or_else(|| DebugInfo::of(object));
+    let mut frames = match &debug_info {
+        Some(debug_info) => debug_info.frames_at(untagged(address), with_lines),
+        None if object.is_program() => super::functions_at(&[address]),
+        None => vec![Frame::default()],
     };
-    frames.retain(|frame| !frame.function.is_empty() || !frame.file.is_empty());
+    all[index] = debug_info;
+    let library = object.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    for frame in &mut frames {
+        frame.address = address;
+        frame.library.clone_from(&library);
+    }
+    if let [.., outermost] = &mut *frames
+        && outermost.function.is_empty()
+    {
+        name_without_symbol(outermost, object, untagged(code));
+    }
     frames
 }
 
-/// libc picks a version of each of these for the processor, and exports no name for that.
-fn of_libc(code: *mut c_void) -> Option<&'static str> {
-    let start = unwinder::enclosing_function(code);
-    let known = [
+fn name_without_symbol(frame: &mut Frame, object: &mut LoadedObject, code: u64) {
+    // libc picks a version of each of these for the processor, and exports no name for that.
+    let chosen = [
         ("memcpy", libc::memmove as *const c_void),
+        ("memcpy", libc::memcpy as *const c_void),
         ("memset", libc::memset as *const c_void),
         ("memcmp", libc::memcmp as *const c_void),
+        ("memchr", libc::memchr as *const c_void),
+        ("memrchr", libc::memrchr as *const c_void),
+        ("strlen", libc::strlen as *const c_void),
     ];
-    known.into_iter().find(|&(_, function)| function == start).map(|(name, _)| name)
+    let start = object.tables().and_then(|tables| tables.function_start(code));
+    match chosen.into_iter().find(|chosen| Some(chosen.1.addr() as u64) == start) {
+        Some((name, _)) => name.clone_into(&mut frame.function),
+        None => frame.offset = start.map(|start| start.wrapping_sub(object.load_bias)),
+    }
 }

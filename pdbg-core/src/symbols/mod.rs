@@ -1,6 +1,8 @@
 //! Names the code at addresses for one report, in a time that does not grow with the program.
 
 #[cfg(linux_backend)]
+pub(crate) mod call_frames;
+#[cfg(linux_backend)]
 mod code;
 #[cfg(linux_backend)]
 mod debug_info;
@@ -8,6 +10,8 @@ mod debug_info;
 mod elf;
 #[cfg(linux_backend)]
 mod frames;
+#[cfg(linux_backend)]
+pub(crate) mod objects;
 #[cfg(not(linux_backend))]
 mod portable;
 #[cfg(linux_backend)]
@@ -23,14 +27,14 @@ use std::time::{Duration, Instant};
 pub(crate) use self::portable::*;
 #[cfg(linux_backend)]
 pub(crate) use self::{
-    code::{read_code, stop_reading_code},
+    code::read_code,
     frames::frames_at,
-    symbol_table::{functions_at, is_stripped, prepare, statics},
+    symbol_table::{functions_at, is_stripped, main_function, prepare, statics},
 };
 use crate::record::Frame;
 
 /// The most time spent reading line tables for one report. The costliest code is looked up first.
-const MAX_LOOKUP_TIME: Duration = Duration::from_millis(350);
+const MAX_LOOKUP_TIME: Duration = Duration::from_millis(500);
 
 /// The frames that have been looked up.
 pub struct Symbols {
@@ -61,7 +65,7 @@ impl Symbols {
     fn look_up(&self, address: u64) -> Vec<Frame> {
         let began = Instant::now();
         self.gave_up.set(self.spent.get() >= MAX_LOOKUP_TIME);
-        let mut frames = if self.gave_up.get() { Vec::new() } else { frames_at(address) };
+        let mut frames = frames_at(address, !self.gave_up.get());
         for Frame { file, .. } in &mut frames {
             if !file.is_empty()
                 && let Some(root) = (self.source_root)()
@@ -74,7 +78,7 @@ impl Symbols {
         frames
     }
 
-    /// Whether some address was left without its frames, for lack of time.
+    /// Whether some address was left without its line and inlined frames, for lack of time.
     pub fn gave_up(&self) -> bool {
         self.gave_up.get()
     }

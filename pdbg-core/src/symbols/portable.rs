@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::record::{Frame, StaticSymbol};
 
-pub(super) fn frames_at(_: u64) -> Vec<Frame> {
+pub(super) fn frames_at(_: u64, _: bool) -> Vec<Frame> {
     Vec::new()
 }
 
@@ -18,6 +18,10 @@ pub(crate) fn statics() -> Vec<StaticSymbol> {
 
 pub(crate) fn read_code(address: u64, _: Range<u64>) -> (u64, Vec<u8>) {
     (address, Vec::new())
+}
+
+pub(crate) fn main_function() -> Option<u64> {
+    None
 }
 
 pub(crate) fn is_stripped() -> bool {

@@ -20,14 +20,17 @@ use crate::sort::{Keyed, sort};
 const MAX_STATICS: usize = 16_384;
 
 const SHT_SYMTAB: u32 = 2;
+const SHT_DYNSYM: u32 = 11;
 const STT_OBJECT: u8 = 1;
+const STT_FUNC: u8 = 2;
 
-#[derive(Clone, Copy)]
 pub(super) struct SymbolTable {
     symbols: &'static [Symbol],
     names: &'static [u8],
     /// What loading has added to every address.
     load_bias: u64,
+    /// The functions by their addresses, which are sorted on first use.
+    functions: OnceLock<Vec<Keyed>>,
 }
 
 pub(super) static PROGRAM: OnceLock<SymbolTable> = OnceLock::new();
@@ -61,34 +64,79 @@ pub(super) fn demangle(name: &[u8]) -> String {
 
 impl SymbolTable {
     pub(super) fn map(file: &ElfFile, load_bias: u64) -> Option<Self> {
-        let section = symbol_section(file)?;
+        Self::of_section(file, symbol_section(file)?, load_bias)
+    }
+
+    /// The names that a file exports, which even a stripped one has.
+    pub(super) fn map_exported(file: &ElfFile, load_bias: u64) -> Option<Self> {
+        Self::of_section(file, file.find(&|section| section.sh_type == SHT_DYNSYM)?, load_bias)
+    }
+
+    fn of_section(file: &ElfFile, section: Section, load_bias: u64) -> Option<Self> {
         let names = file.map(file.section(section.sh_link.into())?)?;
         // SAFETY: a symbol has only integers.
         let (unaligned, symbols, _) = unsafe { file.map(section)?.align_to() };
-        unaligned.is_empty().then_some(Self { symbols, names, load_bias })
+        unaligned.is_empty().then_some(Self {
+            symbols,
+            names,
+            load_bias,
+            functions: OnceLock::new(),
+        })
     }
 
     fn start(&self, symbol: &Symbol) -> u64 {
         symbol.st_value.wrapping_add(self.load_bias)
     }
 
-    fn name(&self, symbol: &Symbol) -> String {
+    fn mangled_name(&self, symbol: &Symbol) -> &[u8] {
         let rest = self.names.get(symbol.st_name as usize..).unwrap_or_default();
-        demangle(CStr::from_bytes_until_nul(rest).unwrap_or_default().to_bytes())
+        CStr::from_bytes_until_nul(rest).unwrap_or_default().to_bytes()
     }
 
-    /// Names the function that each frame returns into, in one pass over the symbols.
-    #[inline(never)]
-    pub(super) fn name_frames(&self, frames: &mut [Frame]) {
-        for symbol in self.symbols {
-            for frame in &mut *frames {
-                // A call may be the last instruction of its function.
-                if frame.address.wrapping_sub(1).wrapping_sub(self.start(symbol)) < symbol.st_size {
-                    frame.function = self.name(symbol);
+    fn name(&self, symbol: &Symbol) -> String {
+        demangle(self.mangled_name(symbol))
+    }
+
+    fn functions(&self) -> &[Keyed] {
+        self.functions.get_or_init(|| {
+            let mut functions = Vec::new();
+            for (index, symbol) in self.symbols.iter().enumerate() {
+                if symbol.st_info & 0xF == STT_FUNC && symbol.st_size > 0 {
+                    functions.push(Keyed { key: self.start(symbol), index });
                 }
             }
-        }
+            sort(&mut functions);
+            functions
+        })
     }
+
+    /// The name of the function that the instruction before `address` is in.
+    #[inline(never)]
+    pub(super) fn function_before(&self, address: u64) -> Option<String> {
+        let functions = self.functions();
+        let before = &functions[..functions.partition_point(|function| function.key < address)];
+        let start = before.last()?.key;
+        // Of several names, the shortest is the usual one: `read`, and not `__libc_read`.
+        let aliases = before.iter().rev().take_while(|function| function.key == start);
+        let symbols = aliases.map(|function| &self.symbols[function.index]);
+        let symbol = symbols.min_by_key(|symbol| self.mangled_name(symbol).len())?;
+        (address - start <= symbol.st_size).then(|| self.name(symbol))
+    }
+}
+
+/// An address in the function `main` at the root of a crate.
+pub(crate) fn main_function() -> Option<u64> {
+    static MAIN: OnceLock<Option<u64>> = OnceLock::new();
+    /// A name of the older mangling ends in a hash of this length.
+    const HASH_BYTES: usize = 20;
+    let table = PROGRAM.get()?;
+    let is_main = |symbol: &&Symbol| {
+        let name = table.mangled_name(symbol);
+        let stems = [name, &name[..name.len().saturating_sub(HASH_BYTES)]];
+        stems.iter().any(|stem| stem.ends_with(b"4main"))
+            && table.name(symbol).strip_suffix("::main").is_some_and(|root| !root.contains(':'))
+    };
+    *MAIN.get_or_init(|| table.symbols.iter().find(is_main).map(|main| table.start(main) + 1))
 }
 
 /// The program's statics, in the order of their addresses.
@@ -115,10 +163,9 @@ pub(crate) fn statics() -> Vec<StaticSymbol> {
 /// The function that each return address is in, without inlined frames or lines.
 pub(crate) fn functions_at(returns: &[u64]) -> Vec<Frame> {
     let frame = |&address: &u64| {
-        let function = preloaded::function_at(address).unwrap_or_default().to_owned();
+        let own = preloaded::function_at(address).map(str::to_owned);
+        let function = own.or_else(|| PROGRAM.get()?.function_before(address)).unwrap_or_default();
         Frame { address, function, ..Frame::default() }
     };
-    let mut frames: Vec<_> = returns.iter().map(frame).collect();
-    PROGRAM.get().inspect(|table| table.name_frames(&mut frames));
-    frames
+    returns.iter().map(frame).collect()
 }

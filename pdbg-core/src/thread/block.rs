@@ -12,7 +12,7 @@ use super::sync_counters::SyncCounters;
 use crate::call_tree::{CallTree, NULL_NODE, Node, NodeIndex};
 use crate::memory::{Arena, AtomicOptionRef, AtomicRef, Counter, List, Ring, list_node, lock};
 use crate::os::ThreadName;
-use crate::os_thread::OsThread;
+use crate::os_thread::{OsThread, StackCopy};
 use crate::record::{Event, Sample, ThreadId};
 use crate::transaction::TransactionLog;
 use crate::{Nanos, state};
@@ -29,6 +29,13 @@ pub(crate) fn blocks() -> impl Iterator<Item = &'static ThreadBlock> {
 }
 
 pub(crate) type Stamped<T> = (Nanos, T);
+
+/// A sample whose stack has yet to be unwound.
+#[derive(Clone, Copy)]
+pub(crate) struct RawSample {
+    pub(crate) sample: Sample<NodeIndex>,
+    pub(crate) stack: Option<StackCopy>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BlockStatus {
@@ -78,7 +85,7 @@ pub(crate) struct ThreadBlock {
     pub(crate) tree: CallTree,
     pub(crate) sync_counters: List<SyncCounters>,
     pub(crate) events: Ring<Stamped<Event<NodeIndex>>>,
-    pub(crate) samples: Ring<Stamped<Sample<NodeIndex>>>,
+    pub(crate) samples: Ring<Stamped<RawSample>>,
     /// Created at the block's first transaction.
     pub(crate) transactions: AtomicOptionRef<TransactionLog>,
     pub(crate) os: OsThread,

@@ -14,7 +14,7 @@ use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-pub(crate) use block::{BlockStatus, Stamped, ThreadBlock, ThreadOrigin, blocks};
+pub(crate) use block::{BlockStatus, RawSample, Stamped, ThreadBlock, ThreadOrigin, blocks};
 pub(crate) use last_holder::LastHolder;
 pub(crate) use recorder::{LockRelease, OpenWait, PendingSignal, Recorder, TimedNotify};
 
@@ -50,6 +50,11 @@ pub(crate) fn cursor() -> &'static AtomicRef<Node> {
 #[inline]
 pub(crate) fn block() -> Option<&'static ThreadBlock> {
     BLOCK.get()
+}
+
+/// Whether the calling thread is in a slow path. Safe in a signal handler.
+pub(crate) fn is_in_recorder() -> bool {
+    STATE.with(|state| state.try_borrow_mut().is_err())
 }
 
 /// Runs `work` on the calling thread's recorder, first making one if the thread is new.

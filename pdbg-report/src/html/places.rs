@@ -1,8 +1,8 @@
 //! The places in the source that a report's page names.
 
 use super::trim::{MAX_PROBES, MAX_ROWS};
-use crate::Report;
 use crate::rows::first;
+use crate::{Origin, Report};
 
 /// A file and a line. The file is empty where it is not known.
 pub type Place<'a> = (&'a str, u32);
@@ -17,6 +17,9 @@ pub(super) fn of_report(report: &Report) -> Vec<Place<'_>> {
     }
     for finding in first(&report.findings, MAX_ROWS) {
         add!(finding);
+        for frame in &finding.stack {
+            add!(frame);
+        }
     }
     for class in first(&report.waits, MAX_ROWS) {
         for cause in &class.causes {
@@ -56,6 +59,11 @@ pub(super) fn of_report(report: &Report) -> Vec<Place<'_>> {
     }
     for probe in first(&report.probes, MAX_PROBES) {
         add!(probe);
+    }
+    for function in first(&report.functions, MAX_ROWS) {
+        if function.origin == Origin::User {
+            add!(function);
+        }
     }
     places
 }

@@ -4,7 +4,7 @@
 use crate::figures::count;
 use crate::json::{ToJson, Writer};
 use crate::rows::{first, sorted_indexes};
-use crate::{Call, Report, Thread, Time, json_object, no_probe};
+use crate::{Call, Report, StackNode, Stacks, Thread, Time, json_object, no_probe};
 
 pub(super) const MAX_PROBES: usize = 10_000;
 /// The most rows of each other table.
@@ -12,6 +12,8 @@ pub(super) const MAX_ROWS: usize = 2_000;
 /// The most nodes of one call tree, and of all threads' own trees together.
 const MAX_TREE_NODES: usize = 12_000;
 const MAX_ALL_THREADS_NODES: usize = 16_000;
+/// One run has fewer. A merged report may have more.
+const MAX_STACK_NODES: usize = 25_000;
 /// Each thread may keep this many nodes, however many threads there are.
 const MIN_THREAD_NODES: usize = 8;
 
@@ -29,6 +31,8 @@ pub(super) fn left_out(report: &Report) -> Vec<String> {
         ("calls in the call tree", MAX_TREE_NODES, report.call_tree.len()),
         ("calls in each thread's own tree", max_thread_nodes(report), largest_tree),
         ("probes", MAX_PROBES, report.probes.len()),
+        ("functions", MAX_ROWS, report.functions.len()),
+        ("nodes of the stacks", MAX_STACK_NODES, report.stacks.nodes.len()),
         ("objects", MAX_ROWS, report.objects.len()),
         ("classes of waits", MAX_ROWS, report.waits.len()),
         ("lines that stalled", MAX_ROWS, report.lines.len()),
@@ -70,6 +74,9 @@ impl ToJson for TrimmedReport<'_> {
             threads: TrimmedThreads(report),
             probes: *first(&report.probes, MAX_PROBES),
             call_tree: TrimmedTree { nodes: &report.call_tree, max_nodes: MAX_TREE_NODES },
+            functions: *first(&report.functions, MAX_ROWS),
+            kernel: *first(&report.kernel, MAX_ROWS),
+            stacks: TrimmedStacks(&report.stacks),
             objects: *first(&report.objects, MAX_ROWS),
             waits: *first(&report.waits, MAX_ROWS),
             lines: *first(&report.lines, MAX_ROWS),
@@ -101,6 +108,42 @@ impl ToJson for TrimmedThreads<'_> {
             });
         }
         out.push("]");
+    }
+}
+
+/// The longest nodes of the stacks. The time of the others is their callers'.
+struct TrimmedStacks<'a>(&'a Stacks);
+
+impl ToJson for TrimmedStacks<'_> {
+    fn write_json(&self, out: &mut Writer) {
+        let Stacks { samples, complete, period_ns, frames, nodes } = self.0;
+        if nodes.len() <= MAX_STACK_NODES {
+            return self.0.write_json(out);
+        }
+        // From the end, `below[depth]` is the time of the nodes at that depth since their caller.
+        let (mut totals, mut below) = (vec![0; nodes.len()], Vec::<u64>::new());
+        for (total, node) in totals.iter_mut().zip(nodes).rev() {
+            let depth = node.depth as usize;
+            below.resize(below.len().max(depth + 2), 0);
+            *total = std::mem::take(&mut below[depth + 1])
+                .saturating_add(node.own.unwrap_or_default().total_ns());
+            below[depth] = below[depth].saturating_add(*total);
+        }
+        let least =
+            totals[sorted_indexes(nodes.len(), &|index| u64::MAX - totals[index])[MAX_STACK_NODES]];
+        let (mut kept, mut callers) = (Vec::<StackNode>::new(), Vec::new());
+        for (node, total) in nodes.iter().zip(totals) {
+            callers.truncate(node.depth as usize);
+            if total > least {
+                callers.push(kept.len());
+                kept.push(node.clone());
+            } else if let (Some(&caller), Some(own)) = (callers.last(), node.own) {
+                *kept[caller].own.get_or_insert_default() += own;
+            }
+        }
+        json_object!(out, "Stacks" {
+            samples: *samples, complete: *complete, period_ns: *period_ns, frames: *frames, nodes: kept
+        });
     }
 }
 

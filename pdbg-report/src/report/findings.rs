@@ -1,5 +1,7 @@
 //! What to change, and what that would gain.
 
+use super::Function;
+
 report_types! {
     /// One cause of lost time, and its remedy.
     pub struct Finding {
@@ -7,10 +9,16 @@ report_types! {
         pub kind: FindingKind,
         /// The probe that is charged with most of the loss.
         pub probe: String,
+        /// The user's own function that is charged with most of the loss, if one is.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub function: Option<String>,
         /// The file to change.
         pub file: String,
         /// The line.
         pub line: u32,
+        /// The frames from that line down to the evidence, the outermost first.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub stack: Vec<Function>,
         /// The object's name, or where there is none, that of the thread that the others left behind.
         pub subject: String,
         /// The wall time that the remedy could recover. An estimate.

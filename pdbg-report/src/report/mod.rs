@@ -58,6 +58,7 @@ mod profile;
 #[cfg(test)]
 mod published;
 mod scaling;
+mod stacks;
 mod time;
 mod timeline;
 mod transactions;
@@ -72,6 +73,9 @@ pub use profile::{
     Call, Object, ObjectKind, ObjectUse, Percentiles, Probe, ProbeKind, Thread, Worker,
 };
 pub use scaling::ScalingStep;
+pub use stacks::{
+    FrameKind, FunctionTime, KernelTime, Origin, PeriodTime, StackFrame, StackNode, Stacks,
+};
 pub use time::Time;
 pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Timeline, Track, Wait};
 pub use transactions::{Conflict, Touch, Transactions};
@@ -124,6 +128,15 @@ report_types! {
         pub probes: Vec<Probe>,
         /// The call trees of all threads, merged.
         pub call_tree: Vec<Call>,
+        /// The functions on the call stacks, the most self time first.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub functions: Vec<FunctionTime>,
+        /// The time in the kernel, the most running time first. An estimate from samples.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub kernel: Vec<KernelTime>,
+        /// The call stacks.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub stacks: Stacks,
         /// Every object that was used, the most waiting first, and joins last.
         pub objects: Vec<Object>,
         /// Classes of waits, the longest first, and joins last.

@@ -24,6 +24,9 @@ report_types! {
         pub unused_ns: i64,
         /// The probes whose own running time grew most since the first step, and by how much.
         pub probes: Vec<Term>,
+        /// The same for the user's functions that have no probe, with their calls of libraries.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub functions: Vec<Term>,
         /// The objects whose waiting grew most, idle waits and joins aside, and by how much.
         pub objects: Vec<Link>,
     }

@@ -27,6 +27,10 @@ report_types! {
         pub explanation: Vec<Term>,
         /// The objects that the culprit itself waited at, and its culprit in turn, nearest first.
         pub chain: Vec<Link>,
+        /// The stack that most often ended them, from the user's own code down to the wake, where
+        /// that was seen.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub waker: Vec<Function>,
     }
 
     /// A probe's part in a sum.
@@ -47,7 +51,7 @@ report_types! {
         pub ns: u64,
     }
 
-    /// A function that the sampler found, which need not have a probe.
+    /// A line in a function that was on a stack.
     pub struct Function {
         /// Its name.
         pub name: String,

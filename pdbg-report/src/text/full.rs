@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use super::document::Document;
 use super::document::Emphasis::{Faint, Plain};
 use super::tables::{self, SHARE_HEADINGS};
-use super::{memory, transactions};
+use super::{functions, memory, transactions};
 use crate::{Call, ObjectKind, Probe, Report, Thread, WaitClass};
 
 const MAX_CONFLICT_ROWS: usize = 40;
@@ -14,6 +14,7 @@ pub(super) fn write(report: &Report, out: &mut Document) {
     threads(&report.threads, out);
     call_tree(&report.call_tree, out);
     tables::probes(&report.probes, out);
+    functions::write(report, out);
     workers(&report.probes, out);
     call_lengths(&report.probes, out);
     tables::objects(&report.objects, out);
@@ -129,6 +130,9 @@ fn wait_class(class: &WaitClass, out: &mut Document) {
         if let Some(function) = &cause.function {
             out.row(2, format_args!("{} is mostly {}", cause.probe, function.name));
         }
+    }
+    if let Some(waker) = class.waker.first() {
+        out.row(2, format_args!("ended by {}", waker.name));
     }
     for term in &class.explanation {
         if term.ns < 0 && term.ns.unsigned_abs() > class.wait_ns / 20 {

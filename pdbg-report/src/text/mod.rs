@@ -4,6 +4,7 @@
 
 mod document;
 mod full;
+mod functions;
 #[cfg(feature = "all-formats")]
 pub mod markdown;
 mod memory;
@@ -23,9 +24,9 @@ pub use crate::escape::escape;
 /// How much of the report to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// One screen: the verdict, the findings, and the top probes and objects.
+    /// One screen: the verdict, the findings, and the top functions, probes and objects.
     Summary,
-    /// That, and then every thread, call, probe, object and class of waits.
+    /// That, and then every thread, call, function, probe, object and class of waits.
     Full,
 }
 

@@ -41,7 +41,7 @@ pub(super) fn write(report: &Report, out: &mut Document) {
     }
 
     out.table("What grew, over all threads", &["by"]);
-    for term in &last.probes {
+    for term in last.probes.iter().chain(&last.functions) {
         out.row(0, format_args!("running in {}", term.probe));
         out.cell(format!("+{}", time(term.ns.unsigned_abs())));
     }

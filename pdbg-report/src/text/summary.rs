@@ -4,13 +4,16 @@ use super::document::Document;
 use super::document::Emphasis::{Faint, Plain, Strong};
 use super::memory::TOO_FEW_SAMPLES;
 use super::tables::known_memory_ns;
-use super::{Detail, memory, tables, transactions};
+use super::{Detail, functions, memory, tables, transactions};
 use crate::figures::{share, time};
 use crate::rows::first;
-use crate::{Finding, NoteKind, Probe, Report, paths};
+use crate::stack_tree::{OwnCode, own_code};
+use crate::{ENOUGH_SAMPLES, Finding, NoteKind, Probe, Report, paths};
 
 const MAX_FINDINGS: usize = 3;
 const MAX_PROBE_ROWS: usize = 6;
+/// Most functions take two lines. Beside probes they get half as many rows.
+const MAX_FUNCTION_ROWS: usize = 6;
 /// The most rows of each other table.
 const MAX_ROWS: usize = 3;
 
@@ -47,12 +50,14 @@ pub(super) fn write(report: &Report, detail: Detail, out: &mut Document) {
     if detail == Detail::Summary {
         let probes = first(&report.probes, MAX_PROBE_ROWS);
         tables::probes(probes, out);
+        let rows = if probes.is_empty() { MAX_FUNCTION_ROWS } else { MAX_FUNCTION_ROWS / 2 };
+        let has_unknown = functions::summary(report, rows, out);
         tables::objects(first(&report.objects, MAX_ROWS), out);
         memory::data(report, false, MAX_ROWS, out);
         transactions::write(report, MAX_ROWS, false, out);
         out.blank();
         let is_unknown = |probe: &Probe| known_memory_ns(&probe.own, probe.self_samples).is_none();
-        if report.memory.unavailable.is_none() && probes.iter().any(is_unknown) {
+        if report.memory.unavailable.is_none() && (has_unknown || probes.iter().any(is_unknown)) {
             let legend = format_args!("{TOO_FEW_SAMPLES} to tell memory from compute.");
             out.paragraph(Faint, "?     ", legend);
         }
@@ -90,6 +95,9 @@ fn verdict(report: &Report, out: &mut Document) {
     }
     append!(parts, "  blocked {}  preempted {}", part(split.blocked_ns), part(split.preempted_ns));
     out.paragraph(Plain, "      ", &parts);
+    if let Some(kernel) = functions::kernel_share(report) {
+        out.paragraph(Plain, "      ", kernel);
+    }
     for note in &report.notes {
         if note.kind == NoteKind::Warning {
             out.paragraph(Strong, "      ", &note.message);
@@ -116,6 +124,7 @@ fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
     append!(headline, ": {}", gain(finding, wall_ns));
     out.paragraph(Strong, &format!("{number}. "), &headline);
     out.paragraph(Plain, "   ", &finding.message);
+    functions::evidence(&finding.stack, "   In: ", out);
     out.paragraph(Plain, "   Try: ", &finding.remedy);
 }
 
@@ -126,6 +135,18 @@ pub(crate) fn no_findings(report: &Report) -> String {
         format!(
             "No finding: threads waited {waited}, but no edit is known to shorten the run by 5%."
         )
+    } else if report.kernel.iter().map(|row| row.running_ns).sum::<u64>()
+        > report.time.running_ns() / 3
+        && report.memory.samples >= ENOUGH_SAMPLES
+    {
+        let (mut text, own) = (
+            "No wait costs 5% of the run, but much of it is in the kernel.".to_owned(),
+            own_code(&report.stacks),
+        );
+        if let Some(OwnCode { frame, .. }) = own.iter().max_by_key(|row| row.kernel_ns) {
+            append!(text, " The largest part of that is for {}.", functions::frame_name(frame));
+        }
+        text
     } else if report.cut_short.is_some() {
         "No finding in the part of the run that was recorded.".to_owned()
     } else {

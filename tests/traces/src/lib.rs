@@ -5,5 +5,6 @@
 pub mod machine;
 pub mod scenes;
 pub mod simulator;
+pub mod stacks;
 mod sync_stats;
 pub mod trace;

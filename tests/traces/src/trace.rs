@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    ClosureKind, CpuUsage, Event, ExecutionMode, Frame, NodeId, NodeInfo, NodeTotals,
-    ObjectInstance, ObjectKind, ProbeKind, Record, RunFacts, Sample, SiteId, SiteInfo, SiteKind,
-    ThreadId, ThreadRecord, TransactionCount, WaitOutcome,
+    ClosureKind, CpuUsage, Event, ExecutionMode, Frame, KernelWork, NodeId, NodeInfo, NodeTotals,
+    ObjectInstance, ObjectKind, OffCpuSample, ProbeKind, Record, RunFacts, Sample, SiteId,
+    SiteInfo, SiteKind, StackId, ThreadId, ThreadRecord, TransactionCount, WaitOutcome,
 };
 
 use pdbg_analysis::Analysis;
 use pdbg_report::{Report, WaitClass};
+
+use crate::stacks::InventedStacks;
 
 /// Tests count in milliseconds.
 pub const MS: u64 = 1_000_000;
@@ -40,6 +42,7 @@ pub struct Trace {
     facts: Vec<(u64, ThreadId, ThreadRecord)>,
     sites: BTreeMap<String, SiteId>,
     nodes: Vec<NodeInfo>,
+    stacks: InventedStacks,
     threads: Vec<Clocks>,
     cores: u32,
 }
@@ -130,6 +133,18 @@ impl Trace {
         Object(site, ObjectInstance(site.0))
     }
 
+    /// A stack that a hook has seen, written as [`InventedStacks`] reads it.
+    pub fn hooked(&mut self, stack: &str) -> Object {
+        let frames = self
+            .stacks
+            .addresses(stack)
+            .into_iter()
+            .rev()
+            .map(|address| Frame { address, ..Frame::default() });
+        let site = self.site(stack, None, SiteKind::Hidden(frames.collect()));
+        Object(site, ObjectInstance(site.0))
+    }
+
     /// The records in time order, and those that end the threads that are left.
     pub fn records(&self) -> (Vec<Record>, Vec<Record>, RunFacts) {
         let mut facts = self.facts.clone();
@@ -155,17 +170,27 @@ impl Trace {
         let end = Nanos(self.threads.iter().map(|clocks| clocks.now).max().unwrap_or(0));
         let run = RunFacts {
             program: "t".to_owned(),
+            main: Some(self.stacks.main()),
             end,
             cores: self.cores,
             visible_cores: self.cores,
             per_lock: 20.0,
             ..RunFacts::default()
         };
-        (self.definitions.iter().cloned().chain(facts).collect(), closing.collect(), run)
+        (
+            self.definitions
+                .iter()
+                .cloned()
+                .chain(self.stacks.definitions())
+                .chain(facts)
+                .collect(),
+            closing.collect(),
+            run,
+        )
     }
 
     pub fn report(&self) -> Report {
-        self.report_with(&|_| Vec::new())
+        self.report_with(&|address| self.stacks.frames(address))
     }
 
     pub fn report_with(&self, symbols: &dyn Fn(u64) -> Vec<Frame>) -> Report {
@@ -340,7 +365,10 @@ impl Actor<'_> {
             registers,
             allocated_in: [None; 16],
             restarted,
+            is_in_recorder: false,
             speed_test: Nanos::ZERO,
+            stack: StackId::THREAD_START,
+            kernel: None,
         })))
     }
 
@@ -353,11 +381,60 @@ impl Actor<'_> {
             registers: [0; 16],
             allocated_in: [None; 16],
             restarted: false,
+            is_in_recorder: false,
             speed_test: Nanos(speed_test),
+            stack: StackId::THREAD_START,
+            kernel: None,
         };
         (0..ticks)
             .for_each(|_| _ = self.runs(name, 4 * MS).fact(ThreadRecord::Sample(Box::new(sample))));
         self
+    }
+
+    /// Runs for so many ticks with this stack, in the current probe.
+    pub fn computes(&mut self, stack: &str, ticks: u64) -> &mut Self {
+        self.runs_in(stack, None, ticks)
+    }
+
+    /// The same in the kernel.
+    pub fn in_kernel(&mut self, stack: &str, work: KernelWork, ticks: u64) -> &mut Self {
+        self.runs_in(stack, Some(work), ticks)
+    }
+
+    fn runs_in(&mut self, stack: &str, kernel: Option<KernelWork>, ticks: u64) -> &mut Self {
+        let sample = Sample {
+            node: self.current(),
+            weight: Nanos(4 * MS),
+            address: 0,
+            registers: [0; 16],
+            allocated_in: [None; 16],
+            restarted: false,
+            is_in_recorder: false,
+            speed_test: Nanos::ZERO,
+            stack: self.0.stacks.id(stack),
+            kernel,
+        };
+        for _ in 0..ticks {
+            self.pass(2 * MS, 0, 0).fact(ThreadRecord::Sample(Box::new(sample))).pass(2 * MS, 0, 0);
+        }
+        self.read(false, false)
+    }
+
+    /// Sleeps in a system call for some tens of milliseconds, and is sampled in each ten.
+    pub fn blocks(&mut self, stack: &str, call: &'static str, millis: u64) -> &mut Self {
+        let (node, stack, kernel) =
+            (self.current(), self.0.stacks.id(stack), KernelWork::SystemCall(Some(call)));
+        let sample = OffCpuSample { node, weight: Nanos(10 * MS), stack, kernel };
+        for _ in 0..millis / 10 {
+            self.pass(0, 5 * MS, 0).fact(ThreadRecord::OffCpu(Box::new(sample))).pass(0, 5 * MS, 0);
+        }
+        self.read(true, false)
+    }
+
+    /// Its next signal is given from this stack.
+    pub fn wakes_from(&mut self, stack: Object) -> &mut Self {
+        let node = self.child(stack.0);
+        self.event(Event::Waker(node))
     }
 
     pub fn tallies(&mut self, gains: &[TransactionCount]) -> &mut Self {

@@ -9,8 +9,7 @@ pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
     finding.kind == planted.kind
         && match planted.culprit {
             Culprit::Probe(name) => last_segment(&finding.probe) == name,
-            // A finding has no field for a function, so its message must name it.
-            Culprit::Function(name) => finding.message.contains(name),
+            Culprit::Function(name) => finding.function.as_deref().map(last_segment) == Some(name),
         }
 }
 

@@ -10,9 +10,12 @@ use super::{Merge, absorb_rows};
 impl Merge for WaitClass {
     fn absorb(&mut self, other: Self) {
         self.joining &= other.joining;
+        if other.wait_ns > self.wait_ns {
+            self.waker.clone_from(&other.waker);
+        }
         absorb! {
             self, other: wait_ns, sampled_ns, explanation;
-            object, kind, waiter, idle, joining, causes, chain
+            object, kind, waiter, idle, joining, causes, chain, waker
         }
         absorb_rows(&mut self.causes, other.causes, |cause| cause.probe.clone());
         self.causes.sort_by_key(|cause| Reverse(cause.ns));
@@ -71,7 +74,7 @@ impl Merge for Finding {
         }
         absorb! {
             self, other: lost_ns;
-            kind, probe, file, line, subject, speedup, confidence, message, remedy
+            kind, probe, function, file, line, stack, subject, speedup, confidence, message, remedy
         }
         self.speedup = self.speedup.filter(|_| other.speedup.is_some());
     }

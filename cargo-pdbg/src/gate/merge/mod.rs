@@ -60,6 +60,7 @@ macro_rules! absorb {
 mod losses;
 mod memory;
 mod profile;
+mod stacks;
 
 impl Merge for u64 {
     fn absorb(&mut self, other: Self) {
@@ -122,14 +123,20 @@ impl Merge for Report {
             self.efficiency.zip(other.efficiency).map(|(own, other)| blend(own, other, weight));
         absorb! {
             self, other: wall_ns, time, idle_ns, memory, call_tree, critical_path, overhead, lines,
-            data, cache_lines;
-            format, recorded, cut_short, program, benchmark, cores, threads, probes, objects, waits,
+            data, cache_lines, stacks;
+            format, recorded, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits,
             efficiency, transactions, conflicts, findings, scaling, timeline, notes
         }
 
         absorb_rows(&mut self.threads, other.threads, |thread| thread.name.clone());
         absorb_rows(&mut self.probes, other.probes, |probe| probe.name.clone());
         self.probes.sort_by_key(|probe| Reverse(probe.own.total_ns()));
+        absorb_rows(&mut self.functions, other.functions, |row| {
+            (row.name.clone(), row.file.clone())
+        });
+        self.functions.sort_by_key(|row| Reverse(row.own.total_ns()));
+        absorb_rows(&mut self.kernel, other.kernel, |row| row.name.clone());
+        self.kernel.sort_by_key(|row| Reverse((row.running_ns, row.blocked_ns)));
         absorb_rows(&mut self.objects, other.objects, |object| (object.name.clone(), object.kind));
         self.objects
             .sort_by_key(|object| (object.kind == ObjectKind::Join, Reverse(object.wait_ns)));
@@ -148,7 +155,8 @@ impl Merge for Report {
 
         absorb_rows(&mut self.findings, other.findings, |found| {
             let texts = [&found.probe, &found.file, &found.subject].map(String::clone);
-            (found.kind.name(), texts, found.line)
+            // Which line of a function is the costliest may vary from run to run.
+            (found.kind.name(), texts, found.function.clone().ok_or(found.line))
         });
         self.findings.sort_by_key(|finding| Reverse(finding.lost_ns));
         for finding in &mut self.findings {

@@ -23,7 +23,7 @@ impl PathHistory {
         if entry.span.is_empty() {
             return;
         }
-        entry.terms.prune(MAX_SEGMENT_CHARGES);
+        entry.terms.prune_to(MAX_SEGMENT_CHARGES, MAX_SEGMENT_STACKS);
         entry.parts.iter_mut().for_each(|part| part.terms.prune(MAX_SEGMENT_CHARGES));
         self.size += entry.size();
         self.entries.push(entry);
@@ -65,7 +65,9 @@ impl PathHistory {
                     }
                 }
             }
-            merged.iter_mut().for_each(|entry| entry.terms.prune(MAX_SEGMENT_CHARGES));
+            merged
+                .iter_mut()
+                .for_each(|entry| entry.terms.prune_to(MAX_SEGMENT_CHARGES, MAX_SEGMENT_STACKS));
             self.size = merged.iter().map(PathSegment::size).sum();
             self.entries = merged;
             if self.size <= MAX_HISTORY_ITEMS / 2 {

@@ -9,7 +9,7 @@ pub mod worker_slots;
 use pdbg_core::Nanos;
 use pdbg_core::record::{NodeId, ObjectInstance};
 
-use self::path::ActorPath;
+use self::path::{ActorPath, PathSample};
 use self::phases::{ForkJoinPhase, PhaseMember, PhaseTotals};
 use self::worker_slots::{WorkerSlot, WorkerSlots};
 use super::causality::CausalState;
@@ -30,6 +30,8 @@ pub struct Actor {
     pub owner_accounts: OwnerAccounts,
     /// The lock that the next wait had to take again before it could end, as a condvar's does.
     pub relock: Option<ObjectInstance>,
+    /// The node whose site has the stack of its next signal.
+    pub waker: Option<NodeId>,
     pub path: ActorPath,
     pub causal: CausalState,
     /// Its time outside waits: in all, and since it began its current fork-join phase.
@@ -83,11 +85,10 @@ impl Actor {
         self.path.push(segment);
     }
 
-    /// Adds a sample, at the address that the annotation `note` names.
-    pub fn sampled(&mut self, at: Nanos, note: ChargedTo, weight: f64) {
-        push_bounded(&mut self.path.samples, MAX_ACTOR_SAMPLES, (at, note, weight));
-        self.load += weight;
-        self.note_work(note, TimeByState::annotated(weight));
+    pub fn sampled(&mut self, sample: PathSample) {
+        self.path.push_sample(sample);
+        self.load += if sample.is_running { sample.weight } else { 0.0 };
+        self.note_work(sample.note, TimeByState::annotated(sample.weight));
     }
 
     /// Whether, up to `now`, it has only slept or been idle and has delayed nobody, as a ticker or
@@ -104,9 +105,7 @@ impl Actor {
             .flatten()
         {
             work.add(target, split);
-            if work.len() > 2 * MAX_ACTOR_CHARGES {
-                work.prune(MAX_ACTOR_CHARGES);
-            }
+            work.keep_within(MAX_ACTOR_CHARGES);
         }
     }
 
@@ -172,6 +171,7 @@ impl Actors {
             ledger: TimeLedger::new(at),
             owner_accounts: OwnerAccounts::default(),
             relock: None,
+            waker: None,
             path: ActorPath { started: at, parent, ..ActorPath::default() },
             causal,
             work: Charges::default(),
@@ -277,9 +277,8 @@ impl Actors {
         for _ in 0..MAX_ANCESTORS {
             let Some(path) = self.path(id) else { break };
             path.history.add_to(&mut sum, &rest);
-            let samples = path.samples.iter().rev().take_while(|sample| sample.0 >= rest.start);
-            for &(_, note, weight) in samples.filter(|sample| sample.0 < rest.end) {
-                sum.add(note, TimeByState::annotated(weight));
+            for sample in path.samples_in(&rest) {
+                sum.add(sample.note, TimeByState::annotated(sample.weight));
             }
             let Some((parent, spawned)) = path.parent.filter(|_| rest.start < path.started) else {
                 break;

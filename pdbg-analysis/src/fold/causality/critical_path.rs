@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::model::charges::{ChargedTo, Charges};
+use crate::model::charges::Charges;
 use crate::thresholds::*;
 
 #[derive(Clone, Default)]
@@ -20,15 +20,11 @@ struct PathPiece {
 
 impl CriticalPath {
     pub fn extend(&mut self, terms: &Charges) {
-        let is_time =
-            |target: &ChargedTo| !matches!(target, ChargedTo::Through(..) | ChargedTo::Sampled(..));
         terms
             .iter()
-            .filter(|term| is_time(&term.0))
+            .filter(|term| !term.0.is_annotation())
             .for_each(|(target, split)| self.own.add(target, split));
-        if self.own.len() > 2 * MAX_CRITICAL_PATH_CHARGES {
-            self.own.prune(MAX_CRITICAL_PATH_CHARGES);
-        }
+        self.own.keep_within(MAX_CRITICAL_PATH_CHARGES);
     }
 
     pub(super) fn share(&mut self) -> Self {

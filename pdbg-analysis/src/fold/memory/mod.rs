@@ -19,7 +19,7 @@ pub mod usage;
 use std::sync::Arc;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{CodeSnippet, NodeId, ProcessInfo, Sample, SiteId, ThreadId};
+use pdbg_core::record::{CodeSnippet, NodeId, ProcessInfo, Sample, SiteId, StackId, ThreadId};
 
 use self::contention_cost::{ContendedLoops, ContentionCost};
 use self::decode::SampledCode;
@@ -49,6 +49,7 @@ struct WindowSample {
     /// The first thread of its row in the report.
     row: ThreadId,
     node: NodeId,
+    stack: StackId,
     location: CodeLocation,
     at: Nanos,
     /// The nanoseconds that it stands for.
@@ -80,8 +81,6 @@ pub struct MemoryStalls {
     code: Map<u64, Arc<CodeSnippet>>,
     /// `None` where the code could not be read or decoded.
     decoded_code: Map<u64, Option<Arc<SampledCode>>>,
-    /// The first address to be sampled in each sixteen bytes of code.
-    neighbourhoods: Map<u64, u64>,
     pub owners: DataOwners,
     window: Vec<WindowSample>,
     /// How many samples at the window's start have been classified.
@@ -104,15 +103,6 @@ impl MemoryStalls {
         self.code.insert(code.address / CodeSnippet::BLOCK, Arc::new(code));
     }
 
-    /// An address that stands for those around it, which are in the same function.
-    pub fn neighbourhood(&mut self, address: u64) -> u64 {
-        if self.code.contains_key(&(address / CodeSnippet::BLOCK)) {
-            *self.neighbourhoods.get_or_insert(address / FUNCTION_ALIGNMENT_BYTES, address)
-        } else {
-            address
-        }
-    }
-
     /// A copy with the code and the data's names, and none of the samples.
     pub fn definitions(&self) -> Self {
         Self { code: self.code.clone(), owners: self.owners.clone(), ..Self::default() }
@@ -127,7 +117,7 @@ impl MemoryStalls {
         self.decoded_code.get_or_insert_with(address, decode).clone()
     }
 
-    /// Takes in a sample that counts for `location`.
+    /// Takes in a sample that counts for `location`, and returns whether it was of a page fault.
     pub fn sample(
         &mut self,
         thread: ThreadId,
@@ -135,10 +125,11 @@ impl MemoryStalls {
         sample: &Sample<NodeId>,
         location: CodeLocation,
         process: &ProcessInfo,
-    ) {
+    ) -> bool {
         self.samples += 1;
         let Some(code) = self.decode_at(sample.address) else {
-            return self.undecoded += 1;
+            self.undecoded += 1;
+            return false;
         };
         let (node, weight) = (sample.node, sample.weight.as_f64());
         self.spinning += if code.spins() { weight } else { 0.0 };
@@ -183,11 +174,13 @@ impl MemoryStalls {
             _ => None,
         };
         let (data, sampled_at) = (data.unwrap_or(unnamed(decoded.code)), sample.address);
-        let row = thread;
+        let (row, stack) = (thread, sample.stack);
+        let is_fault = matches!(decoded.cause, StallCause::PageFault);
         self.window.push(WindowSample {
             thread,
             row,
             node,
+            stack,
             location,
             at,
             weight,
@@ -208,6 +201,7 @@ impl MemoryStalls {
             self.window.drain(..self.classified - context);
             self.classified = context;
         }
+        is_fault
     }
 
     /// A thread has ended, and has been added to the row that begins with the thread `row`.

@@ -3,7 +3,7 @@
 
 use std::ops::AddAssign;
 
-use pdbg_core::record::{NodeId, ThreadId};
+use pdbg_core::record::{NodeId, StackId, ThreadId};
 
 use super::contention_cost::ContentionCost;
 use super::decoded_sample::{AccessPattern, KnownAccess, StallCause};
@@ -114,6 +114,8 @@ pub struct StallTables {
     pub nodes: Map<ThreadId, Map<NodeId, StallTotals>>,
     /// With the pattern in which the instruction last missed.
     pub sites: Map<InstructionSite, (StallTotals, Option<AccessPattern>)>,
+    /// With the instruction that the latest sample in each stalled on.
+    pub stacks: Map<StackId, (StallTotals, Option<InstructionSite>)>,
     /// A copy from one piece of data to another is charged to the pair.
     pub data: Map<(DataOwner, Option<DataOwner>), DataUsage>,
     pub lines: Map<u64, ContendedLine>,
@@ -149,6 +151,10 @@ impl StallTables {
         if let (StallCause::Access(access), true) = (entry.decoded.cause, totals.stalled > 0.0) {
             *pattern = Some(access.pattern);
         }
+        let (sum, latest) =
+            self.stacks.get_evicting(MAX_STALL_SITES, entry.stack, |(totals, _)| totals.all);
+        *sum += totals;
+        *latest = Some(site);
         self.add_data(entry, site, totals);
     }
 

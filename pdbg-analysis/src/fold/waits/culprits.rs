@@ -5,6 +5,7 @@ use pdbg_core::record::{ObjectInstance, WaitOutcome};
 
 use super::explanation::WaitExplanation;
 use super::{EndedWait, SignalRecord, WaitAnalysis};
+use crate::catalog::ObjectInfo;
 use crate::collections::span::{length, overlap};
 use crate::fold::actors::Actors;
 use crate::fold::actors::sync_points::SyncPartner;
@@ -14,7 +15,12 @@ use crate::thresholds::*;
 
 impl WaitAnalysis {
     /// The signal that ended a wait: the first during it that no other waiter has used up.
-    pub(super) fn find_signal(&mut self, wait: &EndedWait, role: WaitRole) -> Option<usize> {
+    pub(super) fn find_signal(
+        &mut self,
+        wait: &EndedWait,
+        role: WaitRole,
+        object: &ObjectInfo,
+    ) -> Option<usize> {
         let signals = self.signals.get_mut(wait.instance)?;
         let first = signals.partition_point(|signal| signal.at < wait.span.start);
         let end = signals.partition_point(|signal| signal.at <= wait.span.end);
@@ -28,8 +34,11 @@ impl WaitAnalysis {
         let of_others = |from| (from..end).filter(|&index| signals[index].actor != wait.actor);
         let unused =
             of_others(first).find(|&index| signals[index].all || signals[index].round.is_empty());
-        // A scope is waited for until the last of its threads is done.
-        unused.filter(|_| role != WaitRole::Join).or_else(|| of_others(earliest).next_back())
+        // A scope is waited for until the last of its threads is done, and some locks until their
+        // last release.
+        unused
+            .filter(|_| role != WaitRole::Join && !object.lasts_until_acquired)
+            .or_else(|| of_others(earliest).next_back())
     }
 
     pub(super) fn by_signal(
@@ -72,7 +81,18 @@ impl WaitAnalysis {
             difference.add_scaled(&own, -1.0);
             explanation.own_work =
                 length(&(met..since)) - own.get(ChargedTo::WakeUp) - own.passed_on();
+            if role == WaitRole::Work {
+                let sides = [(wait.actor, met..since), (signal.actor, met..signalled)];
+                explanation.samples = sides.map(|(actor, span)| {
+                    actors.path(actor).map(|path| path.own_samples(&span)).unwrap_or_default()
+                });
+            }
             explanation.own_path = Some((met, own));
+            if let Some(node) = signal.waker {
+                let waker = ChargedTo::Waker { node, is_release: role == WaitRole::Lock };
+                difference
+                    .add(waker, TimeByState::annotated(length(&(wait.span.start..signalled))));
+            }
             explanation.add(signalled, difference);
             explanation.blame(signal.actor, &(since..signalled));
             // A ticker that is told to stop and then joined was not what the run waited for.

@@ -23,6 +23,8 @@ pub(super) struct WaitExplanation {
     pub(super) own_work: f64,
     /// How much of that was in probes that the culprit had run too.
     pub(super) like_work: f64,
+    /// The samples of what the waiter and the culprit ran themselves in that time.
+    pub(super) samples: [Charges; 2],
     /// The waiter's path that was subtracted from the culprit's, and when both began.
     pub(super) own_path: Option<(Nanos, Charges)>,
     /// The signal or release that the waiter needed last: its time, and its sender's state then.
@@ -39,6 +41,7 @@ impl WaitExplanation {
             longest: None,
             own_work: 0.0,
             like_work: 0.0,
+            samples: Default::default(),
             own_path: None,
             release: None,
         }

@@ -42,6 +42,8 @@ pub struct WaitParticipants {
     pub without_own_work: f64,
     /// The part in which it had done the same kind of work as the culprit.
     pub among_peers: f64,
+    /// The samples of what the waiters and the culprits ran themselves, since they last synchronised.
+    pub samples: [Charges; 2],
     /// The running time of all threads during the waits.
     pub load: f64,
     pub waiters: Map<ActorId, f64>,
@@ -123,6 +125,9 @@ impl WaitParticipants {
             self.without_own_work += waited;
         } else if is_most(explanation.like_work, explanation.own_work) {
             self.among_peers += waited;
+        }
+        for (sum, more) in self.samples.iter_mut().zip(&explanation.samples) {
+            sum.accumulate(more, MAX_ACTOR_CHARGES);
         }
         add(&mut self.waiters, wait.actor, waited);
         explanation.culprits.iter().for_each(|&(actor, time)| add(&mut self.culprits, actor, time));

@@ -73,6 +73,8 @@ struct SignalRecord {
     actor: ActorId,
     at: Nanos,
     all: bool,
+    /// The node whose site has its stack.
+    waker: Option<NodeId>,
     causal: CausalState,
     /// The signaller's running and blocked time up to the signal.
     busy: f64,
@@ -115,8 +117,11 @@ impl WaitAnalysis {
         let (causal, busy, round) = (actor.causal.share(), actor.busy, SignalRound::default());
         let dormant_for = actor.is_dormant(at).then(|| at - actor.path.started);
         (actor.has_signalled, actor.last_met) = (true, at);
-        self.signals
-            .push(instance, SignalRecord { actor: id, at, all, causal, busy, dormant_for, round });
+        let waker = actor.waker.take();
+        self.signals.push(
+            instance,
+            SignalRecord { actor: id, at, all, waker, causal, busy, dormant_for, round },
+        );
     }
 
     pub fn release(
@@ -181,7 +186,7 @@ impl WaitAnalysis {
             ),
             WaitOutcome::TimedOut => explanation.add_sleep(span.end, waiter),
             WaitOutcome::Woken | WaitOutcome::Unsignalled => {
-                signal = self.find_signal(wait, role);
+                signal = self.find_signal(wait, role, catalog.object(object));
                 match signal
                     .and_then(|index| Some(self.signals.get_mut(wait.instance)?[index].clone()))
                 {
@@ -303,7 +308,7 @@ fn is_for_own_work(
     actors: &mut Actors,
 ) -> bool {
     let Some(culprit) = actors.path(signal.actor) else { return false };
-    if object.is_channel || culprit.parent.is_none_or(|(parent, _)| parent != wait.actor) {
+    if object.is_channel() || culprit.parent.is_none_or(|(parent, _)| parent != wait.actor) {
         return false;
     }
     // The end of a scope whose frame was inlined away, or has no symbol.

@@ -5,6 +5,7 @@ use pdbg_report::{Cause, FindingKind, Link, no_probe};
 
 use crate::catalog::ObjectInfo;
 use crate::judge::loss::{Gain, Loss, SourcePosition, measured_if};
+use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{Profile, WaitGroup};
 use crate::thresholds::*;
 
@@ -15,6 +16,8 @@ pub struct Blame<'a> {
     pub object: Option<&'a ObjectInfo>,
     /// The largest cause that is code.
     pub top: Cause,
+    /// What the stacks that were sampled in it point to.
+    pub code: Option<CulpritCode>,
     /// The other objects that passed the delay on.
     pub chain: Vec<Link>,
     /// Most of the waiting has no known cause.
@@ -39,7 +42,8 @@ impl<'a> Blame<'a> {
         let top = causes.iter().find(|cause| profile.names.probes.is_code(&cause.probe))?.clone();
         let mut chain = profile.names.chain(group);
         chain.retain(|link| object.is_none_or(|object| object.name != link.object));
-        Some(Self { wait: group.wait, object, top, chain, is_unclear })
+        let code = profile.names.culprit(&top, &group.explanation);
+        Some(Self { wait: group.wait, object, top, code, chain, is_unclear })
     }
 
     /// Whether the code was slow for want of a core, which no edit to it would cure.
@@ -76,8 +80,7 @@ impl<'a> Blame<'a> {
         Loss {
             kind,
             probe: self.top.probe.clone(),
-            line: SourcePosition::of_probe(profile, &self.top.probe)
-                .or(self.function_line())
+            line: SourcePosition::of_code_in(profile, self.code.clone(), &self.top.probe)
                 .or(of_object),
             subject: self.object.map_or("threads", |object| &object.name).to_owned(),
             gain: Gain { is_predicted, ..gain },

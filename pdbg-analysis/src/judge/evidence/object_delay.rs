@@ -5,6 +5,7 @@ use pdbg_core::record::ThreadId;
 use super::blame::Blame;
 use super::is_parallel_somewhere;
 use crate::catalog::ObjectInfo;
+use crate::catalog::hidden_waits::BARRIER_LOCK;
 use crate::catalog::runtime_states::RuntimeState;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
@@ -67,12 +68,14 @@ impl<'a> ObjectDelay<'a> {
     fn kind(&self) -> Option<DelayKind> {
         let WaitParticipants { waited, without_own_work, among_peers, .. } =
             self.waits.participants;
-        let is_pool = !self.object.is_channel;
+        let is_pool = !self.object.is_channel();
         let state = self.profile.catalog().runtime_state_of(self.waits.object);
         if state == Some(RuntimeState::TokioIdle) && !self.is_fed_from_outside() {
             return None;
         }
         Some(match self.waits.role {
+            // Its threads queue for that only as they wake, and nothing of the user's runs under it.
+            WaitRole::Lock if self.object.primitive == BARRIER_LOCK => return None,
             WaitRole::Lock => DelayKind::Lock,
             WaitRole::Barrier if self.is_short_of_cores() => DelayKind::OversubscribedBarrier,
             WaitRole::Barrier
@@ -82,10 +85,12 @@ impl<'a> ObjectDelay<'a> {
                 DelayKind::SerialBarrier
             }
             WaitRole::Barrier => DelayKind::UnevenBarrier,
-            WaitRole::Work if is_pool && self.takes_turns() => DelayKind::SerialPool,
+            WaitRole::Work if is_pool && (self.takes_turns() || self.is_between_constructs()) => {
+                DelayKind::SerialPool
+            }
             WaitRole::Work
                 if is_pool
-                    && among_peers > SUBSTANTIAL_SHARE * waited
+                    && (among_peers > SUBSTANTIAL_SHARE * waited || self.have_like_stacks())
                     && self.are_peers()
                     && !self.is_short_of_cores() =>
             {
@@ -260,6 +265,28 @@ impl<'a> ObjectDelay<'a> {
         own.in_common(&theirs)
             >= SUBSTANTIAL_SHARE * (own.sum().total() - own.get(ChargedTo::UNPROBED))
             || is_most(own.in_common(&blamed), blamed.caused())
+    }
+
+    /// Whether the waiters worked, and mostly in code outside probes that their culprits ran too.
+    fn have_like_stacks(&self) -> bool {
+        let WaitParticipants { samples: [own, theirs], waited, without_own_work, .. } =
+            &self.waits.participants;
+        let (all, shared) = self.profile.names.stacks.in_common([own, theirs]);
+        all >= self.profile.names.least_evidence()
+            && is_most(shared, all)
+            && !is_most(*without_own_work, *waited)
+    }
+
+    /// Whether rayon's workers are idle while one of them runs code that is in no parallel construct.
+    fn is_between_constructs(&self) -> bool {
+        let state = self.profile.catalog().runtime_state_of(self.waits.object);
+        state == Some(RuntimeState::RayonIdle) && is_parallel_somewhere(self.profile) && {
+            let (all, inside) =
+                self.profile.names.stacks.in_rayon_constructs(&self.waits.group.explanation);
+            all >= self.profile.names.least_evidence()
+                && !is_most(inside, all)
+                && self.busy_cores() < MAX_SERIAL_CORES
+        }
     }
 
     /// Whether the culprits wait there as much themselves, as threads do that pass a turn round.

@@ -58,7 +58,7 @@ fn candidate<'a>(
             SourcePosition::of_object(object).or(of_probe)
         }
         Some(object) => of_probe.or(SourcePosition::of_object(object)),
-        None => of_probe,
+        None => SourcePosition::of_code_in(profile, profile.names.sleeper(location), probe),
     };
     let loss = Loss {
         kind: FindingKind::InappropriateSync,
@@ -99,7 +99,7 @@ fn describe(
     let edit = match object {
         None => "await tokio's own sleep or I/O there, or move the call into `spawn_blocking`",
         Some(id) if is_lock(id) => "use a lock of `tokio::sync`, and await it",
-        Some(id) if profile.catalog().object(id).is_channel => {
+        Some(id) if profile.catalog().object(id).is_channel() => {
             "use a channel of `tokio::sync`, and await it"
         }
         Some(_) => "move that wait into `spawn_blocking`, and await that",

@@ -6,7 +6,9 @@
 use pdbg_report::Time;
 
 use super::*;
+use crate::judge::wording::sampled_function;
 use crate::profile::CpuDemand;
+use crate::profile::stacks::culprit::CulpritCode;
 
 const REMEDY: Remedy = Remedy::new(
     "start as many threads as std::thread::available_parallelism(), and share the work among those",
@@ -81,6 +83,22 @@ fn busiest_probe<'a>(profile: &'a Profile<'_>) -> &'a str {
     probe.map_or(no_probe::UNPROBED, |probe| &probe.name)
 }
 
+/// What the stacks of all running threads point to, where that time is outside probes.
+fn busiest_code(profile: &Profile<'_>) -> Option<CulpritCode> {
+    let stacks = &profile.names.stacks;
+    let mut running = stacks.costliest(MAX_COMPARED_STACKS);
+    running.retain(|(id, _)| {
+        !stacks.sampled(*id).is_asleep && busiest_probe(profile) == no_probe::UNPROBED
+    });
+    stacks.culprit(running, profile.names.least_evidence())
+}
+
+fn describe_busiest(words @ Phrases(profile): &Phrases<'_>) -> String {
+    busiest_code(profile)
+        .as_ref()
+        .map_or_else(|| words.code(busiest_probe(profile)), sampled_function)
+}
+
 /// The line to change is where most threads were started, if that is known.
 fn loss(profile: &Profile<'_>, gain: Gain, confidence: Confidence) -> Loss {
     let joins = profile
@@ -95,7 +113,14 @@ fn loss(profile: &Profile<'_>, gain: Gain, confidence: Confidence) -> Loss {
     Loss {
         kind: FindingKind::Oversubscription,
         probe: probe.to_owned(),
-        line: started.unwrap_or_else(|| SourcePosition::of_probe(profile, probe)),
+        line: SourcePosition {
+            stack: Vec::new(),
+            ..started.unwrap_or_default().or(SourcePosition::of_code_in(
+                profile,
+                busiest_code(profile),
+                probe,
+            ))
+        },
         subject: "threads".to_owned(),
         gain,
         confidence,
@@ -123,7 +148,7 @@ fn describe_queueing(
         demand.runnable(),
         cores(words),
         duration(demand.queued),
-        words.code(busiest_probe(words.0)),
+        describe_busiest(words),
     );
     Description { message, remedy: REMEDY }
 }
@@ -134,7 +159,7 @@ fn describe_barrier(words: &Phrases<'_>, delay: &ObjectDelay<'_>) -> Description
         words.waiting(delay),
         delay.threads(),
         cores(words),
-        words.code(busiest_probe(words.0)),
+        describe_busiest(words),
     );
     Description { message, remedy: REMEDY }
 }

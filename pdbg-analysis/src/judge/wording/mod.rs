@@ -12,9 +12,11 @@ use super::evidence::contended_data::ContendedData;
 use super::evidence::object_delay::ObjectDelay;
 use super::loss::SourcePosition;
 use crate::catalog::ObjectInfo;
+use crate::catalog::function_names::last_segment;
 use crate::collections::CollectVec;
 use crate::model::ids::ActorId;
 use crate::profile::names::data::DataName;
+use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{Profile, ThreadAccess};
 
 /// The words of a finding.
@@ -39,6 +41,17 @@ fn object_of_kind(kind: ObjectKind, name: &str) -> String {
         ObjectKind::Hidden => format!("the {name}"),
         _ => format!("the {} `{name}`", kind.name()),
     }
+}
+
+/// `app::hash (src/main.rs:7), called from sign, from handle`
+pub fn sampled_function(code: &CulpritCode) -> String {
+    let line = code.line();
+    let mut text = format!("{}{}", line.name, SourcePosition::new(&line.file, line.line));
+    let callers = code.callers.iter().map(|caller| last_segment(caller)).filter(|&it| it != "main");
+    for (index, caller) in callers.enumerate() {
+        text = format!("{text}, {}from {caller}", if index == 0 { "called " } else { "" });
+    }
+    text
 }
 
 impl Phrases<'_> {
@@ -109,8 +122,7 @@ impl Phrases<'_> {
             Some(function) if blame.has_probe() => {
                 format!("{probe}, most of it in {}{}", function.name, blame.function_line())
             }
-            Some(function) => format!("{}{}", function.name, blame.function_line()),
-            None => probe,
+            _ => blame.code.as_ref().filter(|_| !blame.has_probe()).map_or(probe, sampled_function),
         };
         code + if blame.was_asleep() { ", mostly blocked" } else { "" }
     }

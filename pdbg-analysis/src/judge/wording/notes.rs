@@ -101,7 +101,15 @@ fn on_the_recorder(
             None => "Waits outside pdbg's wrappers count as blocked and have no cause",
         };
         for (effect, why) in [
-            ("Memory stalls count as compute", report.memory.unavailable.as_deref()),
+            (
+                if run.samples.is_some() {
+                    "There are no call stacks, and memory stalls count as compute"
+                } else {
+                    "Memory stalls count as compute"
+                },
+                report.memory.unavailable.as_deref(),
+            ),
+            ("The stacks of threads that slept", run.off_cpu_samples.map(why_unavailable)),
             ("Blocked and preempted time count as compute", run.usage.map(why_unavailable)),
             (
                 "A thread counts from its first probe or lock",
@@ -116,6 +124,13 @@ fn on_the_recorder(
         {
             let share = figures::share(stalls.undecoded, stalls.samples);
             note(format!("{share} of the samples fell in code that could not be decoded."));
+        }
+        let (all, whole) = profile.names.stacks.counts();
+        if (all - whole) as f64 > (MIN_NOTED_SHARE * all as f64).max(MIN_EVIDENCE_TICKS as f64) {
+            let share = figures::share(all - whole, all);
+            note(format!(
+                "The outer callers of {share} of the stacks, as in coroutines or code without unwinding tables."
+            ));
         }
     }
     // A line of a pool's own would say no more than its name does.

@@ -1,11 +1,9 @@
 //! Turns terms into the report's causes: named, in whole nanoseconds, and adding up exactly.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::Frame;
-use pdbg_report::{Cause, Function, Link, Term, no_probe};
+use pdbg_report::{Cause, Link, Term, no_probe};
 
 use super::Names;
-use crate::catalog::frames::{function_name, is_library_internal};
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::Order;
@@ -17,7 +15,9 @@ impl Names<'_> {
     pub fn causes(&self, group: &WaitGroup) -> Vec<Cause> {
         let mut causes = self.shares(&group.charges, group.wait);
         if let Some(top) = causes.iter_mut().find(|cause| self.probes.is_code(&cause.probe)) {
-            top.function = self.function(top, &group.explanation);
+            let code = self.culprit(top, &group.explanation);
+            top.function =
+                code.filter(|code| self.says_more(code, &top.probe)).map(|code| code.line());
         }
         causes
     }
@@ -112,56 +112,5 @@ impl Names<'_> {
         // A queue at one lock is a chain of waits at that lock, and one link is enough.
         chain.dedup_by(|next, kept| next.object == kept.object);
         chain
-    }
-
-    /// The function that the sampled addresses of `cause` are in, if that says more than the
-    /// probe's name.
-    fn function(&self, cause: &Cause, notes: &Charges) -> Option<Function> {
-        let sampled = notes.iter().filter_map(|(target, split)| match target {
-            ChargedTo::Sampled(probe, address) => Some((probe, address, split.annotated)),
-            _ => None,
-        });
-        let mut sampled =
-            sampled.filter(|&(probe, ..)| self.probe(probe) == cause.probe).collect_vec();
-        // Reading symbols is slow, so it is skipped where there would be nothing to say.
-        let ran = cause.ns - cause.blocked_ns;
-        if sampled.iter().map(|sample| sample.2).sum::<f64>()
-            < self.catalog.machine().tick.times(MIN_EVIDENCE_TICKS).as_f64()
-            || ran < cause.blocked_ns
-        {
-            return None;
-        }
-        sampled.order_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
-        sampled.truncate(MAX_LISTED_ROWS);
-        let mut functions = Map::<String, (f64, f64, Frame)>::default();
-        for (_, address, time) in sampled {
-            let frames = self.frames(address);
-            let Some(frame) =
-                frames.iter().find(|frame| !is_library_internal(frame)).or(frames.last())
-            else {
-                continue;
-            };
-            let (sum, most, top) =
-                functions.get_or_default(function_name(&frame.function).to_owned());
-            *sum += time;
-            if time > *most {
-                (*most, *top) = (time, frame.clone());
-            }
-        }
-        let all: f64 = functions.values().map(|function| function.0.max(0.0)).sum();
-        let (name, (.., frame)) =
-            functions.into_vec().into_iter().find(|(_, function)| is_most(function.0, all))?;
-        let last_segment = |name: &str| {
-            name.rsplit("::")
-                .next()
-                .and_then(|last| last.split(['/', '<']).next())
-                .map(str::to_owned)
-        };
-        // If the function has a probe of its own, this probe's code was only inlined into it.
-        let says_more = !name.is_empty()
-            && self.probes.named(&name).is_none()
-            && !name.starts_with('{')
-            && last_segment(&name) != last_segment(&cause.probe);
-        says_more.then_some(Function { name, file: frame.file, line: frame.line })
     }
 }

@@ -3,6 +3,7 @@
 //! Line tables are slow to read, so an address is looked up only when its name is asked for.
 
 pub mod causes;
+pub mod culprits;
 pub mod data;
 pub mod probes;
 
@@ -12,6 +13,7 @@ use pdbg_core::record::{Frame, NodeId, ThreadId};
 use pdbg_report::{Access, Location, paths};
 
 use self::probes::ProbeNames;
+use super::stacks::StackProfile;
 use crate::catalog::Catalog;
 use crate::catalog::frames::{innermost_user_frame, short_name, user_frames};
 use crate::collections::map::Map;
@@ -24,6 +26,7 @@ use crate::thresholds::*;
 pub struct Names<'a> {
     pub catalog: Catalog,
     pub probes: ProbeNames,
+    pub stacks: StackProfile<'a>,
     /// By the first thread of each row.
     threads: Map<ThreadId, String>,
     symbols: &'a dyn Fn(u64) -> Vec<Frame>,
@@ -35,13 +38,14 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(
         catalog: Catalog,
+        stacks: StackProfile<'a>,
         threads: &[ThreadRow],
         symbols: &'a dyn Fn(u64) -> Vec<Frame>,
         locates_stalls: bool,
     ) -> Self {
         let (probes, user_frames) = (ProbeNames::new(&catalog), RefCell::default());
         let threads = threads.iter().map(|row| (row.first, row.name.clone())).collect();
-        Self { catalog, probes, threads, symbols, locates_stalls, user_frames }
+        Self { catalog, probes, stacks, threads, symbols, locates_stalls, user_frames }
     }
 
     /// The frames that go on from `address`, the innermost first.
@@ -72,7 +76,10 @@ impl<'a> Names<'a> {
         let frame = known.get_or_insert_with(site.code, || {
             let frames = self.stall_frames(site.code + 1);
             // Inside std the function says more than the line does.
-            let function = frames.last().map(|frame| short_name(&frame.function));
+            let name = |frame: &Frame| {
+                short_name(if frame.function.is_empty() { &frame.library } else { &frame.function })
+            };
+            let function = frames.last().map(name);
             let function = function.filter(|name| !name.starts_with('{')).unwrap_or_default();
             innermost_user_frame(&frames).unwrap_or(Frame { function, ..Frame::default() })
         });

@@ -17,6 +17,8 @@ pub struct ProbeId(usize);
 
 pub struct NamedProbe {
     pub name: String,
+    /// The function that it is on or in, whatever its label.
+    pub function: String,
     pub kind: ProbeKind,
     pub file: String,
     pub line: u32,
@@ -49,10 +51,13 @@ impl ProbeNames {
 
         let mut probes = Self::default();
         for (id, site, kind, function) in sites {
-            let function =
-                labels.get(&function).map(|label| relabel(&function, label)).unwrap_or(function);
-            let name =
-                site.label.iter().fold(function, |function, label| format!("{function}/{label}"));
+            let labelled = labels.get(&function).map(|label| relabel(&function, label));
+            let name = site
+                .label
+                .iter()
+                .fold(labelled.unwrap_or_else(|| function.clone()), |function, label| {
+                    format!("{function}/{label}")
+                });
             let kind = match kind {
                 record::ProbeKind::Function => ProbeKind::Function,
                 record::ProbeKind::Loop => ProbeKind::Loop,
@@ -61,6 +66,7 @@ impl ProbeNames {
             let probe = *probes.by_name.get_or_insert_with(name.clone(), || {
                 probes.probes.push(NamedProbe {
                     name,
+                    function,
                     kind,
                     file: site.file.clone(),
                     line: site.line,
@@ -103,8 +109,8 @@ impl ProbeNames {
             }
             ChargedTo::UNPROBED => no_probe::UNPROBED,
             ChargedTo::WakeUp => no_probe::WAKE_UP,
-            ChargedTo::Other | ChargedTo::Through(..) | ChargedTo::Sampled(..) => no_probe::OTHER,
             ChargedTo::Unexplained | ChargedTo::Untraced(_) => no_probe::UNEXPLAINED,
+            _ => no_probe::OTHER,
         }
     }
 }

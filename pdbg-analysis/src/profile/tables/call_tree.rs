@@ -52,15 +52,7 @@ impl CallTree {
             *wait += account.wait;
             return;
         }
-        let whole = |nanos| Nanos::from_f64(nanos).0;
-        let memory_ns = self.zero.memory_ns.map(|_| whole(account.memory));
-        entry.own += Time {
-            compute_ns: whole(account.running).saturating_sub(memory_ns.unwrap_or(0)),
-            memory_ns,
-            sync_ns: whole(account.sync),
-            blocked_ns: whole(account.blocked),
-            preempted_ns: whole(account.preempted),
-        };
+        entry.own += account.to_time(self.zero.memory_ns.is_some());
         entry.calls += calls;
         entry.iterations = entry.iterations.saturating_add(account.totals.iterations);
         entry.samples += account.samples;

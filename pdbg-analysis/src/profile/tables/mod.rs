@@ -5,13 +5,15 @@ pub mod conflicts;
 pub mod memory;
 pub mod placement;
 pub mod probes;
+pub mod stack_frames;
+pub mod stacks;
 pub mod timeline;
 pub mod waits;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::RunFacts;
 use pdbg_report::{
-    Cause, Efficiency, FORMAT, Memory, Overhead, Report, Term, Thread, Timeline, no_probe,
+    Cause, Efficiency, FORMAT, Memory, Overhead, Report, Stacks, Term, Thread, Timeline, no_probe,
 };
 
 use self::call_tree::CallTree;
@@ -87,6 +89,9 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         threads,
         probes: probe_rows,
         call_tree,
+        functions: Vec::new(),
+        kernel: Vec::new(),
+        stacks: Stacks::default(),
         objects: object_rows(profile, &fold.durations),
         waits,
         lines: source_line_rows(profile),

@@ -48,6 +48,7 @@ pub fn wait_rows(Profile { names, waits, .. }: &Profile<'_>) -> Vec<WaitClass> {
                 causes: names.causes(&group),
                 explanation: names.explanation(&group),
                 chain: names.chain(&group),
+                waker: names.waker(&group.explanation),
             });
         }
     }

@@ -16,8 +16,10 @@ pub(crate) unsafe fn call(number: c_long, [a, b, c, d, e, f]: Arguments) -> c_lo
             // SAFETY: the kernel's calling convention, and the caller's promise.
             unsafe {
                 std::arch::asm!(
+                    // The number stays in a register, from which a sample can read it.
+                    "mov eax, r12d",
                     "syscall",
-                    inlateout("rax") number => result,
+                    in("r12") number, out("rax") result,
                     in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
                     lateout("rcx") _, lateout("r11") _,
                     options(nostack),

@@ -41,11 +41,6 @@ pub(crate) fn is_in_preloaded_library(address: usize) -> bool {
     is_preloaded() && PRELOADED.get().is_some_and(|library| library.contains(&address))
 }
 
-/// An address in the file that has the user's code.
-pub(crate) fn users_code() -> *const c_void {
-    if is_preloaded() { auxiliary_value(libc::AT_ENTRY) as _ } else { users_code as _ }
-}
-
 /// Call this first, from the preloaded library. It returns false if that must stay idle: the program
 /// has overrides of its own, as one that links pdbg does, or has a sanitiser's.
 #[cfg(feature = "preload")]

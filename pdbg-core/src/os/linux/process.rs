@@ -76,8 +76,6 @@ pub(crate) fn has_filter() -> bool {
 pub(crate) struct MapsLine<'a> {
     pub(crate) bytes: Range<usize>,
     pub(crate) is_writable: bool,
-    /// Where the first byte lies in the file.
-    pub(crate) offset: u64,
     /// The file's device and inode.
     pub(crate) file_id: (&'a str, &'a str),
     pub(crate) path: &'a str,
@@ -97,10 +95,11 @@ pub(crate) fn parse_maps(mut maps: &str) -> Vec<MapsLine<'_>> {
         let mut line = take_field(&mut maps, '\n');
         let mut field = |separator| take_field(&mut line, separator);
         let hex = |text| leading_number(text, 16).unwrap_or(0);
+        let bytes = hex(field('-')) as usize..hex(field(' ')) as usize;
+        let (access, _offset) = (field(' '), field(' '));
         lines.push(MapsLine {
-            bytes: hex(field('-')) as usize..hex(field(' ')) as usize,
-            is_writable: field(' ').as_bytes().get(1) == Some(&b'w'),
-            offset: hex(field(' ')),
+            bytes,
+            is_writable: access.as_bytes().get(1) == Some(&b'w'),
             file_id: (field(' '), field(' ')),
             path: line.trim_ascii_start(),
         });

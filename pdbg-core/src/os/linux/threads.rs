@@ -1,14 +1,26 @@
 //! The process's threads as the kernel and libc know them: their ids, names and ends.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::io::ErrorKind::NotFound;
 use std::os::unix::fs::MetadataExt;
 
 use super::text::{leading_number, until_nul};
-use crate::os::{OWN_THREAD_NAME, ThreadName, permit};
+use crate::os::{OWN_THREAD_NAME, ThreadName, masks, permit};
 
 /// The most bytes of a thread's name that the kernel keeps.
 pub(crate) const NAME_LEN: usize = 15;
+
+/// What libc passes to `clone` for a thread.
+pub(crate) const CLONE_FLAGS: c_int = libc::CLONE_VM
+    | libc::CLONE_FS
+    | libc::CLONE_FILES
+    | libc::CLONE_SIGHAND
+    | libc::CLONE_THREAD
+    | libc::CLONE_SYSVSEM
+    | libc::CLONE_SETTLS
+    | libc::CLONE_PARENT_SETTID
+    | libc::CLONE_CHILD_CLEARTID
+    | if cfg!(target_env = "musl") { 0x40_0000 } else { 0 };
 
 /// A thread-specific value of libc's. Its destructor runs after those of the thread-locals, and
 /// also after `pthread_exit`. libc runs it again for as long as it sets a value.
@@ -73,6 +85,16 @@ pub(crate) fn for_each(visit: &dyn Fn(i32)) {
     }
     // SAFETY: the descriptor is our own.
     unsafe { libc::syscall(libc::SYS_close, tasks) };
+}
+
+/// Waits until the kernel no longer counts a thread that has ended. A join returns before that.
+pub(crate) fn wait_until_gone(thread: i32) {
+    // SAFETY: signal zero only asks whether the thread exists.
+    while unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), thread, 0) } == 0 {
+        std::thread::sleep(std::time::Duration::from_micros(10));
+    }
+    // The thread leaves the process's list just after, under a lock that this call takes.
+    masks::is_pending(libc::SIGKILL);
 }
 
 pub(crate) fn own_id() -> i32 {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use super::watchdog::{self, HOSTS_IN_OWN_WORK};
 use crate::memory::AtomicOptionRef;
 use crate::os::stack_switch::stack_pointer;
-use crate::os::{OwnThread, cpu, masks, process, signals, threads, uninterrupted, valgrind};
+use crate::os::{OwnThread, cpu, process, signals, threads, uninterrupted, valgrind};
 use crate::os_thread::signal_stack;
 use crate::os_thread::spare_stacks::{self, SpareStack};
 use crate::state::{collector, coverage};
@@ -68,14 +68,7 @@ pub(crate) fn reschedule(thread: &OwnThread) {
 /// Waits until the thread has ended, and the kernel no longer counts it.
 pub(crate) fn join_collector(thread: OwnThread) {
     thread.join();
-    // A join returns before the kernel has taken the thread off the process's list.
-    let (process, thread) = (std::process::id(), ID.load(SeqCst));
-    // SAFETY: signal zero only asks whether the thread exists.
-    while unsafe { libc::syscall(libc::SYS_tgkill, process, thread, 0) } == 0 {
-        std::thread::sleep(std::time::Duration::from_micros(10));
-    }
-    // The thread leaves that list just after, under a lock that this call takes.
-    masks::is_pending(libc::SIGKILL);
+    threads::wait_until_gone(ID.load(SeqCst));
 }
 
 /// Whether the main thread and all the host's others have ended, which leaves only the caller.

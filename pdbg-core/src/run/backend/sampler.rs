@@ -1,4 +1,4 @@
-//! The handler of the sampler's signal, which copies the interrupted registers into a ring.
+//! The handler of the sampler's signal, which copies the interrupted registers and stack.
 
 use std::ffi::{c_int, c_void};
 
@@ -6,11 +6,11 @@ use super::hold;
 use crate::os::context::SignalContext;
 use crate::os::signals::SAMPLE_SIGNAL;
 use crate::os::{dispositions, loader, process, threads, valgrind};
-use crate::os_thread::sample_mask;
 use crate::os_thread::timer::{self, PERIOD};
-use crate::record::{Sample, Unavailable};
+use crate::os_thread::{StackCopy, sample_mask};
+use crate::record::{Sample, StackId, Unavailable};
 use crate::state::coverage;
-use crate::thread::{self, ThreadBlock};
+use crate::thread::{self, RawSample, ThreadBlock};
 use crate::{clock, data};
 
 pub(crate) fn start() {
@@ -75,6 +75,7 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
     if info.si_code == libc::SI_TIMER
         && let Some(block) = own_block().filter(|block| block.waiting_since.get() == 0)
         && let Some(mut ring) = block.samples.producer()
+        && ring.room() > 0
     {
         // A timer's overrun count lies where a signal from a process has the sender's user id.
         // SAFETY: the field is plain data in either case.
@@ -86,10 +87,22 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         block.os.timer.note_fired(now);
         run_speed_test();
         let speed_test = clock::now() - now;
-        ring.push((
-            now,
-            Sample { node, weight, address, registers, allocated_in, restarted, speed_test },
-        ));
+        let (stack, kernel) = (StackId::UNKNOWN, None);
+        let is_in_recorder = !loader::has_lazy_thread_locals() && thread::is_in_recorder();
+        let sample = Sample {
+            node,
+            weight,
+            address,
+            registers,
+            allocated_in,
+            restarted,
+            speed_test,
+            stack,
+            kernel,
+            is_in_recorder,
+        };
+        let stack = StackCopy::take(context.stack_pointer() as u64, block.os.stack_bounds());
+        ring.push((now, RawSample { sample, stack }));
     }
 }
 

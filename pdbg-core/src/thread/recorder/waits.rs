@@ -138,16 +138,41 @@ impl Recorder {
 
     /// Notes a signal just before it is given, if it is worth tracing, and returns whether it was.
     pub(crate) fn signal(&mut self, signal: PendingSignal) -> bool {
-        let PendingSignal { now, instance, all, first_wait_at } = signal;
-        self.notified_at = Some(now);
-        let worth_it = now - first_wait_at >= BRIEF_SIGNAL || self.budget.affords_signal(now);
-        worth_it && self.trace_signal(now, instance, all)
+        self.is_worth_tracing(signal) && self.trace_signal(signal.now, signal.instance, signal.all)
     }
 
-    /// Like `signal`, where the wait may be for a lock whose acquisition was not seen. What ran
-    /// during a short wait is known only if its calls were traced, so this sometimes starts a
-    /// burst.
-    pub(crate) fn hidden_signal(&mut self, signal: PendingSignal) -> bool {
+    fn is_worth_tracing(
+        &mut self,
+        PendingSignal { now, first_wait_at, .. }: PendingSignal,
+    ) -> bool {
+        self.notified_at = Some(now);
+        now - first_wait_at >= BRIEF_SIGNAL || self.budget.affords_signal(now)
+    }
+
+    /// Like `signal`, where the wait may be for a lock whose acquisition was not seen. The site of
+    /// the `waker` has the caller's stack.
+    pub(crate) fn hidden_signal(
+        &mut self,
+        signal: PendingSignal,
+        waker: Option<&'static Site>,
+    ) -> bool {
+        let PendingSignal { now, instance, all, first_wait_at } = signal;
+        // Few brief waits have a sample of what ran meanwhile, and none of those is to be lost.
+        let has_sample = self.block.os.sampled_at() > first_wait_at;
+        let is_traced = self.can_explain(signal) && (self.is_worth_tracing(signal) || has_sample);
+        let root = &self.block.tree.root;
+        if let Some(site) = waker.filter(|_| is_traced)
+            && let Some(node) = self.step(root, site, NodeKey::call(site.id()))
+            && let Some(writer) = &mut self.writer
+        {
+            writer.write(Priority::Essential, now, Event::Waker(node.index));
+        }
+        is_traced && self.trace_signal(now, instance, all)
+    }
+
+    /// What ran during a short wait is known only if its calls were traced, so this sometimes starts
+    /// a burst.
+    fn can_explain(&mut self, signal: PendingSignal) -> bool {
         /// The longest wait that starts a burst. In a longer one, checkpoints place the counted
         /// calls well enough.
         const MAX_BURST_WAIT: Nanos = Nanos::millis(1);
@@ -158,11 +183,11 @@ impl Recorder {
             >= waited - waited.per(4);
         if (in_burst && self.burst.began <= first_wait_at) || one_call || !self.has_counted_calls()
         {
-            return self.signal(signal);
+            return true;
         }
         if waited >= MAX_BURST_WAIT {
             self.writer.iter_mut().for_each(super::EventWriter::read_more_often);
-            return self.signal(signal);
+            return true;
         }
         if !in_burst && self.bursts.try_take(now, HOLD_PROFILE_INTERVAL.times(40)) {
             self.checkpoint(now);

@@ -19,6 +19,11 @@ const TABLES = [
         ["critical-path"],
     ],
     ["Each probe's own time", "Running or blocked, over all threads.", ["own-time"]],
+    [
+        "Each function's time",
+        "Running or blocked, with the libraries that it calls. Those with probes are left out.",
+        ["function-time"],
+    ],
     ["Waiting", "At each object, and the code that caused it.", ["waiting", "waiting-for"]],
     ["Counts", "", ["calls", "iterations", "allocations", "operations"]],
 ];

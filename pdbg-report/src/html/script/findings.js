@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { action, placeLink } from "./links.js";
 import { dataIn, isRest, page, probesByName, report, tracksByThread, worstWait } from "./page.js";
 import { snippet } from "./source.js";
+import { evidenceStack } from "./stacks.js";
 
 /** @import { Finding, Wait } from "pdbg/report" */
 
@@ -55,6 +56,9 @@ function evidence(finding) {
             hasWaits &&
             report.timeline.tracks.length > 0 &&
             action("See the timeline", "timeline"),
+        finding.function !== null &&
+            report.stacks.nodes.length > 0 &&
+            action("In the flame graph", "flame", { q: finding.function }),
         action("In the profile", "profile", probesByName.has(probe) ? { at: probe } : {}),
     ];
 }
@@ -85,6 +89,7 @@ export function findingCard(finding, { title, gain }, index) {
         "div",
         "",
         h("p", "", prose(finding.message)),
+        evidenceStack(finding),
         h("p", "", h("strong", "", "Try: "), prose(finding.remedy)),
         page.report && h("p", "actions", evidence(finding)),
     );

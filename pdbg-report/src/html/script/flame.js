@@ -1,11 +1,12 @@
 // The flame graph: each call is as wide as its time, and coloured by how that was spent.
 
-import { fill, h, heading, hint } from "./dom.js";
+import { chooser, fill, h, heading, hint } from "./dom.js";
 import { count, counted, extent, share, time } from "./figures.js";
 import { objectLink, probeLink } from "./links.js";
-import { waitLabel } from "./page.js";
-import { changing, numberIn, remember, route } from "./route.js";
+import { report, waitLabel } from "./page.js";
+import { changing, go, numberIn, remember, route } from "./route.js";
 import { partsLegend, splitBar, total } from "./split.js";
+import { frameLink, stackBranches } from "./stacks.js";
 import { chosenTree, lineOf, shortName } from "./tree.js";
 
 /** @import { Branch } from "./tree.js" */
@@ -57,9 +58,10 @@ function frameBeside(frames, at, key) {
  * @param {Branch} root
  */
 function frameDetail(branch, root) {
-    const { use, split, calls } = branch;
-    const name = use ? ["Waiting at ", objectLink(use)] : probeLink(branch.name);
-    const often = branch.parent && `, ${counted(calls, use ? "operation" : "call")}`;
+    const { use, frame, split, calls } = branch;
+    const code = frame ? frameLink(frame) : probeLink(branch.name);
+    const name = use ? ["Waiting at ", objectLink(use)] : code;
+    const often = branch.parent && !frame && `, ${counted(calls, use ? "operation" : "call")}`;
     return [
         h("strong", "", name),
         ` ${time(total(split))}, ${share(total(split), total(root.split))} of all`,
@@ -67,8 +69,23 @@ function frameDetail(branch, root) {
     ];
 }
 
+/** The tree that the URL asks for, and the controls that choose another. Only probes' is by thread. */
+function chosenFrames() {
+    if (report.stacks.nodes.length === 0) return chosenTree();
+    const kinds = ["stacks", "all", "probes"];
+    const wanted = route.params.get("frames") ?? (route.params.has("thread") ? "probes" : "");
+    const at = Math.max(0, kinds.indexOf(wanted));
+    const labels = ["Stacks", "Stacks with std and runtimes", "Probes alone"];
+    const control = chooser("Frames", labels, at, (next) =>
+        go({ frames: kinds[next], node: undefined, thread: undefined }),
+    );
+    if (kinds[at] !== "probes") return { branches: stackBranches(kinds[at] === "all"), control };
+    const tree = chosenTree();
+    return { ...tree, control: [control, tree.control] };
+}
+
 export function flameView() {
-    const { branches, control } = chosenTree();
+    const { branches, control } = chosenFrames();
     const [root, zoomed] = [branches[0], branches[numberIn("node") ?? 0] ?? branches[0]];
     const [frames, whole] = [framesBelow(zoomed), total(zoomed.split)];
     const detail = h("p", "detail", frameDetail(zoomed, root));

@@ -6,6 +6,7 @@ import { breakable, objectLink, placeLink, probeLink, tag } from "./links.js";
 import { probesByName, report } from "./page.js";
 import { INSPECTOR_PARAMETERS, changing, go, linkTo, numberIn, remember, route } from "./route.js";
 import { PARTS, partsLegend, total } from "./split.js";
+import { functionsTable } from "./stacks.js";
 import {
     bodyRow,
     figureColumn,
@@ -237,27 +238,39 @@ export function probesTable(probes) {
     return table(columns, probes, { most: 40, sortKey: "order" });
 }
 
+/** Each tab's parameter in the URL, its label and its meaning. */
+const PROFILE_TABS = [
+    [
+        "tree",
+        "Call tree",
+        "From the program down to each function, loop and lock, opened on the largest loss: time that was not spent computing, idle waits and joins aside.",
+    ],
+    [
+        "flat",
+        "Self time",
+        "Each probe's own time, without that of the probes inside it, over all callers and threads.",
+    ],
+    [
+        "sampled",
+        "Functions",
+        "Each function on the sampled stacks, on the CPU and off it. Its self time has the kernel's work for it.",
+    ],
+];
+
 export function profileView() {
-    const isFlat = route.params.has("flat");
-    /** @type {(label: string, flat: boolean) => HTMLElement} */
-    const tab = (label, flat) => {
-        const href = linkTo("profile", flat ? { flat: 1 } : {});
-        return h(
-            "a",
-            { class: "button", href, "data-key": label, "aria-current": flat === isFlat },
-            label,
-        );
+    const tabs = PROFILE_TABS.filter(([key]) => key !== "sampled" || report.functions.length > 0);
+    const isSampled = report.probes.length === 0 && tabs.length === PROFILE_TABS.length;
+    const [chosen, , meaning] =
+        tabs.find(([key]) => route.params.has(key)) ?? tabs[isSampled ? tabs.length - 1 : 0];
+    const tab = (/** @type {string[]} */ [key, label]) => {
+        const href = linkTo("profile", { [key]: 1 });
+        const traits = { class: "button", href, "data-key": label, "aria-current": key === chosen };
+        return h("a", traits, label);
     };
-    const meaning = isFlat
-        ? "Each probe's own time, without that of the probes inside it, over all callers and threads."
-        : "From the program down to each function, loop and lock, opened on the largest loss: time that was not spent computing, idle waits and joins aside.";
+    const rows = () =>
+        chosen === "flat" ? probesTable(report.probes) : functionsTable(report.functions);
     return [
-        h(
-            "div",
-            "toolbar top",
-            heading("Profile", meaning),
-            h("div", "segments", tab("Call tree", false), tab("Self time", true)),
-        ),
-        isFlat ? h("section", "card", probesTable(report.probes)) : treeCard(),
+        h("div", "toolbar top", heading("Profile", meaning), h("div", "segments", tabs.map(tab))),
+        chosen === "tree" ? treeCard() : h("section", "card", rows()),
     ];
 }

@@ -1,4 +1,4 @@
-// Finds probes, objects, threads, data and transactions by name or by file.
+// Finds probes, functions, objects, threads, data and transactions by name or by file.
 
 import { transactionsTable } from "./conflicts.js";
 import { card, heading } from "./dom.js";
@@ -7,6 +7,7 @@ import { dataTable } from "./memory.js";
 import { threadsTable } from "./overview.js";
 import { report } from "./page.js";
 import { probesTable } from "./profile.js";
+import { functionsTable } from "./stacks.js";
 import { route } from "./route.js";
 import { objectsTable } from "./waits.js";
 
@@ -28,6 +29,7 @@ export function searchView() {
     };
     const sections = [
         section("Probes", report.probes, probesTable),
+        section("Functions", report.functions, functionsTable),
         section("Objects", report.objects, objectsTable),
         section("Threads", report.threads, threadsTable),
         section("Data", report.data, dataTable),
@@ -36,7 +38,7 @@ export function searchView() {
     return [
         heading(
             counted(found, "result"),
-            "Among the names and files of probes, objects, threads, data and transactions.",
+            "Among the names and files of probes, functions, objects, threads, data and transactions.",
         ),
         sections,
     ];

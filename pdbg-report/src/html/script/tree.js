@@ -8,13 +8,14 @@ import { isRest, report } from "./page.js";
 import { go, numberIn } from "./route.js";
 import { total, waiting } from "./split.js";
 
-/** @import { Call, ObjectUse, Time } from "pdbg/report" */
+/** @import { Call, ObjectUse, StackFrame, Time } from "pdbg/report" */
 
 /**
  * @typedef {object} Branch
  * @property {number} id
  * @property {string} name
  * @property {?ObjectUse} use For an object.
+ * @property {StackFrame} [frame] For a node of the stacks.
  * @property {?Branch} parent
  * @property {Branch[]} children
  * @property {number} depth

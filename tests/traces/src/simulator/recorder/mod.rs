@@ -275,6 +275,9 @@ impl Recorder<'_> {
         if weight > 0 && self.state.wait.is_none() {
             let node = self.current();
             let sample = Sample {
+                stack: pdbg_core::record::StackId::THREAD_START,
+                kernel: None,
+                is_in_recorder: false,
                 node,
                 weight: Nanos(weight),
                 address: self.log.address(state.code, node),

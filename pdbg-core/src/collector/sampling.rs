@@ -1,0 +1,178 @@
+//! Gives samples their stacks, and samples the threads that are asleep in the kernel.
+//!
+//! The kernel tells where a sleeping thread is without waking it. A look counts only if the
+//! thread's CPU clock shows that it did not run meanwhile.
+
+use std::ffi::CString;
+
+use crate::call_tree::NodeIndex;
+use crate::os::system_calls::{self, Asleep};
+use crate::os::{own_memory, private_descriptors};
+use crate::os_thread::stack_copy::StackCopy;
+use crate::os_thread::timer;
+use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
+use crate::stacks::{Registers, Stacks};
+use crate::thread::{RawSample, Stamped, ThreadBlock};
+use crate::{Nanos, clock};
+
+/// The least time between two rounds of looks. The collector ticks sooner when a ring fills.
+const MIN_ROUND_INTERVAL: Nanos = Nanos::millis(5);
+/// The threads whose clocks are read in one round, and those of them that are looked at. With more
+/// threads each has its turn less often, and its samples stand for more.
+const MAX_TURNS: usize = 64;
+const MAX_LOOKS: usize = 12;
+/// A thread that was off the CPU for less than its time divided by this may only have made room for
+/// the collector.
+const LEAST_OFF_CPU_DIVISOR: u64 = 32;
+/// Even so it is looked at for this many turns after it was found asleep.
+const TURNS_AFTER_SLEEP: u8 = 32;
+/// Enough code to load the number and the arguments of a system call.
+const CALL_SET_UP_BYTES: u64 = 32;
+
+/// What is known of one thread as of its last turn.
+#[derive(Default)]
+pub(super) struct SleepWatch {
+    turn_at: Nanos,
+    cpu: Nanos,
+    asleep: Option<OffCpuSample<NodeIndex>>,
+    eager_turns: u8,
+    /// The sample of this round, for the thread's reader to take.
+    pub(super) found: Option<Stamped<OffCpuSample<NodeIndex>>>,
+}
+
+/// A thread that may be asleep.
+struct Look<'a> {
+    watch: &'a mut SleepWatch,
+    block: &'static ThreadBlock,
+    file: CString,
+    weight: Nanos,
+    seen: Option<(Asleep, NodeIndex, Option<StackCopy>)>,
+}
+
+#[derive(Default)]
+pub(super) struct StackSampler {
+    stacks: Stacks,
+    round_at: Nanos,
+    /// The turns that have been given in all.
+    turns: usize,
+    /// Why the last round of looks failed, if none has ever worked.
+    pub(super) why_no_looks: Option<Unavailable>,
+    has_looked: bool,
+}
+
+impl SleepWatch {
+    pub(super) fn new(started: Nanos) -> Self {
+        Self { turn_at: started, ..Self::default() }
+    }
+
+    /// Returns the time that a look would stand for, if one is worth taking.
+    fn take_turn(&mut self, block: &ThreadBlock, now: Nanos) -> Option<Nanos> {
+        let cpu = block.os.cpu_time()?;
+        let weight = now - std::mem::replace(&mut self.turn_at, now);
+        let ran = cpu - std::mem::replace(&mut self.cpu, cpu);
+        self.asleep.take_if(|_| ran > Nanos::ZERO);
+        if let Some(sample) = self.asleep {
+            self.found = Some((now, OffCpuSample { weight, ..sample }));
+            return None;
+        }
+        self.eager_turns = self.eager_turns.saturating_sub(1);
+        (self.eager_turns > 0 || weight - ran > weight.per(LEAST_OFF_CPU_DIVISOR)).then_some(weight)
+    }
+}
+
+impl Look<'_> {
+    /// Returns `None` if the thread's state cannot be read.
+    fn take(&mut self) -> Option<()> {
+        let Self { block, watch, .. } = self;
+        let (cpu, at) = (block.os.cpu_time()?, clock::now());
+        let Some(asleep) = system_calls::asleep_in(&self.file)? else { return Some(()) };
+        let node = if block.waiting_since.get() != 0 { &block.waiting_at } else { &block.cursor };
+        let node = node.get().index;
+        let copy = StackCopy::take(asleep.stack_pointer, block.os.stack_bounds());
+        if block.os.cpu_time() == Some(cpu) {
+            (watch.cpu, watch.turn_at, self.seen) = (cpu, at, Some((asleep, node, copy)));
+        } else if let Some(copy) = copy {
+            // SAFETY: this is the only copy.
+            unsafe { copy.release(&mut |_, _| ()) };
+        }
+        Some(())
+    }
+}
+
+impl StackSampler {
+    pub(super) fn begin_round(&mut self) {
+        self.stacks.begin_round();
+    }
+
+    /// A sample that has been taken out of its ring, with its stack.
+    pub(super) fn complete(
+        &mut self,
+        RawSample { sample, stack }: RawSample,
+        definitions: &mut Vec<Record>,
+    ) -> Sample<NodeIndex> {
+        // The instruction `syscall` leaves the address after it in `rcx`.
+        let may_follow_call = sample.registers[1] == sample.address;
+        let kernel = may_follow_call.then(|| {
+            let start = sample.address.saturating_sub(CALL_SET_UP_BYTES);
+            let code = own_memory::bytes(start, CALL_SET_UP_BYTES as usize);
+            system_calls::just_made(&code, &sample.registers)
+        });
+        let (kernel, registers) =
+            (kernel.flatten(), Registers::interrupted(sample.address, &sample.registers));
+        let registers = if kernel.is_some() { registers.in_last_instruction() } else { registers };
+        // SAFETY: the ring has given up its copy.
+        let stack = unsafe { self.stacks.identify(registers, stack, definitions) };
+        Sample { stack, kernel, ..sample }
+    }
+
+    /// Gives some of the live `threads` their turn.
+    pub(super) fn look_at_sleepers(
+        &mut self,
+        mut threads: Vec<(&'static ThreadBlock, &mut SleepWatch)>,
+        definitions: &mut Vec<Record>,
+    ) {
+        let now = clock::now();
+        if !timer::is_sampling() || now - self.round_at < MIN_ROUND_INTERVAL {
+            return;
+        }
+        self.round_at = now;
+        let (first, mut looks) = (self.turns % threads.len().max(1), Vec::new());
+        let (later, sooner) = threads.split_at_mut(first);
+        for (block, watch) in sooner.iter_mut().chain(later).take(MAX_TURNS) {
+            self.turns += 1;
+            if let Some(weight) = watch.take_turn(block, now)
+                && let Some(file) = block.os.file("syscall")
+            {
+                looks.push(Look { watch, block, file, weight, seen: None });
+                if looks.len() == MAX_LOOKS {
+                    break;
+                }
+            }
+        }
+        if looks.is_empty() {
+            return;
+        }
+        let mut has_read = false;
+        let _thread = private_descriptors::run(&mut || {
+            looks.iter_mut().for_each(|look| has_read |= look.take().is_some());
+        });
+        // A thread that has just ended has no file either.
+        let is_refused = !has_read && looks.iter().any(|look| look.block.os.cpu_time().is_some());
+        self.has_looked |= has_read;
+        self.why_no_looks = (is_refused && !self.has_looked).then_some(Unavailable::ThreadState);
+        for Look { watch, weight, seen, .. } in looks {
+            let Some((Asleep { kernel, stack_pointer, address }, node, copy)) = seen else {
+                continue;
+            };
+            let mut registers = Registers::asleep(address, stack_pointer);
+            if kernel != KernelWork::PageFault {
+                registers = registers.in_last_instruction();
+            }
+            // SAFETY: this is the only copy.
+            let stack = unsafe { self.stacks.identify(registers, copy, definitions) };
+            let sample = OffCpuSample { node, weight, stack, kernel };
+            (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
+            watch.eager_turns = TURNS_AFTER_SLEEP;
+        }
+    }
+}

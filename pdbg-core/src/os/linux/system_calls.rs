@@ -1,0 +1,127 @@
+//! Tells which system call a thread is in, or has just left.
+
+use std::ffi::{CStr, c_long};
+
+use super::cpu::read_file;
+use super::text::{leading_number, take_field};
+use crate::record::KernelWork;
+
+/// The name of a call that can take time.
+pub(crate) fn name(number: c_long) -> Option<&'static str> {
+    macro_rules! named {
+        ($($name:ident)+) => { [$((libc::$name, stringify!($name))),+] };
+    }
+    const EVERYWHERE: &[(c_long, &str)] = &named! {
+        SYS_read SYS_write SYS_close SYS_fstat SYS_lseek SYS_mmap SYS_mprotect SYS_munmap SYS_brk
+        SYS_rt_sigaction SYS_rt_sigprocmask SYS_ioctl SYS_pread64 SYS_pwrite64 SYS_readv SYS_writev
+        SYS_sched_yield SYS_mremap SYS_msync SYS_madvise SYS_nanosleep SYS_getpid SYS_socket
+        SYS_connect SYS_accept SYS_sendto SYS_recvfrom SYS_sendmsg SYS_recvmsg SYS_shutdown SYS_bind
+        SYS_setsockopt SYS_getsockopt SYS_clone SYS_execve SYS_wait4 SYS_kill SYS_fcntl SYS_flock
+        SYS_fsync SYS_fdatasync SYS_ftruncate SYS_getcwd SYS_getrusage SYS_getppid SYS_sigaltstack
+        SYS_rt_sigtimedwait SYS_rt_sigsuspend SYS_prctl SYS_sync SYS_gettid SYS_futex
+        SYS_sched_getaffinity SYS_sched_setaffinity SYS_getdents64 SYS_clock_gettime
+        SYS_clock_nanosleep SYS_epoll_ctl SYS_tgkill SYS_waitid SYS_openat SYS_mkdirat
+        SYS_newfstatat SYS_unlinkat SYS_readlinkat SYS_faccessat SYS_pselect6 SYS_ppoll SYS_splice
+        SYS_epoll_pwait SYS_fallocate SYS_accept4 SYS_pipe2 SYS_preadv SYS_pwritev SYS_recvmmsg
+        SYS_sendmmsg SYS_renameat2 SYS_getrandom SYS_membarrier SYS_copy_file_range SYS_statx
+        SYS_io_uring_enter SYS_io_getevents SYS_clone3 SYS_epoll_pwait2 SYS_mlock SYS_semtimedop
+    };
+    const HERE: &[(c_long, &str)] = cfg_select! {
+        target_arch = "x86_64" => { &named! {
+            SYS_open SYS_stat SYS_lstat SYS_poll SYS_access SYS_select SYS_pause SYS_sendfile
+            SYS_fork SYS_vfork SYS_rename SYS_mkdir SYS_rmdir SYS_unlink SYS_readlink SYS_epoll_wait
+        } }
+        _ => { &[] }
+    };
+    let known = EVERYWHERE.iter().chain(HERE).find(|known| known.0 == number)?;
+    known.1.strip_prefix("SYS_")
+}
+
+/// The call that `code` ends in, if it does. The kernel's result has replaced the number, so that is
+/// read from the instruction that loaded it, and from the `registers` in the order of their encoding.
+pub(crate) fn just_made(code: &[u8], registers: &[u64; 16]) -> Option<KernelWork> {
+    const SYSCALL: &[u8] = &[0x0F, 0x05];
+    let mut before = code.strip_suffix(SYSCALL)?;
+    let source = |operands: u8| usize::from(operands >> 3 & 7);
+    let number = match *before {
+        [.., 0x44, 0x89, operands] if operands & 0xC7 == 0xC0 => {
+            Some(registers[8 + source(operands)] as c_long)
+        }
+        [.., prefix, 0x89, operands] if operands & 0xC7 == 0xC0 && prefix & 0xF0 != 0x40 => {
+            Some(registers[source(operands)] as c_long)
+        }
+        [.., 0x31, 0xC0] => Some(0),
+        _ => loop {
+            match *before {
+                [.., 0xB8, low, high @ (0 | 1), 0, 0] => {
+                    break Some(u16::from_le_bytes([low, high]).into());
+                }
+                // Whatever lies before another call, or a return, is not for this one.
+                [] | [.., 0x0F, 0x05] | [.., 0xC3] => break None,
+                [ref rest @ .., _] => before = rest,
+            }
+        },
+    };
+    Some(KernelWork::SystemCall(number.and_then(name)))
+}
+
+/// Where a thread that is asleep in the kernel will go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Asleep {
+    pub(crate) kernel: KernelWork,
+    pub(crate) stack_pointer: u64,
+    pub(crate) address: u64,
+}
+
+/// The state in a thread's file `syscall`, which has none while the thread is runnable. The outer
+/// `None` means that the file cannot be read.
+pub(crate) fn asleep_in(file: &CStr) -> Option<Option<Asleep>> {
+    read_file(file, &mut [0; 192]).map(parse_asleep)
+}
+
+/// The line has the call's number and its arguments, or else -1, and then the two pointers.
+fn parse_asleep(mut line: &str) -> Option<Asleep> {
+    let number = leading_number(take_field(&mut line, ' '), 10);
+    let mut last = [None; 2];
+    while !line.is_empty() {
+        last = [last[1], leading_number(take_field(&mut line, ' ').strip_prefix("0x")?, 16)];
+    }
+    let call = |number| KernelWork::SystemCall(name(number as c_long));
+    let kernel = number.map_or(KernelWork::PageFault, call);
+    Some(Asleep { kernel, stack_pointer: last[0]?, address: last[1]? })
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_number_is_read_from_the_instruction_that_loaded_it() {
+        let mut registers = [0; 16];
+        (registers[3], registers[12]) = (libc::SYS_write as u64, libc::SYS_futex as u64);
+        for (code, name) in [
+            (&[0xB8, 1, 1, 0, 0, 0x0F, 0x05][..], Some("openat")),
+            (&[0xB8, 9, 0, 0, 0, 0x49, 0x89, 0xCA, 0x0F, 0x05], Some("mmap")),
+            (&[0x31, 0xC0, 0x0F, 0x05], Some("read")),
+            (&[0x90, 0x89, 0xD8, 0x0F, 0x05], Some("write")),
+            (&[0x44, 0x89, 0xE0, 0x0F, 0x05], Some("futex")),
+            (&[0xB8, 9, 0, 0, 0, 0xC3, 0x48, 0x89, 0xF8, 0x0F, 0x05], None),
+        ] {
+            assert_eq!(
+                just_made(code, &registers),
+                Some(KernelWork::SystemCall(name)),
+                "{code:x?}"
+            );
+        }
+        assert_eq!(just_made(&[0xB8, 1, 0, 0, 0], &registers), None);
+    }
+
+    #[test]
+    fn the_kernels_line_tells_a_call_from_a_fault_and_from_running() {
+        let at = |kernel| Some(Asleep { kernel, stack_pointer: 0x7f10, address: 0x55a0 });
+        let read = KernelWork::SystemCall(Some("read"));
+        assert_eq!(parse_asleep("0 0x3 0x1 0x2 0x0 0x0 0x0 0x7f10 0x55a0\n"), at(read));
+        assert_eq!(parse_asleep("-1 0x7f10 0x55a0\n"), at(KernelWork::PageFault));
+        assert_eq!(parse_asleep("running\n"), None);
+    }
+}
