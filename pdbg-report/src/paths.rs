@@ -1,4 +1,4 @@
-//! Tells a dependency's source files from the user's own, and names them without cargo's directories.
+//! Tells a dependency's source files from the user's own, and shortens their names and those of functions.
 
 /// A file that cargo fetched: its crate's directory, and its path within that.
 fn fetched(file: &str) -> Option<(&str, &str)> {
@@ -28,9 +28,29 @@ pub fn place(file: &str, line: u32) -> String {
     if line == 0 { file } else { format!("{file}:{line}") }
 }
 
+/// `app::Grid::fmt` for `<app::Grid<T> as core::fmt::Debug>::fmt`. Any other name stays as it is.
+pub fn without_trait(function: &str) -> String {
+    let parts = || {
+        let (qualified, method) = function.strip_prefix('<')?.rsplit_once(">::")?;
+        let own = qualified.split(['<', ' ']).next().filter(|own| own.contains("::"))?;
+        Some(format!("{}::{method}", own.trim_start_matches('&')))
+    };
+    parts().unwrap_or_else(|| function.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
-    use super::place;
+    use super::{place, without_trait};
+
+    #[test]
+    fn a_method_is_named_by_its_type_where_that_has_a_path() {
+        let names = [
+            "<app::Grid<T> as core::fmt::Debug>::fmt::{closure#0}",
+            "<T as app::Sum>::sum",
+            "app::f",
+        ];
+        assert_eq!(names.map(without_trait), ["app::Grid::fmt::{closure#0}", names[1], names[2]]);
+    }
 
     #[test]
     fn only_a_dependency_is_shortened() {

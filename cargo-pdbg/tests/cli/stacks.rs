@@ -58,7 +58,7 @@ fn a_callee_is_split_between_its_callers_inlined_or_not() {
     let share = total("app::heavy") / (total("app::heavy") + total("app::light"));
     assert!((0.6..0.9).contains(&share), "{share}");
     assert_eq!((&*report.functions[0].name, &*report.functions[0].file), ("app::steps", "app.rs"));
-    dir.pdbg("report split --full").expect(0, &["from app::burn", "in app::steps"]);
+    dir.pdbg("report split --format full").expect(0, &["from app::burn", "in app::steps"]);
 
     // Without line tables there are still the symbols.
     compile(&dir, "app.rs");

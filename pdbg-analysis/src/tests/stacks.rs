@@ -171,6 +171,18 @@ fn a_helper_that_also_runs_outside_the_loss_gives_way_to_the_caller_that_tells_t
 }
 
 #[test]
+fn a_closure_is_not_said_to_run_wherever_the_function_around_it_does() {
+    let trace = taking_turns(
+        |it| _ = it.computes("t::main:1 t::parse:3", 2),
+        |it| _ = it.computes("t::each:2 t::main::{closure#0}:7", 8),
+    );
+    assert_eq!(
+        headline(&trace),
+        (LockContention, "t::main".into(), 7, "t::main::{closure#0}".into())
+    );
+}
+
+#[test]
 fn work_that_both_threads_did_cancels_whoever_called_it() {
     let mut trace = Trace::new(2);
     let barrier = trace.object(Barrier, "step");

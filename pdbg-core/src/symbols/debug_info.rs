@@ -200,12 +200,17 @@ impl DebugInfo {
         let program = symbol_table::PROGRAM.get().filter(|_| self.is_program);
         if let Some(symbols) = program.or(self.symbols.as_ref().filter(|_| is_intact))
             && let (Some(name), [.., outermost]) = (symbols.function_before(address), &mut *frames)
-            && !outermost.function.contains("::")
+            && !has_path(&outermost.function)
         {
             outermost.function = name;
         }
         frames
     }
+}
+
+/// The paths among a function's generic arguments are not its own.
+fn has_path(name: &str) -> bool {
+    name.starts_with('<') || name.split('<').next().is_some_and(|own| own.contains("::"))
 }
 
 fn has_dwarf(file: &ElfFile) -> bool {

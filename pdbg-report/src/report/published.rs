@@ -97,7 +97,7 @@ impl<'a> Example<'a> {
         let fields = |schema: &'a Value| schema["properties"].as_object().into_iter().flatten();
         match (name, schema["type"].get(0).unwrap_or(&schema["type"]).as_str().unwrap()) {
             ("format", _) => json!(FORMAT),
-            ("depth", _) => json!(row),
+            ("depth" | "frame", _) => json!(row),
             (_, "boolean") => json!(true),
             (_, "integer") => json!(self.number),
             (_, "number") => json!(f64::from(self.number) / 4096.0),

@@ -24,13 +24,14 @@ const LEAST_FUNCTION_DIVISOR: u64 = 50;
 
 /// `app::load (src/main.rs:7)`. A line of std's would only take room.
 fn located(name: &str, file: &str, line: u32) -> impl Display {
+    let name = paths::without_trait(name);
     fmt::from_fn(move |f| match file.is_empty() || file.starts_with("/rustc/") {
-        true => f.write_str(name),
+        true => f.write_str(&name),
         false => write!(f, "{name} ({})", paths::place(file, line)),
     })
 }
 
-pub(super) fn frame_name(frame: &StackFrame) -> impl Display {
+fn frame_name(frame: &StackFrame) -> impl Display {
     located(&frame.name, &frame.file, frame.line)
 }
 
@@ -40,11 +41,25 @@ fn samples_in(time: &Time, report: &Report) -> u64 {
     (share * report.memory.samples as f64) as u64
 }
 
+/// The running time in the kernel, or zero if there are too few samples to tell.
+fn kernel_ns(report: &Report) -> u64 {
+    let all = report.kernel.iter().map(|row| row.running_ns).sum();
+    if report.memory.samples < crate::ENOUGH_SAMPLES { 0 } else { all }
+}
+
+/// A sentence on the code that the kernel worked for, if that work is a third of the running time.
+pub(super) fn most_in_kernel(report: &Report) -> Option<String> {
+    let rows =
+        (kernel_ns(report) > report.time.running_ns() / 3).then(|| own_code(&report.stacks))?;
+    let row = rows.iter().max_by_key(|row| row.kernel_ns)?;
+    let (part, code) = (share(row.kernel_ns, report.time.running_ns()), frame_name(row.frame));
+    Some(format!("The kernel's work for {code} is {part} of the running time. "))
+}
+
 /// Such as `71% of the running time is in the kernel: openat 40%, read 22%`, if that is much.
 pub(super) fn kernel_share(report: &Report) -> Option<String> {
-    let (mut all, running) = (0, report.time.running_ns());
-    report.kernel.iter().for_each(|row| all += row.running_ns);
-    if all < running / LEAST_KERNEL_DIVISOR || report.memory.samples < crate::ENOUGH_SAMPLES {
+    let (all, running) = (kernel_ns(report), report.time.running_ns());
+    if all <= running / LEAST_KERNEL_DIVISOR {
         return None;
     }
     let mut text = format!("{} of the running time is in the kernel", share(all, running));
@@ -86,14 +101,19 @@ pub(super) fn summary(report: &Report, max_rows: usize, out: &mut Document) -> b
     for row in first(&rows, max_rows) {
         let (StackFrame { name, file, line, .. }, samples) =
             (row.frame, samples_in(&row.time, report));
-        out.row(0, name).split_time(&row.time, samples);
+        out.row(0, paths::without_trait(name)).split_time(&row.time, samples);
         has_unknown |= super::tables::known_memory_ns(&row.time, samples).is_none();
         let mut more = if file.is_empty() { String::new() } else { paths::place(file, *line) };
         if let Some((callee, nanos)) =
             row.callee.filter(|callee| callee.1 > row.time.total_ns() / 4)
         {
             let separator = if more.is_empty() { "" } else { ", " };
-            append!(more, "{separator}{} in {}", share(nanos, row.time.total_ns()), callee.name);
+            append!(
+                more,
+                "{separator}{} in {}",
+                share(nanos, row.time.total_ns()),
+                paths::without_trait(&callee.name)
+            );
         }
         if !more.is_empty() {
             out.row(2, more);
@@ -106,7 +126,7 @@ pub(super) fn write(report: &Report, out: &mut Document) {
     out.table("Function", &["total", "kernel", "self"]).cells(SHARE_HEADINGS);
     for row in first(&report.functions, MAX_FUNCTION_ROWS) {
         if row.own.total_ns() > 0 {
-            out.row(0, &row.name)
+            out.row(0, paths::without_trait(&row.name))
                 .time(row.total.total_ns())
                 .share(row.kernel_ns, row.total.total_ns());
             out.split_time(&row.own, samples_in(&row.own, report));
@@ -148,9 +168,12 @@ fn call_graph(report: &Report, out: &mut Document) {
         out.row(0, frame_name(&frames[index])).time(*total);
         for (relation, times) in ["from", "in"].into_iter().zip(neighbours) {
             for (other, nanos) in times.longest(MAX_NEIGHBOURS) {
-                out.row(2, format_args!("{relation} {}", frames[other].name))
-                    .time(nanos)
-                    .share(nanos, *total);
+                out.row(
+                    2,
+                    format_args!("{relation} {}", paths::without_trait(&frames[other].name)),
+                )
+                .time(nanos)
+                .share(nanos, *total);
             }
         }
     }

@@ -7,8 +7,7 @@ use super::tables::known_memory_ns;
 use super::{Detail, functions, memory, tables, transactions};
 use crate::figures::{share, time};
 use crate::rows::first;
-use crate::stack_tree::{OwnCode, own_code};
-use crate::{ENOUGH_SAMPLES, Finding, NoteKind, Probe, Report, paths};
+use crate::{Finding, NoteKind, Probe, Report, paths};
 
 const MAX_FINDINGS: usize = 3;
 const MAX_PROBE_ROWS: usize = 6;
@@ -130,26 +129,18 @@ fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
 
 /// What it means that `report` has no finding.
 pub(crate) fn no_findings(report: &Report) -> String {
-    if report.lost_sync_ns() > report.time.total_ns() / 10 {
+    let in_kernel = functions::most_in_kernel(report);
+    let verdict = if report.lost_sync_ns() > report.time.total_ns() / 10 {
         let waited = time(report.lost_sync_ns());
         format!(
             "No finding: threads waited {waited}, but no edit is known to shorten the run by 5%."
         )
-    } else if report.kernel.iter().map(|row| row.running_ns).sum::<u64>()
-        > report.time.running_ns() / 3
-        && report.memory.samples >= ENOUGH_SAMPLES
-    {
-        let (mut text, own) = (
-            "No wait costs 5% of the run, but much of it is in the kernel.".to_owned(),
-            own_code(&report.stacks),
-        );
-        if let Some(OwnCode { frame, .. }) = own.iter().max_by_key(|row| row.kernel_ns) {
-            append!(text, " The largest part of that is for {}.", functions::frame_name(frame));
-        }
-        text
     } else if report.cut_short.is_some() {
         "No finding in the part of the run that was recorded.".to_owned()
+    } else if in_kernel.is_some() {
+        "No wait that pdbg saw costs 5% of the run.".to_owned()
     } else {
         "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
-    }
+    };
+    in_kernel.unwrap_or_default() + &verdict
 }

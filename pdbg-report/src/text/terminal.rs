@@ -66,10 +66,11 @@ impl Screen {
         self.end_line(emphasis);
     }
 
-    /// The first column is cut to fit, and the others are aligned right.
+    /// The first column is cut to fit, and the others are aligned right. A row with no figures has
+    /// the whole line.
     fn table(&mut self, rows: &[Row]) {
         let (mut widths, mut widest_name) = (vec![0; rows[0].cells.len()], 0);
-        for row in rows {
+        for row in rows.iter().filter(|row| !row.cells.is_empty()) {
             widest_name = widest_name.max(row.indent + width(&escape(&row.name)));
             for (column, cell) in row.cells.iter().enumerate() {
                 widths[column] = widths[column].max(width(cell) + 2);
@@ -80,6 +81,7 @@ impl Screen {
         self.end_line(Emphasis::Plain);
         let mut emphasis = Emphasis::Strong;
         for row in rows {
+            let room = if row.cells.is_empty() { COLUMNS } else { room };
             let indent = row.indent.min(room / 2);
             let name = shorten(&escape(&row.name), room - indent);
             self.put(indent, &name);

@@ -80,6 +80,13 @@ fn no_sample_lands_on_a_handlers_alternate_stack() {
 }
 
 #[test]
+fn an_unoptimised_sample_fits_the_room_that_an_alternate_stack_must_have() {
+    let used =
+        Build::Debug.fixture("signals", "sampled_on_an_alternate_stack").run().printed("handler");
+    assert!(used < 12 << 10, "{used}");
+}
+
+#[test]
 fn signalfd_and_sigwait_get_the_hosts_signals_and_no_others() {
     for scenario in ["signalfd", "sigwait", "sigwait_for_term"] {
         unnoticed(scenario);

@@ -65,6 +65,8 @@ fn encode() {
 #[inline(never)]
 fn flush() {
     thread::sleep(Duration::from_millis(20)); // asleep under the lock
+    // A tail call would leave no frame.
+    black_box(());
 }
 
 fn prepare() {

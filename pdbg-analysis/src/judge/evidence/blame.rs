@@ -1,9 +1,10 @@
 //! Finds the code that some waiting is mostly charged to.
 
 use pdbg_core::Nanos;
-use pdbg_report::{Cause, FindingKind, Link, no_probe};
+use pdbg_report::{Cause, FindingKind, Link, no_probe, paths};
 
 use crate::catalog::ObjectInfo;
+use crate::catalog::origins::is_system_crate;
 use crate::judge::loss::{Gain, Loss, SourcePosition, measured_if};
 use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{Profile, WaitGroup};
@@ -76,7 +77,12 @@ impl<'a> Blame<'a> {
     /// A loss whose remedy is an edit to the blamed code. Its subject is the object.
     pub fn loss(&self, profile: &Profile<'_>, kind: FindingKind, gain: Gain) -> Loss {
         let is_predicted = gain.is_predicted && !self.is_unclear;
-        let of_object = self.object.map(SourcePosition::of_object).unwrap_or_default();
+        // Nobody can change a runtime's own line.
+        let of_object = self
+            .object
+            .filter(|object| !paths::dependency(&object.file).is_some_and(is_system_crate))
+            .map(SourcePosition::of_object)
+            .unwrap_or_default();
         Loss {
             kind,
             probe: self.top.probe.clone(),

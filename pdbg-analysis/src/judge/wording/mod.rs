@@ -5,7 +5,7 @@ pub mod notes;
 use pdbg_core::Nanos;
 use pdbg_core::record::NodeId;
 use pdbg_report::remedy::Remedy;
-use pdbg_report::{DataKind, Location, ObjectKind, figures};
+use pdbg_report::{DataKind, Location, ObjectKind, figures, paths};
 
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
@@ -46,7 +46,11 @@ fn object_of_kind(kind: ObjectKind, name: &str) -> String {
 /// `app::hash (src/main.rs:7), called from sign, from handle`
 pub fn sampled_function(code: &CulpritCode) -> String {
     let line = code.line();
-    let mut text = format!("{}{}", line.name, SourcePosition::new(&line.file, line.line));
+    let mut text = format!(
+        "{}{}",
+        paths::without_trait(&line.name),
+        SourcePosition::new(&line.file, line.line)
+    );
     let callers = code.callers.iter().map(|caller| last_segment(caller)).filter(|&it| it != "main");
     for (index, caller) in callers.enumerate() {
         text = format!("{text}, {}from {caller}", if index == 0 { "called " } else { "" });

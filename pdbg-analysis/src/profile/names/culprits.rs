@@ -23,7 +23,9 @@ impl Names<'_> {
                 sampled.push((stack, split.annotated));
             }
         }
-        let least = self.least_evidence();
+        // A brief cause has few samples, and they are enough if they cover most of it.
+        let tick = self.catalog.machine().tick.as_f64();
+        let least = self.least_evidence().min((cause.ns as f64 / 2.0).max(2.0 * tick));
         self.stacks.culprit(sampled, least).or_else(|| {
             let is_unprobed = self.probes.named(&cause.probe).is_none();
             self.stacks.culprit(self.wakers(notes, true), 0.0).filter(|_| is_unprobed)

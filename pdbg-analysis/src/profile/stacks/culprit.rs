@@ -9,7 +9,7 @@ use pdbg_report::{Function, Origin};
 use super::{CallSite, FunctionId, StackProfile};
 use crate::catalog::function_names::last_segment;
 use crate::collections::CollectVec;
-use crate::collections::map::Map;
+use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
 use crate::model::ids::SampledStackId;
 use crate::thresholds::*;
@@ -38,6 +38,8 @@ impl CulpritCode {
 #[derive(Default)]
 pub(super) struct CallerChain {
     pub(super) functions: Vec<FunctionId>,
+    /// Their frames, in which a closure stands for itself.
+    bodies: Vec<FunctionId>,
     is_whole: bool,
 }
 
@@ -123,15 +125,32 @@ impl StackProfile<'_> {
         if functions.iter().all(is_bare_main) {
             functions = of(|origin| origin != Origin::System);
         }
-        (stack.frames, CallerChain { functions, is_whole: stack.is_whole })
+        let bodies = stack.frames.iter().map(|site| site.function);
+        let bodies = bodies
+            .filter(|&body| functions.contains(&self.function(body).written_in))
+            .collect_vec();
+        (stack.frames, CallerChain { functions, bodies, is_whole: stack.is_whole })
     }
 
     /// The outermost caller that nearly all of the loss in `innermost` came through, and that leaves
     /// out other time in it. If none does, that is `innermost` itself. Its own callers follow it.
     fn telling_caller(&self, stacks: &[LossStack], innermost: FunctionId) -> Vec<FunctionId> {
+        // A function's closures are other code than it is, and than each other.
+        let mut bodies = Set::default();
+        for stack in stacks {
+            if let Some(position) = self.position(&stack.frames, innermost) {
+                bodies.insert(stack.frames[position].function);
+            }
+        }
         let anywhere = |callees: &[FunctionId]| -> f64 {
             let chains = self.chains.get_or_init(|| self.costliest_chains());
-            chains.iter().filter(|it| it.0.beyond(callees).is_some()).map(|it| it.1).sum()
+            let is_like =
+                |chain: &CallerChain| chain.bodies.iter().any(|body| bodies.contains(body));
+            chains
+                .iter()
+                .filter(|it| is_like(&it.0) && it.0.beyond(callees).is_some())
+                .map(|it| it.1)
+                .sum()
         };
         let (mut callees, mut telling) = (vec![innermost], 0);
         loop {

@@ -7,7 +7,7 @@ pub mod shares;
 use std::cell::{OnceCell, Ref, RefCell};
 use std::rc::Rc;
 
-use pdbg_core::record::{CodeSnippet, Frame, KernelWork, SiteId, StackId, StackInfo};
+use pdbg_core::record::{CodeSnippet, Frame, KernelWork, NodeId, SiteId, StackId, StackInfo};
 use pdbg_report::{Function, Origin};
 
 use self::culprit::CallerChain;
@@ -15,7 +15,7 @@ use crate::catalog::Catalog;
 use crate::catalog::frames::function_name;
 use crate::catalog::function_names::{closure_path, without_arguments};
 use crate::catalog::origins::{Ownership, is_recorder};
-use crate::collections::map::Map;
+use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
 use crate::fold::memory::tables::StallTables;
 use crate::fold::stacks::{SampledStack, StackSamples};
@@ -72,6 +72,8 @@ pub struct StackProfile<'a> {
     definitions: Vec<StackInfo>,
     /// The part of the stack that a hook has seen, at each site of hidden waits or wakes.
     pub of_site: Map<SiteId, SampledStackId>,
+    /// The nodes of objects.
+    wait_nodes: Set<NodeId>,
     program: &'a str,
     symbols: &'a dyn Fn(u64) -> Vec<Frame>,
     main: Option<u64>,
@@ -117,8 +119,25 @@ impl<'a> StackProfile<'a> {
                 }),
             );
         }
+        let wait_nodes = samples
+            .weights
+            .keys()
+            .map(|key| key.1)
+            .filter(|&node| catalog.object_at(node).is_some())
+            .collect();
         let (ownership, functions, chains) = Default::default();
-        Self { samples, definitions, of_site, program, symbols, main, ownership, functions, chains }
+        Self {
+            samples,
+            definitions,
+            of_site,
+            wait_nodes,
+            program,
+            symbols,
+            main,
+            ownership,
+            functions,
+            chains,
+        }
     }
 
     pub fn sampled(&self, id: SampledStackId) -> SampledStack {
@@ -199,10 +218,12 @@ impl<'a> StackProfile<'a> {
         }
     }
 
-    /// The sampled stacks with the most time, and that time.
+    /// The sampled stacks with the most time outside waits, and that time.
     pub fn costliest(&self, limit: usize) -> Vec<(SampledStackId, f64)> {
         let mut times = Map::<SampledStackId, f64>::default();
-        for ((id, ..), weight) in &self.samples.weights {
+        for ((id, ..), weight) in
+            self.samples.weights.iter().filter(|it| !self.wait_nodes.contains(&it.0.1))
+        {
             *times.get_or_default(*id) += weight.time;
         }
         costliest(times.into_vec(), limit, |it| it.1)
