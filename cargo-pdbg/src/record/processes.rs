@@ -39,10 +39,17 @@ pub fn merge_processes(
     elapsed: Duration,
     cpu_time: Duration,
 ) -> Result<Option<MergedProcesses>> {
+    // The usual command has one process that counts, whose report is then read only once.
+    let mut longest = None::<(PathBuf, Report)>;
     let summarize = |file: PathBuf| -> Result<ProcessSummary> {
-        let Report { program, time, threads, probes, .. } = gate::read(&file)?;
-        let is_plain = threads.iter().map(|row| row.count).sum::<u64>() == 1 && probes.is_empty();
-        Ok(ProcessSummary { file, program, running_ns: time.running_ns(), is_plain })
+        let report = gate::read(&file)?;
+        let is_plain = report.threads.iter().map(|row| row.count).sum::<u64>() == 1
+            && report.probes.is_empty();
+        let (program, running_ns) = (report.program.clone(), report.time.running_ns());
+        if longest.as_ref().is_none_or(|(_, other)| running_ns > other.time.running_ns()) {
+            longest = Some((file.clone(), report));
+        }
+        Ok(ProcessSummary { file, program, running_ns, is_plain })
     };
     let mut processes = files.into_iter().map(summarize).collect::<Result<Vec<_>>>()?;
     processes.sort_by_key(|process| (!process.is_plain, process.running_ns));
@@ -59,7 +66,10 @@ pub fn merge_processes(
     };
 
     let files: Vec<PathBuf> = kept.iter().map(|process| process.file.clone()).collect();
-    let mut report = gate::read_merged(&files, &|_| ()).map_err(Failure::new)?;
+    let mut report = match longest {
+        Some((file, report)) if files == [&*file] => report,
+        _ => gate::read_merged(&files, &|_| ()).map_err(Failure::new)?,
+    };
     if kept.len() > 1 && report.wall_ns > elapsed_ns {
         fit_to_elapsed(&mut report, elapsed_ns);
     }

@@ -204,8 +204,9 @@ fn a_cache_that_the_loader_cannot_use_is_passed_over_and_a_damaged_one_is_mended
         assert!(!exited.expect(0, &["pdbg app:"]).stderr.contains("ld.so"));
     };
     ["my cache", "app", "cache"].into_iter().for_each(record);
-    let library = walkdir::WalkDir::new(dir.path("cache")).into_iter().last().unwrap().unwrap();
-    fs::write(library.path(), "").unwrap();
+    let mut files = walkdir::WalkDir::new(dir.path("cache")).into_iter().map(Result::unwrap);
+    let library = files.find(|file| file.file_type().is_file()).unwrap();
+    fs::write(library.path(), vec![0; library.metadata().unwrap().len() as usize]).unwrap();
     record("cache");
 }
 

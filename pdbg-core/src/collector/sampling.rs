@@ -1,17 +1,19 @@
 //! Gives samples their stacks, and samples the threads that are asleep in the kernel.
 //!
-//! The kernel tells where a sleeping thread is without waking it. A look counts only if the
-//! thread's CPU clock shows that it did not run meanwhile.
+//! A thread shows where it is in a futex wait, and for any other sleep the kernel tells that without
+//! waking it. A look counts only if the thread's CPU clock shows that it did not run meanwhile.
 
 use std::ffi::CString;
 
 use crate::call_tree::NodeIndex;
+use crate::os::private_descriptors::{self, EndingThread};
 use crate::os::system_calls::{self, Asleep};
-use crate::os::{own_memory, private_descriptors};
+use crate::os::{cpu, own_memory};
 use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
 use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
 use crate::stacks::{Registers, Stacks};
+use crate::state::collector;
 use crate::thread::{RawSample, Stamped, ThreadBlock};
 use crate::{Nanos, clock};
 
@@ -21,11 +23,13 @@ const MIN_ROUND_INTERVAL: Nanos = Nanos::millis(5);
 /// threads each has its turn less often, and its samples stand for more.
 const MAX_TURNS: usize = 64;
 const MAX_LOOKS: usize = 12;
-/// A thread that was off the CPU for less than its time divided by this may only have made room for
-/// the collector.
+/// A thread that was off the CPU outside waits for less than its time divided by this may only have
+/// made room for the collector.
 const LEAST_OFF_CPU_DIVISOR: u64 = 32;
-/// Even so it is looked at for this many turns after it was found asleep.
+/// Even so it is looked at for this many turns after it was found asleep outside a wait.
 const TURNS_AFTER_SLEEP: u8 = 32;
+/// The share of the cores in use from which a tick is likely to displace a thread.
+const BUSY_SHARE: f64 = 0.8;
 /// Enough code to load the number and the arguments of a system call.
 const CALL_SET_UP_BYTES: u64 = 32;
 
@@ -34,6 +38,9 @@ const CALL_SET_UP_BYTES: u64 = 32;
 pub(super) struct SleepWatch {
     turn_at: Nanos,
     cpu: Nanos,
+    waited: Nanos,
+    /// The share of a core that it had used since the turn before.
+    load: f64,
     asleep: Option<OffCpuSample<NodeIndex>>,
     eager_turns: u8,
     /// The sample of this round, for the thread's reader to take.
@@ -44,9 +51,10 @@ pub(super) struct SleepWatch {
 struct Look<'a> {
     watch: &'a mut SleepWatch,
     block: &'static ThreadBlock,
-    file: CString,
+    /// Where the kernel tells of it, unless it shows its frame itself.
+    file: Option<CString>,
     weight: Nanos,
-    seen: Option<(Asleep, NodeIndex, Option<StackCopy>)>,
+    seen: Option<(KernelWork, Registers, NodeIndex, Option<StackCopy>)>,
 }
 
 #[derive(Default)]
@@ -70,13 +78,17 @@ impl SleepWatch {
         let cpu = block.os.cpu_time()?;
         let weight = now - std::mem::replace(&mut self.turn_at, now);
         let ran = cpu - std::mem::replace(&mut self.cpu, cpu);
+        let waited = block.waited.time() - std::mem::replace(&mut self.waited, block.waited.time());
+        self.load = ran.as_f64() / weight.as_f64().max(1.0);
         self.asleep.take_if(|_| ran > Nanos::ZERO);
         if let Some(sample) = self.asleep {
             self.found = Some((now, OffCpuSample { weight, ..sample }));
             return None;
         }
         self.eager_turns = self.eager_turns.saturating_sub(1);
-        (self.eager_turns > 0 || weight - ran > weight.per(LEAST_OFF_CPU_DIVISOR)).then_some(weight)
+        let is_waiting = block.waiting_since.get() != 0 || block.os.sleeping_frame().is_some();
+        let has_slept = weight - ran - waited > weight.per(LEAST_OFF_CPU_DIVISOR);
+        (is_waiting || has_slept || self.eager_turns > 0).then_some(weight)
     }
 }
 
@@ -85,12 +97,31 @@ impl Look<'_> {
     fn take(&mut self) -> Option<()> {
         let Self { block, watch, .. } = self;
         let (cpu, at) = (block.os.cpu_time()?, clock::now());
-        let Some(asleep) = system_calls::asleep_in(&self.file)? else { return Some(()) };
+        let (kernel, address, stack_pointer, frame_pointer) = match &self.file {
+            None => {
+                let [address, stack_pointer, frame_pointer] = block.os.sleeping_frame()?;
+                (KernelWork::SystemCall(Some("futex")), address, stack_pointer, Some(frame_pointer))
+            }
+            Some(file) => match system_calls::asleep_in(file)? {
+                Some(Asleep { kernel, stack_pointer, address }) => {
+                    (kernel, address, stack_pointer, None)
+                }
+                None => return Some(()),
+            },
+        };
+        let mut registers = Registers::asleep(address, stack_pointer, frame_pointer);
+        if kernel != KernelWork::PageFault {
+            registers = registers.in_last_instruction();
+        }
         let node = if block.waiting_since.get() != 0 { &block.waiting_at } else { &block.cursor };
         let node = node.get().index;
-        let copy = StackCopy::take(asleep.stack_pointer, block.os.stack_bounds());
+        let copy = StackCopy::take(stack_pointer, block.os.stack_bounds());
         if block.os.cpu_time() == Some(cpu) {
-            (watch.cpu, watch.turn_at, self.seen) = (cpu, at, Some((asleep, node, copy)));
+            (watch.cpu, watch.turn_at, self.seen) =
+                (cpu, at, Some((kernel, registers, node, copy)));
+            if self.file.is_some() && block.waiting_since.get() == 0 {
+                watch.eager_turns = TURNS_AFTER_SLEEP;
+            }
         } else if let Some(copy) = copy {
             // SAFETY: this is the only copy.
             unsafe { copy.release(&mut |_, _| ()) };
@@ -132,7 +163,9 @@ impl StackSampler {
         definitions: &mut Vec<Record>,
     ) {
         let now = clock::now();
-        if !timer::is_sampling() || now - self.round_at < MIN_ROUND_INTERVAL {
+        if !timer::is_sampling() {
+            return collector::set_host_is_busy(false);
+        } else if now - self.round_at < MIN_ROUND_INTERVAL {
             return;
         }
         self.round_at = now;
@@ -140,39 +173,47 @@ impl StackSampler {
         let (later, sooner) = threads.split_at_mut(first);
         for (block, watch) in sooner.iter_mut().chain(later).take(MAX_TURNS) {
             self.turns += 1;
-            if let Some(weight) = watch.take_turn(block, now)
-                && let Some(file) = block.os.file("syscall")
-            {
-                looks.push(Look { watch, block, file, weight, seen: None });
-                if looks.len() == MAX_LOOKS {
-                    break;
-                }
+            let Some(weight) = watch.take_turn(block, now) else { continue };
+            let mut look = Look { watch, block, file: None, weight, seen: None };
+            if block.os.sleeping_frame().is_some() {
+                look.take();
+            } else {
+                look.file = block.os.file("syscall");
+            }
+            looks.push(look);
+            if looks.len() == MAX_LOOKS {
+                break;
             }
         }
-        if looks.is_empty() {
-            return;
-        }
-        let mut has_read = false;
-        let _thread = private_descriptors::run(&mut || {
-            looks.iter_mut().for_each(|look| has_read |= look.take().is_some());
-        });
-        // A thread that has just ended has no file either.
-        let is_refused = !has_read && looks.iter().any(|look| look.block.os.cpu_time().is_some());
-        self.has_looked |= has_read;
-        self.why_no_looks = (is_refused && !self.has_looked).then_some(Unavailable::ThreadState);
+        let _thread = self.ask_the_kernel(&mut looks);
         for Look { watch, weight, seen, .. } in looks {
-            let Some((Asleep { kernel, stack_pointer, address }, node, copy)) = seen else {
-                continue;
-            };
-            let mut registers = Registers::asleep(address, stack_pointer);
-            if kernel != KernelWork::PageFault {
-                registers = registers.in_last_instruction();
-            }
+            let Some((kernel, registers, node, copy)) = seen else { continue };
             // SAFETY: this is the only copy.
             let stack = unsafe { self.stacks.identify(registers, copy, definitions) };
             let sample = OffCpuSample { node, weight, stack, kernel };
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
-            watch.eager_turns = TURNS_AFTER_SLEEP;
         }
+        let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
+        let is_awake =
+            |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
+        collector::set_host_is_busy(
+            load >= BUSY_SHARE * f64::from(cpu::visible_cores()) && threads.iter().all(is_awake),
+        );
+    }
+
+    /// Takes the looks that need a file. The result is the thread that has opened those.
+    fn ask_the_kernel(&mut self, looks: &mut [Look<'_>]) -> Option<EndingThread> {
+        let first = looks.iter().find(|look| look.file.is_some())?.block;
+        let mut has_read = false;
+        let thread = private_descriptors::run(&mut || {
+            for look in looks.iter_mut().filter(|look| look.file.is_some()) {
+                has_read |= look.take().is_some();
+            }
+        });
+        self.has_looked |= has_read;
+        // A thread that has just ended has no file either.
+        let is_refused = !self.has_looked && first.os.cpu_time().is_some();
+        self.why_no_looks = is_refused.then_some(Unavailable::ThreadState);
+        thread
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::sync::atomic::{AtomicBool, AtomicI32, compiler_fence};
 
 use super::launch::{Launch, StackSize};
 use super::timer::Timer;
@@ -38,6 +38,9 @@ pub(crate) struct OsThread {
     /// A thread starts with its parent's name, which is not its own.
     inherited_name: Mutex<Option<ThreadName>>,
     stack_bounds: [Counter; 2],
+    /// While it is in a futex wait: an address in that frame, which is else zero, and the frame's
+    /// stack and frame pointers.
+    sleeping_frame: [Counter; 3],
     pub(crate) timer: Timer,
     /// What the host asked `pthread_create` to run.
     pub(crate) launch: Mutex<Option<(Launch, StackSize)>>,
@@ -49,7 +52,8 @@ impl OsThread {
             id: AtomicI32::new(0),
             is_held: AtomicBool::new(false),
             inherited_name: Mutex::new(None),
-            stack_bounds: [Counter::new(), Counter::new()],
+            stack_bounds: [const { Counter::new() }; 2],
+            sleeping_frame: [const { Counter::new() }; 3],
             timer: Timer::new(),
             launch: Mutex::new(None),
         }
@@ -76,6 +80,7 @@ impl OsThread {
 
     pub(crate) fn detach(&self) {
         self.timer.stop();
+        self.sleeping_frame[0].set(0);
         self.id.store(0, Relaxed);
     }
 
@@ -120,6 +125,33 @@ impl OsThread {
 
     pub(crate) fn live_id(&self) -> Option<i32> {
         Some(self.id.load(Relaxed)).filter(|&id| id != 0)
+    }
+
+    /// Runs a `sleep` of the calling thread, which is this one, with its frame on show.
+    #[cfg(wait_hooks)]
+    #[inline(always)]
+    pub(crate) fn showing_frame<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        let (address, stack_pointer, frame_pointer);
+        // SAFETY: it only copies registers.
+        unsafe {
+            std::arch::asm!(
+                "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",
+                out("rax") address, out("rcx") stack_pointer, out("rdx") frame_pointer,
+                options(nostack, preserves_flags),
+            );
+        }
+        self.sleeping_frame[1].set(stack_pointer);
+        self.sleeping_frame[2].set(frame_pointer);
+        compiler_fence(SeqCst);
+        self.sleeping_frame[0].set(address);
+        let result = sleep();
+        self.sleeping_frame[0].set(0);
+        result
+    }
+
+    /// What `showing_frame` shows. The parts belong together only if the thread did not run meanwhile.
+    pub(crate) fn sleeping_frame(&self) -> Option<[u64; 3]> {
+        Some(self.sleeping_frame.each_ref().map(Counter::get)).filter(|frame| frame[0] != 0)
     }
 
     /// The part of the thread's own stack that is known to exist.

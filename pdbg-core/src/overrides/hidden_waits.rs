@@ -57,13 +57,14 @@ pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> 
             let site = call_stacks::site_of_wait();
             let begin = |recorder: &mut Recorder| begin_wait(recorder, site);
             signals.wait(signals.seen(), &begin, instance, None, || {
-                let result = call();
+                let result = block.os.showing_frame(call);
                 (
                     result,
                     result < 0 && Error::last_os_error().raw_os_error() == Some(libc::ETIMEDOUT),
                 )
             })
         }
+        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET => block.os.showing_frame(call),
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
             if signals.reaches_a_waiter(all) {

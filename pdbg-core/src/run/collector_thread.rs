@@ -17,6 +17,8 @@ use crate::thread::{self, BlockStatus};
 
 /// The time between two ticks of the collector. It is woken sooner when a ring is half full.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
+/// The same while each tick takes a core from the host, and finds no sleep to look at.
+const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(40);
 /// The time between two checks that some thread of the host's is left.
 const HOST_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -57,7 +59,8 @@ fn collect() {
         }
         // Ticks at a fixed rate could alias with the host's own timers.
         jitter = (jitter + 1_237) % 2_000;
-        collector::sleep(DRAIN_INTERVAL - Duration::from_micros(jitter));
+        let interval = if collector::host_is_busy() { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
+        collector::sleep(interval - Duration::from_micros(jitter));
         TICKING.store(1, SeqCst);
         if !report_stage::is_requested() && PAUSES.load(SeqCst) == 0 {
             contain(callbacks.tick);

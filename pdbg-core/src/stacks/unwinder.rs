@@ -42,9 +42,10 @@ impl Registers {
         registers.with(RETURN_ADDRESS, address.checked_add(1))
     }
 
-    /// What the kernel tells of a thread that sleeps, and will go on at `address`.
-    pub(crate) fn asleep(address: u64, stack_pointer: u64) -> Self {
+    /// Those of a thread that sleeps, and will go on at `address`.
+    pub(crate) fn asleep(address: u64, stack_pointer: u64, frame_pointer: Option<u64>) -> Self {
         Self::default()
+            .with(FRAME_POINTER, frame_pointer)
             .with(RETURN_ADDRESS, address.checked_add(1))
             .with(STACK_POINTER, Some(stack_pointer))
     }

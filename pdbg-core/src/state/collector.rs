@@ -48,3 +48,15 @@ pub(super) fn note_shortage() -> bool {
 pub(crate) fn is_short_of_memory() -> bool {
     IS_SHORT_OF_MEMORY.load(Relaxed)
 }
+
+/// The host uses nearly every core, and none of its threads sleeps outside a wait. Only the
+/// collector's thread reads or writes it.
+static HOST_IS_BUSY: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn set_host_is_busy(is_busy: bool) {
+    HOST_IS_BUSY.store(is_busy, Relaxed);
+}
+
+pub(crate) fn host_is_busy() -> bool {
+    HOST_IS_BUSY.load(Relaxed)
+}

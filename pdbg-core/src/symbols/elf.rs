@@ -2,6 +2,7 @@
 //!
 //! Nothing here allocates, since the symbol table is mapped before `main`.
 
+use std::cell::RefCell;
 use std::fs::{File, Metadata};
 use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
@@ -25,22 +26,36 @@ pub(super) struct ElfFile {
     file: File,
     pub(super) metadata: Metadata,
     header: Elf64_Ehdr,
+    /// The latest blocks that were read: one of the sections' headers, and one of their names.
+    blocks: [RefCell<Block>; 2],
 }
 
-/// Up to 64 bytes from `offset` on, and their number. `pread` is not among pdbg's needed calls.
-#[inline(never)]
-fn read_at(mut file: &File, offset: u64) -> ([u8; 64], usize) {
-    let mut bytes = [0; 64];
-    let len = file.seek(SeekFrom::Start(offset)).and_then(|_| file.read(&mut bytes));
-    (bytes, len.unwrap_or(0))
+/// A part of a file.
+struct Block {
+    offset: u64,
+    len: usize,
+    bytes: [u8; 1_024],
 }
 
-/// # Safety
-/// Any bytes are a valid `T`.
-unsafe fn read_struct<T>(file: &File, offset: u64) -> Option<T> {
-    let (bytes, len) = read_at(file, offset);
-    // SAFETY: the caller's promise.
-    unsafe { parse(&bytes[..len]) }
+impl Block {
+    const EMPTY: Self = Self { offset: 0, len: 0, bytes: [0; _] };
+
+    /// Up to `len` bytes from `offset` on. `pread` is not among pdbg's needed calls.
+    #[inline(never)]
+    fn read(&mut self, mut file: &File, offset: u64, len: usize) -> &[u8] {
+        if offset < self.offset || offset.saturating_add(len as u64) > self.offset + self.len as u64
+        {
+            // Sections are searched backwards.
+            self.offset =
+                offset.saturating_sub((self.bytes.len().saturating_sub(len) / 4 * 3) as u64);
+            let read =
+                file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read(&mut self.bytes));
+            self.len = read.unwrap_or(0);
+        }
+        let rest =
+            self.bytes[..self.len].get((offset - self.offset) as usize..).unwrap_or_default();
+        &rest[..len.min(rest.len())]
+    }
 }
 
 /// The struct that `bytes` begin with.
@@ -59,10 +74,16 @@ impl ElfFile {
         let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
         let metadata = file.metadata().ok().filter(Metadata::is_file)?;
+        let blocks = [const { RefCell::new(Block::EMPTY) }; 2];
         // SAFETY: the struct has only integers.
-        let header: Elf64_Ehdr = unsafe { read_struct(&file, 0) }?;
-
-        header.e_ident.starts_with(b"\x7fELF\x02").then_some(Self { file, metadata, header })
+        let header: Elf64_Ehdr =
+            unsafe { parse(blocks[0].borrow_mut().read(&file, 0, size_of::<Elf64_Ehdr>())) }?;
+        header.e_ident.starts_with(b"\x7fELF\x02").then_some(Self {
+            file,
+            metadata,
+            header,
+            blocks,
+        })
     }
 
     /// The address of the entry point, as linked.
@@ -73,7 +94,7 @@ impl ElfFile {
     pub(super) fn section(&self, index: u64) -> Option<Section> {
         let offset = self.header.e_shoff.checked_add(index * u64::from(self.header.e_shentsize))?;
         // SAFETY: the struct has only integers.
-        unsafe { read_struct(&self.file, offset) }
+        unsafe { parse(self.blocks[0].borrow_mut().read(&self.file, offset, size_of::<Section>())) }
     }
 
     /// Searches from the end, where linkers put symbols and debugging information.
@@ -89,15 +110,16 @@ impl ElfFile {
     pub(super) fn named(&self, name: &str) -> Option<Section> {
         let names = self.section(self.header.e_shstrndx.into())?.sh_offset;
         self.find(&|section| {
-            let (buffer, len) = read_at(&self.file, names.saturating_add(section.sh_name.into()));
-            buffer[..len].strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(&[0]))
+            let (mut block, offset) =
+                (self.blocks[1].borrow_mut(), names.saturating_add(section.sh_name.into()));
+            block.read(&self.file, offset, name.len() + 1).strip_suffix(&[0])
+                == Some(name.as_bytes())
         })
     }
 
     /// Whether the file's first bytes are these.
     pub(super) fn begins_with(&self, head: &[u8]) -> bool {
-        let is_at = |(index, part)| read_at(&self.file, 64 * index as u64).0.starts_with(part);
-        head.chunks(64).enumerate().all(is_at)
+        self.blocks[0].borrow_mut().read(&self.file, 0, head.len()) == head
     }
 
     /// Maps a section for good, and decompresses it, if there is memory to spare.

@@ -73,6 +73,8 @@ pub(crate) struct ThreadBlock {
     /// When the wait in progress began, or zero.
     pub(crate) waiting_since: Counter,
     pub(crate) waiting_at: AtomicRef<Node>,
+    /// The summed length of the waits that have ended.
+    pub(crate) waited: Counter,
     /// Not zero while the thread is in a wrapper, outside its wait.
     pub(super) wrapped: Counter,
     pub(crate) lost_events: Counter,
@@ -129,6 +131,7 @@ impl ThreadBlock {
             cursor: AtomicRef::new(&NULL_NODE),
             waiting_since: Counter::new(),
             waiting_at: AtomicRef::new(&NULL_NODE),
+            waited: Counter::new(),
             wrapped: Counter::new(),
             lost_events: Counter::new(),
             wakes: Counter::new(),

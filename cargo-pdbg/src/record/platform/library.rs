@@ -1,10 +1,11 @@
 //! The library that travels inside the command: puts it in a file, and in a command's `LD_PRELOAD`.
 
 use std::ffi::OsString;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 use std::{env, fs};
 
 use pdbg_report::settings::RECORD_VARIABLE;
@@ -15,7 +16,8 @@ use super::executable::{Obstacle, obstacle};
 use crate::failure::{Context, Failure, Result};
 use crate::files::{cache_directory, scratch_directory};
 
-static BYTES: &[u8] = pdbg_embed::include_cdylib!(pdbg_preload);
+/// Its bytes, and their hash.
+static LIBRARY: (&[u8], u64) = pdbg_embed::include_cdylib!(pdbg_preload);
 
 /// The library, in a file that the loader can map.
 pub struct Library {
@@ -27,7 +29,7 @@ impl Library {
     /// The user's cache comes first, since a process may outlive the command, and the loader would
     /// complain of a missing file in every program that it then ran.
     pub fn install() -> Result<Self> {
-        if BYTES.is_empty() {
+        if LIBRARY.0.is_empty() {
             return Err(Failure::new(
                 "this cargo-pdbg has no library to preload, as happens when it is linked statically. Install it again without `crt-static`.",
             ));
@@ -67,26 +69,39 @@ fn save_in(directory: &Path) -> io::Result<PathBuf> {
     if statvfs(&directory)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("the file system is mounted noexec"));
     }
-    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(BYTES);
-    let name = format!("libpdbg-{hash:016x}.so");
-    let (token, expansion) = lib_token_value().map(|value| ("$LIB", value)).unwrap_or_default();
+    let (bytes, name) = (LIBRARY.0, format!("libpdbg-{:016x}.so", LIBRARY.1));
+    let (token, expansion) =
+        lib_token_value(&directory).map(|value| ("$LIB", value)).unwrap_or_default();
     let folder = directory.join(expansion);
-    if !fs::read(folder.join(&name)).is_ok_and(|saved| saved == BYTES) {
+    // Reading it back would take longer than all else before the program starts. It is saved with a
+    // time that any write would change.
+    let is_intact = |saved: fs::Metadata| saved.len() == bytes.len() as u64 && saved.mtime() == 0;
+    if !fs::metadata(folder.join(&name)).is_ok_and(is_intact) {
         fs::create_dir_all(&folder)?;
         // A new file, since running programs may have the old one mapped.
         let mut file =
             tempfile::Builder::new().make_in(&folder, |new| fs::File::create_new(new))?;
-        file.write_all(BYTES)?;
+        file.write_all(bytes)?;
+        file.as_file().set_modified(SystemTime::UNIX_EPOCH)?;
+        file.as_file().sync_all()?;
         file.persist(folder.join(&name))?;
     }
     Ok(directory.join(token).join(name))
 }
 
-/// What the system's loader puts in the place of `$LIB`. It tells that from glibc 2.33 on.
-fn lib_token_value() -> Option<String> {
-    let mut loader = Command::new("/lib64/ld-linux-x86-64.so.2");
-    let printed = loader.arg("--list-diagnostics").stdin(Stdio::null()).output().ok()?.stdout;
-    let printed = String::from_utf8_lossy(&printed);
-    let value = printed.lines().find_map(|line| line.strip_prefix("dl_dst_lib="))?;
-    Some(value.trim_matches(['"', '/']).to_owned())
+/// What the system's loader puts in the place of `$LIB`. It tells that from glibc 2.33 on, and the
+/// answer of each loader is kept as a link in `directory`.
+fn lib_token_value(directory: &Path) -> Option<PathBuf> {
+    const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
+    let loader = fs::metadata(LOADER).ok()?;
+    let link = directory.join(format!("loader-{}-{}", loader.len(), loader.mtime()));
+    fs::read_link(&link).ok().or_else(|| {
+        let printed = Command::new(LOADER).arg("--list-diagnostics").stdin(Stdio::null()).output();
+        let printed = String::from_utf8_lossy(&printed.ok()?.stdout).into_owned();
+        let value = printed.lines().find_map(|line| line.strip_prefix("dl_dst_lib="))?;
+        let value = PathBuf::from(value.trim_matches(['"', '/']));
+        // Without the link, the loader is asked again.
+        let _ = symlink(&value, link);
+        Some(value)
+    })
 }

@@ -226,6 +226,7 @@ impl Recorder {
     ) {
         let now = clock::now();
         self.block.waiting_since.set(0);
+        self.block.waited.add_time(now - since);
         node.waits.add(1);
         self.writer.iter_mut().for_each(|writer| writer.note_wait(now - since));
         if worth_tracing(now - since) {
