@@ -28,6 +28,8 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
     }
     state::begin(callbacks, passive, || thread::begin(ThreadBlock::claim(ThreadOrigin::Main)));
     contain(program::startup_facts);
+    #[cfg(linux_backend)]
+    contain(crate::symbols::DebugInfo::find_stripped_symbols);
 }
 
 /// Does what both modes need before any thread is recorded.

@@ -52,6 +52,10 @@ pub const PATH_VARIABLES: [&str; 6] =
 /// By this variable, `cargo pdbg record` names the directory in which each process saves its files.
 pub const RECORD_VARIABLE: &str = "CARGO_PDBG_RECORD";
 
+/// By this variable, `cargo pdbg run` gives its own process id. With `_PDBG_JSON` and the like
+/// appended, it has the paths that are for the command's own child alone.
+pub const RUN_VARIABLE: &str = "CARGO_PDBG_RUN";
+
 impl Settings {
     /// The settings of the process `pid`, whose variables `get` gives.
     pub fn read(

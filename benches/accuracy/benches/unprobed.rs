@@ -18,6 +18,8 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 const DEFAULT_RUNS: usize = 5;
 const LEAST_RIGHT: f64 = 0.9;
 const LEAST_CLEAN: f64 = 0.98;
+const FIRST_CALLERS_SHARE: f64 = 0.7;
+const MOST_SHARE_ERROR: f64 = 0.03;
 const LEAST_SOLE_CALLER: f64 = 0.95;
 
 struct Recorder {
@@ -30,11 +32,38 @@ struct Recorder {
 #[derive(Default)]
 struct Score(usize, usize);
 
+/// With line tables, and without pdbg.
+fn build_plain(bin: &str) -> PathBuf {
+    harness::build_variant(env!("CARGO_MANIFEST_PATH"), bin, "profiled", "", SCRATCH)
+}
+
 fn last_segment(name: &str) -> &str {
     name.rsplit("::").next().unwrap_or(name)
 }
 
 impl Recorder {
+    /// The report of one run, and its text.
+    fn record(&self, program: &Path, arguments: &[&str]) -> (Report, String) {
+        let mut command = harness::command(&self.command);
+        command.args(["record", "--"]).arg(program).args(arguments);
+        let (finished, report) = harness::run_recorded(&mut command, SCRATCH);
+        (report.expect("`record` writes a report"), finished.stderr)
+    }
+
+    /// How far the share of one of two callers of a function is from the truth, in each run.
+    fn share_errors(&self, micros: &str) -> Vec<f64> {
+        let program = build_plain("callers");
+        let error = |_| {
+            let functions = self.record(&program, &[micros]).0.functions;
+            let time = |name| {
+                let row = functions.iter().find(|row| last_segment(&row.name) == name);
+                row.map_or(0.0, |row| row.total.total_ns() as f64)
+            };
+            (time("first") / time("shared") - FIRST_CALLERS_SHARE).abs()
+        };
+        (0..self.runs).map(error).collect()
+    }
+
     /// Adds the runs of one program to `score`, and describes them.
     fn trial(
         &self,
@@ -44,10 +73,7 @@ impl Recorder {
     ) -> String {
         let (mut passes, mut instead) = (0, String::new());
         for _ in 0..self.runs {
-            let mut command = harness::command(&self.command);
-            command.args(["record", "--"]).arg(&self.program).args(arguments);
-            let (finished, report) = harness::run_recorded::<Report>(&mut command, SCRATCH);
-            let report = report.expect("`record` writes a report");
+            let (report, text) = self.record(&self.program, arguments);
             if test(&report) {
                 passes += 1;
                 continue;
@@ -57,7 +83,7 @@ impl Recorder {
                 format!(" ({} `{function}`)", first.kind.name())
             });
             if env::var_os("MISSES").is_some() {
-                println!("\n`{}`:\n\n```\n{}```", arguments.join(" "), finished.stderr);
+                println!("\n`{}`:\n\n```\n{}```", arguments.join(" "), text);
             }
         }
         *score = Score(score.0 + passes, score.1 + self.runs);
@@ -92,13 +118,7 @@ fn main() -> ExitCode {
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/../../cargo-pdbg/Cargo.toml");
     let recorder = Recorder {
         command: harness::build(manifest, "cargo-pdbg", "release", &[], &scratch.join("command")),
-        program: harness::build_variant(
-            env!("CARGO_MANIFEST_PATH"),
-            "program",
-            "profiled",
-            "",
-            SCRATCH,
-        ),
+        program: build_plain("program"),
         runs: env::var("RUNS").map_or(DEFAULT_RUNS, |runs| runs.parse().expect("a count")),
     };
     let (mut right, mut clean) = (Score::default(), Score::default());
@@ -112,7 +132,11 @@ fn main() -> ExitCode {
         let function = planted_function(planted);
         let found = recorder.trial(&[planted.name], &mut right, |report| {
             report.findings.first().is_some_and(|first| {
-                first.kind == planted.kind && first.function.as_deref().is_some_and(|named| is_right(named, function, report))
+                first.kind == planted.kind
+                    && first
+                        .function
+                        .as_deref()
+                        .is_some_and(|named| is_right(named, function, report))
             })
         });
         let fixed = recorder.trial(&[planted.name, "fixed"], &mut clean, is_clean);
@@ -138,6 +162,16 @@ fn main() -> ExitCode {
         println!(
             "{what} in {passes} of {runs} runs. The target is {:.0}%: {verdict}.",
             100.0 * least
+        );
+    }
+    for micros in ["10", "1000", "100000"].into_iter().filter(|_| harness::is_chosen("callers")) {
+        let errors = recorder.share_errors(micros);
+        let (usual, worst) =
+            (harness::median(&errors).unwrap_or(f64::NAN), errors.into_iter().fold(0.0, f64::max));
+        let verdict = verdicts.judge(worst <= MOST_SHARE_ERROR);
+        let [usual, worst] = [usual, worst].map(|error| 100.0 * error);
+        println!(
+            "With rounds of {micros} µs, a caller's share is off by {usual:.1} points, and {worst:.1} at worst: {verdict}."
         );
     }
     verdicts.exit_code()

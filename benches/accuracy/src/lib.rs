@@ -7,7 +7,7 @@ pub mod contending;
 pub mod healthy;
 pub mod kernels;
 pub mod planted;
-mod work;
+pub mod work;
 
 /// A program that has only one variant.
 pub struct Program {

@@ -1,10 +1,13 @@
 //! `cargo pdbg run`: builds and runs a program, and says why if no report comes of it. One that does
 //! not link pdbg is recorded.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::SystemTime;
+
+use pdbg_report::settings::RUN_VARIABLE;
 
 use super::page;
 use super::record::{RecordOptions, run_recorded};
@@ -35,6 +38,7 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
     let mut output_file = |variable, name| OutputFile::new(variable, default(name), &mut command);
     let json = output_file("PDBG_JSON", "report.json");
     let html = arguments.open.then(|| output_file("PDBG_HTML", "report.html"));
+    reserve_files(&mut command);
     let child = command.spawn().context("run the program")?;
     let (pid, saved) = (child.id(), json.path(child.id()));
     let status = signals::wait(child).context("wait for the program")?;
@@ -58,6 +62,18 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
         page::open(&html.path(pid));
     }
     Ok(signals::exit_like(status))
+}
+
+/// Keeps the program's own children from overwriting its files. A path with `{pid}` is safe already.
+fn reserve_files(command: &mut Command) {
+    command.env(RUN_VARIABLE, std::process::id().to_string());
+    for variable in ["PDBG_JSON", "PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS"] {
+        let own = command.get_envs().find(|(name, _)| *name == variable);
+        let path = own.map_or(std::env::var_os(variable), |(_, path)| path.map(OsStr::to_owned));
+        if let Some(path) = path.filter(|path| !path.to_string_lossy().contains("{pid}")) {
+            command.env(format!("{RUN_VARIABLE}_{variable}"), path);
+        }
+    }
 }
 
 /// Where the program is to write one of its files.

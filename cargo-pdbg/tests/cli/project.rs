@@ -129,3 +129,20 @@ fn each_of_criterion_s_benchmarks_gets_a_report_that_the_gate_reads() {
     let listed = Exited::of(&mut dir.on_project("run", "--bench sums -- --list"));
     assert_eq!(listed.stdout.trim(), "sums/plain: benchmark\nsums/locked: benchmark");
 }
+
+#[test]
+fn a_child_that_outlives_the_program_does_not_overwrite_its_report() {
+    let dir = TestDir::new();
+    let threads_by_file = |json: &str| {
+        let mut command = dir.on_project("run", "-- 1 1 1 0");
+        // The child has the same output, which is read to its end.
+        Exited::of(command.env("LEAVES_CHILD", "3 5 40 0").env("PDBG_JSON", json)).expect(0, &[]);
+        let files = std::fs::read_dir(&dir.directory).unwrap().map(|file| file.unwrap().path());
+        let mut threads =
+            Vec::from_iter(files.map(|file| cargo_pdbg::gate::read(&file).unwrap().threads.len()));
+        threads.sort_unstable();
+        threads
+    };
+    assert_eq!(threads_by_file("a.json"), [2]);
+    assert_eq!(threads_by_file("{pid}.json"), [2, 2, 4]);
+}

@@ -151,6 +151,19 @@ fn a_stripped_program_is_told_how_to_get_names() {
 }
 
 #[test]
+fn a_stripped_program_has_the_names_of_its_separate_file() {
+    let dir = with_app("");
+    for arguments in
+        ["--only-keep-debug app app.debug", "--strip-all --add-gnu-debuglink=app.debug app"]
+    {
+        Exited::of(Command::new("objcopy").args(arguments.split(' ')).current_dir(&dir.directory))
+            .expect(0, &[]);
+    }
+    let printed = dir.pdbg("record ./app 30").expect(0, &["Lock contention", LOCK]).stderr;
+    assert!(!printed.contains("stripped"), "{printed}");
+}
+
+#[test]
 fn a_static_program_gets_its_threads_times_and_no_clean_bill() {
     let dir = with_app("-Ctarget-feature=+crt-static");
     let exited = Exited::of(dir.command("record ./app 30").env("PDBG_JSON", "a.json"));

@@ -24,9 +24,14 @@ pub(super) struct StackSampler {
 impl StackSampler {
     pub(super) fn begin_round(&self) {}
 
-    pub(super) fn complete(&self, raw: RawSample, _: &[Record]) -> Sample<NodeIndex> {
+    pub(super) fn complete(&self, raw: RawSample, _: &mut Vec<Record>) -> Sample<NodeIndex> {
         raw.sample
     }
 
-    pub(super) fn look_at_sleepers(&self, _: Vec<(&ThreadBlock, &mut SleepWatch)>, _: &[Record]) {}
+    pub(super) fn look_at_sleepers(
+        &self,
+        _: Vec<(&ThreadBlock, &mut SleepWatch)>,
+        _: &mut Vec<Record>,
+    ) {
+    }
 }

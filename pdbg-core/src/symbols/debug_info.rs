@@ -32,7 +32,7 @@ const PACKAGE_SECTIONS: [SectionId; 7] = [
 ];
 
 #[derive(Default)]
-pub(super) struct DebugInfo {
+pub(crate) struct DebugInfo {
     dwarf: Option<Context<Bytes>>,
     /// The `PACKAGE_SECTIONS` of a build with `split-debuginfo = "packed"`.
     package: [Option<&'static [u8]>; PACKAGE_SECTIONS.len()],
@@ -71,6 +71,20 @@ impl DebugInfo {
         };
         this.read(file.filter(is_it)?, &path);
         Some(this)
+    }
+
+    /// Takes a stripped program's symbols from its separate file, so that the kinds of its waits are
+    /// known while it runs. They are copied, since that file may be rewritten.
+    pub(crate) fn find_stripped_symbols() {
+        let find = || {
+            let path =
+                symbol_table::is_stripped().then(|| std::fs::read_link("/proc/self/exe"))?.ok()?;
+            let file = Self::default().separate_file(&ElfFile::open(&path)?, &path)?;
+            SymbolTable::map(&file, symbol_table::program_load_bias(&file))
+        };
+        if let Some(table) = find() {
+            symbol_table::PROGRAM.get_or_init(|| table.copied());
+        }
     }
 
     fn read(&mut self, file: ElfFile, path: &Path) {

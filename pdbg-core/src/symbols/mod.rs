@@ -28,6 +28,7 @@ pub(crate) use self::portable::*;
 #[cfg(linux_backend)]
 pub(crate) use self::{
     code::read_code,
+    debug_info::DebugInfo,
     frames::frames_at,
     symbol_table::{functions_at, is_stripped, main_function, prepare, statics},
 };

@@ -40,16 +40,19 @@ static IS_STRIPPED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn prepare() {
     let Some(file) = ElfFile::open(Path::new("/proc/self/exe")) else { return };
-    let entry = auxiliary_value(libc::AT_ENTRY) as u64;
-    match SymbolTable::map(&file, entry.wrapping_sub(file.entry())) {
+    match SymbolTable::map(&file, program_load_bias(&file)) {
         Some(table) => _ = PROGRAM.set(table),
         None => IS_STRIPPED.store(symbol_section(&file).is_none(), Relaxed),
     }
 }
 
-/// Whether the program's file has no symbol table.
+pub(super) fn program_load_bias(file: &ElfFile) -> u64 {
+    (auxiliary_value(libc::AT_ENTRY) as u64).wrapping_sub(file.entry())
+}
+
+/// Whether the program has no symbol table, in its own file or a separate one.
 pub(crate) fn is_stripped() -> bool {
-    IS_STRIPPED.load(Relaxed)
+    IS_STRIPPED.load(Relaxed) && PROGRAM.get().is_none()
 }
 
 fn symbol_section(file: &ElfFile) -> Option<Section> {
@@ -82,6 +85,11 @@ impl SymbolTable {
             load_bias,
             functions: OnceLock::new(),
         })
+    }
+
+    /// The same table in memory of its own, which is never freed.
+    pub(super) fn copied(self) -> Self {
+        Self { symbols: self.symbols.to_vec().leak(), names: self.names.to_vec().leak(), ..self }
     }
 
     fn start(&self, symbol: &Symbol) -> u64 {

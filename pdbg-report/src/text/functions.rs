@@ -22,12 +22,17 @@ const MAX_KERNEL_NAMES: usize = 3;
 const LEAST_KERNEL_DIVISOR: u64 = 20;
 const LEAST_FUNCTION_DIVISOR: u64 = 50;
 
-/// `app::load (src/main.rs:7)`. A line of std's would only take room.
+/// A line of std's would only take room.
+fn is_worth_showing(file: &str) -> bool {
+    !file.is_empty() && !file.starts_with("/rustc/")
+}
+
+/// `app::load (src/main.rs:7)`
 fn located(name: &str, file: &str, line: u32) -> impl Display {
     let name = paths::without_trait(name);
-    fmt::from_fn(move |f| match file.is_empty() || file.starts_with("/rustc/") {
-        true => f.write_str(&name),
-        false => write!(f, "{name} ({})", paths::place(file, line)),
+    fmt::from_fn(move |f| match is_worth_showing(file) {
+        true => write!(f, "{name} ({})", paths::place(file, line)),
+        false => f.write_str(&name),
     })
 }
 
@@ -103,7 +108,8 @@ pub(super) fn summary(report: &Report, max_rows: usize, out: &mut Document) -> b
             (row.frame, samples_in(&row.time, report));
         out.row(0, paths::without_trait(name)).split_time(&row.time, samples);
         has_unknown |= super::tables::known_memory_ns(&row.time, samples).is_none();
-        let mut more = if file.is_empty() { String::new() } else { paths::place(file, *line) };
+        let mut more =
+            if is_worth_showing(file) { paths::place(file, *line) } else { String::new() };
         if let Some((callee, nanos)) =
             row.callee.filter(|callee| callee.1 > row.time.total_ns() / 4)
         {

@@ -55,7 +55,7 @@ impl Names<'_> {
     pub fn waker(&self, notes: &Charges) -> Vec<Function> {
         let most = self.wakers(notes, false).into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let most = most.filter(|most| most.1 >= MIN_LOCATED_WAITS.as_f64());
-        most.map(|(stack, _)| self.stacks.from_own_code(stack)).unwrap_or_default()
+        most.map(|(stack, _)| self.stacks.below_own_code(stack)).unwrap_or_default()
     }
 
     fn wakers(&self, notes: &Charges, only_releases: bool) -> Vec<(SampledStackId, f64)> {

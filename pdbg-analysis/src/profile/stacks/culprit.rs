@@ -93,7 +93,7 @@ impl StackProfile<'_> {
     }
 
     /// The frames of a stack from the innermost that the user could change, or else all of them.
-    pub fn from_own_code(&self, id: SampledStackId) -> Vec<Function> {
+    pub fn below_own_code(&self, id: SampledStackId) -> Vec<Function> {
         let (frames, chain) = self.chain(id);
         let start = chain.functions.first().and_then(|&own| self.position(&frames, own));
         self.lines(id, &frames, start.unwrap_or(0))

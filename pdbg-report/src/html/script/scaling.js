@@ -122,7 +122,10 @@ function stepsTable(steps) {
 function growthCard({ probes, functions, objects }) {
     /** @type {{ name: Child, ns: number }[]} */
     const rows = [
-        ...[...probes, ...functions].map(({ probe, ns }) => ({ name: ["running in ", probeLink(probe)], ns })),
+        ...[...probes, ...functions].map(({ probe, ns }) => ({
+            name: ["running in ", probeLink(probe)],
+            ns,
+        })),
         ...objects.map((link) => ({ name: ["waiting at ", objectLink(link)], ns: link.ns })),
     ];
     /** @type {Column<(typeof rows)[number]>[]} */
