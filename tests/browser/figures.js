@@ -46,13 +46,33 @@ onPage("an object has its waits and their causes", "uneven#waits", async (page) 
     assertTime(cause[1], waits[0].causes[0].ns);
 });
 
-onPage("a flame is as wide as its time", "uneven#flame", async (page) => {
+onPage("a flame is as wide as its time", "uneven#flame?frames=probes", async (page) => {
     const [root, call] = reportOf("uneven").call_tree;
     const width = async (/** @type {string} */ selector) =>
         (await page.locator(selector).first().boundingBox())?.width ?? NaN;
     const shown = (await width(`.frame[title^="${call.probe}:"]`)) / (await width(".frame"));
     assert.ok(Math.abs(shown - totalOf(call.total) / totalOf(root.total)) < 0.002);
 });
+
+onPage(
+    "a sampled function has its row, and a flame as wide as its time",
+    "stacks#profile?sampled=1",
+    async (page) => {
+        const [[name, total]] = await cellsIn(page.locator("main"));
+        assert.equal(name, "app::<b>load src/main.rs:7");
+        assertTime(total, 30e6);
+        await page.getByRole("link", { name: "Flame graph" }).click();
+        const width = async (/** @type {string} */ title) =>
+            (await page.locator(`.frame[title^="${title}"]`).first().boundingBox())?.width ?? NaN;
+        assert.ok(
+            Math.abs((await width("app::<b>load")) / (await width("app::main")) - 0.75) < 0.002,
+        );
+        assert.ok(Math.abs((await width("[read]")) / (await width("app::main")) - 0.5) < 0.002);
+        assert.equal(await page.locator('.frame[title^="std::rt"]').count(), 0);
+        await page.getByLabel("Frames").selectOption({ index: 1 });
+        await page.locator('.frame[title^="std::rt"]').waitFor();
+    },
+);
 
 onPage(
     "conflicts are a matrix, and a key keeps every digit",

@@ -178,7 +178,7 @@ onPage(
         await press("n n p");
         assert.equal(await page.locator("tr:nth-child(2) [aria-current=true]").count(), 1);
 
-        await press("/ s t e p");
+        await press("/ > s t e p");
         assert.equal(await page.locator("h1").textContent(), "1 result");
         assert.equal((await cellsIn(cardOf(page, "Objects")))[0][0], "<i>step</i> barrier");
     },

@@ -4,7 +4,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-/** @import { Access, Data, Report } from "pdbg/report" */
+/** @import { Access, Data, Report, Time } from "pdbg/report" */
 
 const root = resolve(import.meta.dirname, "../..");
 const fixtures = join(root, "tests/fixtures");
@@ -108,6 +108,30 @@ function withStalls(report) {
 }
 
 /**
+ * Stacks are sampled too. In these, `main` takes 10 ms itself, and `load` 10 ms and 20 ms in `read`.
+ * @param {Report} report
+ */
+function withStacks(report) {
+    /** @type {(running: number, blocked: number) => Time} */
+    const time = (running, blocked) => ({
+        ...{ compute_ns: running * 1e6, memory_ns: 0, sync_ns: 0 },
+        ...{ blocked_ns: blocked * 1e6, preempted_ns: 0 },
+    });
+    const place = { file: "src/main.rs", line: 7, probe: null };
+    report.stacks.frames = [
+        { ...place, name: "std::rt::start", kind: "function", origin: "system" },
+        { ...place, name: "app::main", kind: "function", origin: "user" },
+        { ...place, name: "app::<b>load", kind: "function", origin: "user" },
+        { ...place, name: "[read]", kind: "kernel", origin: "system" },
+    ];
+    const own = [null, time(10, 0), time(10, 0), time(0, 20)];
+    report.stacks.nodes = own.map((self, at) => ({ frame: at, depth: at, self, periods: [] }));
+    const figures = { total: time(10, 20), self: time(10, 20), kernel_ns: 0, samples: 3 };
+    report.functions = [{ ...report.stacks.frames[2], ...figures }];
+    return report;
+}
+
+/**
  * One line of calls, 5,000 deep.
  * @param {Report} report
  */
@@ -118,7 +142,8 @@ function withDeepTree(report) {
         probe: `level${depth}`,
         depth,
     });
-    return { ...report, call_tree: Array.from({ length: 5000 }, call) };
+    const stacks = { ...report.stacks, frames: [], nodes: [] };
+    return { ...report, stacks, call_tree: Array.from({ length: 5000 }, call) };
 }
 
 /**
@@ -181,6 +206,7 @@ export function makePages() {
         ]);
     for (const [name, change] of Object.entries({
         stalls: withStalls,
+        stacks: withStacks,
         deep: withDeepTree,
         crowd: withCrowd,
     })) {

@@ -56,6 +56,7 @@ async function assertSound(page, fragment) {
 const STALLS = [
     "overview",
     "profile",
+    "profile?sampled=1",
     "flame",
     "timeline",
     "waits",

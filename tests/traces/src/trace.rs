@@ -201,6 +201,22 @@ impl Trace {
     }
 }
 
+/// One tick at `node`, of which nothing else is known.
+fn plain_sample(node: NodeId) -> Sample<NodeId> {
+    Sample {
+        node,
+        weight: Nanos(4 * MS),
+        address: 0,
+        registers: [0; 16],
+        allocated_in: [None; 16],
+        restarted: false,
+        speed_test: Nanos::ZERO,
+        stack: StackId::THREAD_START,
+        kernel: None,
+        is_in_recorder: false,
+    }
+}
+
 fn end(thread: usize) -> ThreadRecord {
     ThreadRecord::End(Some(format!("T{thread}").into()))
 }
@@ -358,34 +374,13 @@ impl Actor<'_> {
         registers: [u64; 16],
         restarted: bool,
     ) -> &mut Self {
-        self.fact(ThreadRecord::Sample(Box::new(Sample {
-            node,
-            weight: Nanos(4 * MS),
-            address,
-            registers,
-            allocated_in: [None; 16],
-            restarted,
-            is_in_recorder: false,
-            speed_test: Nanos::ZERO,
-            stack: StackId::THREAD_START,
-            kernel: None,
-        })))
+        let sample = Sample { address, registers, restarted, ..plain_sample(node) };
+        self.fact(ThreadRecord::Sample(Box::new(sample)))
     }
 
     /// Runs for so many ticks, on a core that takes `speed_test` nanoseconds over the sampler's additions.
     pub fn runs_at(&mut self, name: &str, ticks: u64, speed_test: u64) -> &mut Self {
-        let sample = Sample {
-            node: self.node(name),
-            weight: Nanos(4 * MS),
-            address: 0,
-            registers: [0; 16],
-            allocated_in: [None; 16],
-            restarted: false,
-            is_in_recorder: false,
-            speed_test: Nanos(speed_test),
-            stack: StackId::THREAD_START,
-            kernel: None,
-        };
+        let sample = Sample { speed_test: Nanos(speed_test), ..plain_sample(self.node(name)) };
         (0..ticks)
             .for_each(|_| _ = self.runs(name, 4 * MS).fact(ThreadRecord::Sample(Box::new(sample))));
         self
@@ -402,18 +397,8 @@ impl Actor<'_> {
     }
 
     fn runs_in(&mut self, stack: &str, kernel: Option<KernelWork>, ticks: u64) -> &mut Self {
-        let sample = Sample {
-            node: self.current(),
-            weight: Nanos(4 * MS),
-            address: 0,
-            registers: [0; 16],
-            allocated_in: [None; 16],
-            restarted: false,
-            is_in_recorder: false,
-            speed_test: Nanos::ZERO,
-            stack: self.0.stacks.id(stack),
-            kernel,
-        };
+        let sample =
+            Sample { stack: self.0.stacks.id(stack), kernel, ..plain_sample(self.current()) };
         for _ in 0..ticks {
             self.pass(2 * MS, 0, 0).fact(ThreadRecord::Sample(Box::new(sample))).pass(2 * MS, 0, 0);
         }

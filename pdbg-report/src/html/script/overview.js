@@ -138,6 +138,7 @@ export function overviewView() {
     );
     const noProbes =
         "No probe ran. Put #[pdbg::probe] on functions and loops to see where the time goes.";
+    const sampled = "The profile and the flame graph show where the time went, by function.";
     return [
         h("h1", "unseen", "Overview"),
         warnings.map((note) => h("p", "warning", note.message)),
@@ -149,7 +150,8 @@ export function overviewView() {
                   "section",
                   "card",
                   h("p", "health", page.health),
-                  report.probes.length === 0 && hint(noProbes),
+                  report.probes.length === 0 &&
+                      hint(report.functions.length > 0 ? sampled : noProbes),
               ),
         card(
             "Threads",

@@ -7,7 +7,7 @@ import { dataTable } from "./memory.js";
 import { threadsTable } from "./overview.js";
 import { report } from "./page.js";
 import { probesTable } from "./profile.js";
-import { functionsTable } from "./stacks.js";
+import { functionsTable, unprobedFunctions } from "./stacks.js";
 import { route } from "./route.js";
 import { objectsTable } from "./waits.js";
 
@@ -29,7 +29,7 @@ export function searchView() {
     };
     const sections = [
         section("Probes", report.probes, probesTable),
-        section("Functions", report.functions, functionsTable),
+        section("Functions", unprobedFunctions(), functionsTable),
         section("Objects", report.objects, objectsTable),
         section("Threads", report.threads, threadsTable),
         section("Data", report.data, dataTable),

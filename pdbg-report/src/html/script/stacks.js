@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { largest, time } from "./figures.js";
 import { breakable, placeLink, probeLink, tag } from "./links.js";
-import { isRest, report } from "./page.js";
+import { isRest, probesByName, report } from "./page.js";
 import { running, total, waiting } from "./split.js";
 import { figureColumn, nameColumn, splitColumns, table, wide } from "./table.js";
 
@@ -16,7 +16,8 @@ import { figureColumn, nameColumn, splitColumns, table, wide } from "./table.js"
  */
 function addTime(into, more) {
     into.compute_ns += more.compute_ns;
-    into.memory_ns = more.memory_ns === null ? null : (into.memory_ns ?? 0) + more.memory_ns;
+    into.memory_ns =
+        report.time.memory_ns === null ? null : (into.memory_ns ?? 0) + (more.memory_ns ?? 0);
     into.sync_ns += more.sync_ns;
     into.blocked_ns += more.blocked_ns;
     into.preempted_ns += more.preempted_ns;
@@ -92,6 +93,14 @@ export function stackBranches(showsAll) {
 export function frameLink(frame) {
     const name = frame.probe ? [probeLink(frame.probe), " ", tag("probe")] : breakable(frame.name);
     return [name, " ", placeLink(frame)];
+}
+
+/** The functions that the table of probes does not have. */
+export function unprobedFunctions() {
+    const probed = new Set(
+        report.stacks.frames.flatMap(({ name, probe }) => (probe ? [name] : [])),
+    );
+    return report.functions.filter(({ name }) => !probed.has(name) && !probesByName.has(name));
 }
 
 /** @param {FunctionTime[]} functions */
