@@ -4,6 +4,7 @@ use std::env;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -13,9 +14,48 @@ use pdbg_report::text::escape;
 use crate::environment::is_set_to;
 use crate::failure::{Context, Result};
 
+/// How long standard error may stay full, where there is a limit.
+static MAX_STALL: Mutex<Option<Duration>> = Mutex::new(None);
+
+/// From now on the command stands in for a program. Whoever waits for that may never read its standard
+/// error, so the command gives up on a full one as the recorder does.
+pub fn limit_stalls() {
+    *MAX_STALL.lock().expect("no holder panics") = Some(Duration::from_secs(2));
+}
+
 /// Writes one line on standard error, if anybody is reading it.
 pub fn remark(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", escape(line));
+    write_stderr(format!("{}\n", escape(line)).as_bytes());
+}
+
+/// Writes on standard error, if anybody is reading it.
+pub fn write_stderr(text: &[u8]) {
+    /// A pipe that has any room takes this much without blocking. POSIX allows no less.
+    const MIN_PIPE_BUF: usize = 512;
+    let mut limit = MAX_STALL.lock().expect("no holder panics");
+    if limit.is_none() || io::stderr().is_terminal() {
+        return drop(io::stderr().write_all(text));
+    }
+    for part in text.chunks(MIN_PIPE_BUF) {
+        if !limit.is_none_or(stderr_has_room_within) || io::stderr().write_all(part).is_err() {
+            *limit = Some(Duration::ZERO);
+            return;
+        }
+    }
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn stderr_has_room_within(time: Duration) -> bool {
+    cfg_select! {
+        unix => {{
+            use rustix::event::{PollFd, PollFlags, poll};
+
+            let (stderr, time) = (io::stderr(), time.try_into().ok());
+            let wait = || poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], time.as_ref());
+            rustix::io::retry_on_intr(wait) != Ok(0)
+        }}
+        _ => { true }
+    }
 }
 
 /// Says where a report is that the user gave no path for.

@@ -67,6 +67,8 @@ fn a_contended_line_is_told_from_a_padded_one_and_false_sharing_from_true() {
     let expected = expected.map(|sharing| (report.cores > 1).then_some(sharing));
     assert_eq!(["packed", "one", "settings"].map(sharing), expected);
     assert_eq!(sharing("padded"), None);
+    // The same instruction has fought over the other lines.
+    assert!(report.findings.iter().all(|finding| !finding.message.contains("`padded`")));
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! `record`, and `run`, `compare` and `scale` on programs that know nothing of pdbg.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use pdbg_report::{FindingKind, Report};
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::process::{Pid, Signal, getuid, kill_process};
 
 use crate::harness::{Exited, TestDir};
@@ -71,6 +72,22 @@ fn input_output_and_the_status_are_the_programs() {
     assert_eq!(killed.status.signal(), Some(9));
     assert!(String::from_utf8_lossy(&killed.stderr).contains("no report"));
     dir.pdbg("record -- no-such-program").expect(2, &["cannot run `no-such-program`"]);
+}
+
+#[test]
+fn a_broken_or_full_stderr_loses_neither_the_status_nor_the_file() {
+    let (_reader, full) = io::pipe().unwrap();
+    let broken = io::pipe().unwrap().1;
+    let flags = fcntl_getfl(&full).unwrap();
+    fcntl_setfl(&full, flags | OFlags::NONBLOCK).unwrap();
+    while (&full).write(&[0; 512]).is_ok() {}
+    fcntl_setfl(&full, flags).unwrap();
+    let disk = fs::File::options().write(true).open("/dev/full").unwrap();
+    for stderr in [Stdio::from(full), broken.into(), disk.into()] {
+        let dir = TestDir::new();
+        assert_eq!(script(&dir, "exit 7").stderr(stderr).status().unwrap().code(), Some(7));
+        assert_eq!(dir.report("a.json").program, "bash");
+    }
 }
 
 #[test]

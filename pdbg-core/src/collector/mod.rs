@@ -123,7 +123,11 @@ impl Collector {
                 reader.read(now, &mut self.batch);
             }
             // After the samples, so that every region that they may have met is known.
-            data::take_changed(|region, site| self.batch.catalog.region(region, site));
+            data::take_changed(|region, site| {
+                // Brief regions soon lose their slots, so they are read as often as ever.
+                state::collector::set_may_tick_slowly(false);
+                self.batch.catalog.region(region, site);
+            });
         }
         now
     }

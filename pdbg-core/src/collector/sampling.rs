@@ -164,7 +164,7 @@ impl StackSampler {
     ) {
         let now = clock::now();
         if !timer::is_sampling() {
-            return collector::set_host_is_busy(false);
+            return collector::set_may_tick_slowly(false);
         } else if now - self.round_at < MIN_ROUND_INTERVAL {
             return;
         }
@@ -196,7 +196,7 @@ impl StackSampler {
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
         let is_awake =
             |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
-        collector::set_host_is_busy(
+        collector::set_may_tick_slowly(
             load >= BUSY_SHARE * f64::from(cpu::visible_cores()) && threads.iter().all(is_awake),
         );
     }

@@ -59,7 +59,8 @@ fn collect() {
         }
         // Ticks at a fixed rate could alias with the host's own timers.
         jitter = (jitter + 1_237) % 2_000;
-        let interval = if collector::host_is_busy() { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
+        let interval =
+            if collector::may_tick_slowly() { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
         collector::sleep(interval - Duration::from_micros(jitter));
         TICKING.store(1, SeqCst);
         if !report_stage::is_requested() && PAUSES.load(SeqCst) == 0 {

@@ -49,14 +49,14 @@ pub(crate) fn is_short_of_memory() -> bool {
     IS_SHORT_OF_MEMORY.load(Relaxed)
 }
 
-/// The host uses nearly every core, and none of its threads sleeps outside a wait. Only the
-/// collector's thread reads or writes it.
-static HOST_IS_BUSY: AtomicBool = AtomicBool::new(false);
+/// The host uses nearly every core, none of its threads sleeps outside a wait, and no data has just
+/// been named. Only the collector's thread uses it.
+static MAY_TICK_SLOWLY: AtomicBool = AtomicBool::new(false);
 
-pub(crate) fn set_host_is_busy(is_busy: bool) {
-    HOST_IS_BUSY.store(is_busy, Relaxed);
+pub(crate) fn set_may_tick_slowly(may: bool) {
+    MAY_TICK_SLOWLY.store(may, Relaxed);
 }
 
-pub(crate) fn host_is_busy() -> bool {
-    HOST_IS_BUSY.load(Relaxed)
+pub(crate) fn may_tick_slowly() -> bool {
+    MAY_TICK_SLOWLY.load(Relaxed)
 }

@@ -64,6 +64,7 @@ pub fn record(arguments: &Record) -> Result<ExitCode> {
 
 /// Runs `program` with the command's own input and output, reports, and gives the status to exit with.
 pub fn run_recorded(program: &Program, options: &RecordOptions) -> Result<ExitCode> {
+    output::limit_stalls();
     let get = |name: &str| options.variable(name);
     let settings = Settings::read(&get, 0, &mut |line| output::remark(&format!("pdbg: {line}")));
     let (library, directory) = (Library::install()?, ReportDirectory::new()?);

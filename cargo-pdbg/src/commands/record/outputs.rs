@@ -67,10 +67,10 @@ impl Outputs {
     pub fn finish(&self, report: &Report, to_open: bool) {
         if let Some(detail) = self.settings.text {
             // The program's last line may have had no end.
-            let (mut page, mut stderr) = (b"\n".to_vec(), io::stderr());
-            let styled = self.settings.may_style && stderr.is_terminal();
-            let _ = text::write(report, detail, styled, &mut page)
-                .and_then(|()| stderr.write_all(&page));
+            let mut page = b"\n".to_vec();
+            let styled = self.settings.may_style && io::stderr().is_terminal();
+            let _ = text::write(report, detail, styled, &mut page);
+            output::write_stderr(&page);
         }
         if let Some(page) = self.settings.html.as_ref().filter(|page| to_open && page.is_file()) {
             page::open(page);

@@ -349,8 +349,11 @@ pub(super) fn find_conflicts(
         // An instruction that uses many lines has few samples on any one, so its history decides.
         let is_typical = is_sparse
             && history.conflicts >= MIN_TYPICAL_SAMPLES.max(history.quiet / MAX_UNCONTENDED_RATIO);
-        let rival = rival
-            .or(history.example.filter(|_| is_typical && spread.is_wide(entry) != Some(true)))?;
+        // A line whose samples are many, and nearly all of one thread's, speaks for itself.
+        let is_like_the_rest = is_typical
+            && line.overlaps.own.1 < MIN_LINE_PAIRS
+            && spread.is_wide(entry) != Some(true);
+        let rival = rival.or(history.example.filter(|_| is_like_the_rest))?;
         let is_true = if line.overlaps.are_conclusive() { line.overlaps } else { history.overlaps }
             .are_true();
         // An array that passes from thread to thread is prefetched, like any other stream.
