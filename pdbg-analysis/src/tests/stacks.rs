@@ -247,3 +247,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn serial_code_inside_a_rayon_pool_is_told_whichever_of_its_sleeps_was_seen_first() {
+    let mut callers =
+        ["rayon_core::registry::ThreadBuilder::run", "rayon_core::join::join_context"];
+    for _ in 0..2 {
+        callers.reverse();
+        let mut trace = Trace::new(2);
+        let beds = callers.map(|caller| {
+            let (sleep, cold) = ("rayon_core::sleep::Sleep::sleep", "rayon_core::wait_until_cold");
+            (caller, trace.stack(&["std::sync::Condvar::wait", sleep, cold, caller]))
+        });
+        let idle = beds.iter().find(|bed| bed.0.ends_with("run")).unwrap().1;
+        for _ in 0..20 {
+            for worker in 0..2 {
+                trace.on(worker).computes("t::main:1 dep::bridge_producer:0 t::map:5", 10);
+            }
+            let now = trace.on(0).computes("t::main:1 t::reduce:9", 20).signals(idle, false).now();
+            trace.on(1).waits(idle, now);
+        }
+        assert_eq!(headline(&trace), (SerialSection, "t::reduce".into(), 9, "t::reduce".into()));
+    }
+}

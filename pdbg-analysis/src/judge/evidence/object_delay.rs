@@ -280,7 +280,9 @@ impl<'a> ObjectDelay<'a> {
     /// Whether rayon's workers are idle while one of them runs code that is in no parallel construct.
     fn is_between_constructs(&self) -> bool {
         let state = self.profile.catalog().runtime_state_of(self.waits.object);
-        state == Some(RuntimeState::RayonIdle) && is_parallel_somewhere(self.profile) && {
+        // Workers sleep on one line, in a `join` or not. So its object may have either state.
+        let is_rayons = matches!(state, Some(RuntimeState::RayonIdle | RuntimeState::RayonJoin));
+        is_rayons && is_parallel_somewhere(self.profile) && {
             let (all, inside) =
                 self.profile.names.stacks.in_rayon_constructs(&self.waits.group.explanation);
             all >= self.profile.names.least_evidence()
