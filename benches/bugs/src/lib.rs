@@ -6,6 +6,7 @@
 
 mod entry;
 mod known;
+mod second;
 mod support;
 
 use std::env;
@@ -15,7 +16,8 @@ use std::time::Instant;
 pub use entry::{Batch, Bug, Kind, Variant};
 
 /// Every program, in the batches that are scored apart.
-pub const BATCHES: &[Batch] = &[Batch { name: "known", bugs: known::BUGS }];
+pub const BATCHES: &[Batch] =
+    &[Batch { name: "known", bugs: known::BUGS }, Batch { name: "second", bugs: second::BUGS }];
 
 /// The `main` of each binary. They differ only in their global allocator.
 pub fn main(binary: &str) -> ExitCode {

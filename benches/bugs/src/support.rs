@@ -1,7 +1,8 @@
 //! What the programs share: threads, made-up input, and useful work to do on it.
 
 use std::os::fd::AsRawFd;
-use std::thread;
+use std::path::{Path, PathBuf};
+use std::{env, fs, process, thread};
 
 /// The length of a block of [`Corpus`].
 pub const BLOCK_BYTES: usize = 16 << 10;
@@ -83,5 +84,26 @@ impl Corpus {
 
     pub fn lines(&self) -> Vec<&str> {
         self.0.lines().collect()
+    }
+}
+
+/// A new directory under `TMPDIR`, removed when this is dropped.
+pub struct TempDir(PathBuf);
+
+impl TempDir {
+    pub fn new() -> Self {
+        let path = env::temp_dir().join(format!("bug-{}", process::id()));
+        fs::create_dir(&path).unwrap();
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for TempDir {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.0);
     }
 }

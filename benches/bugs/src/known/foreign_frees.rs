@@ -19,13 +19,13 @@ pub const GLIBC: Bug = Bug {
     kinds: &[Kind::AllocatorContention],
     functions: &["enrich", "forward_batch"],
     advice: &["reuse", "re-use", "recycle", "in place", "same thread", "thread that allocated"],
-    run: |variant| run(Load { field_bytes: 200, value_bytes: 190, hops: 2000 }, variant),
+    run: |variant| run(Load { field_bytes: 200, value_bytes: 130, hops: 2000 }, variant),
 };
 
 pub const JEMALLOC: Bug = Bug {
     name: "foreign_frees_jemalloc",
     binary: "bug-jemalloc",
-    run: |variant| run(Load { field_bytes: 40 << 10, value_bytes: 400, hops: 700 }, variant),
+    run: |variant| run(Load { field_bytes: 40 << 10, value_bytes: 400, hops: 550 }, variant),
     ..GLIBC
 };
 
@@ -33,7 +33,7 @@ pub const MIMALLOC: Bug = Bug {
     name: "foreign_frees_mimalloc",
     binary: "bug-mimalloc",
     kinds: &[Kind::AllocatorContention, Kind::TrueSharing],
-    run: |variant| run(Load { field_bytes: 48, value_bytes: 48, hops: 7000 }, variant),
+    run: |variant| run(Load { field_bytes: 48, value_bytes: 48, hops: 6000 }, variant),
     ..GLIBC
 };
 
