@@ -156,7 +156,8 @@ impl Score {
     fn print_totals(&self, verdicts: &mut Verdicts) {
         let Self { runs, cause, line, advice, wrongly_healthy, fixed_healthy, .. } = *self;
         println!(
-            "Of {runs} runs, the cause is right in {cause}, the line in {line}, and the advice in {advice}."
+            "Of {runs} runs, the cause is right in {cause}, the line in {line}, and the advice \
+             in {advice}."
         );
         for (what, passes, least) in [
             ("All three are right", self.all_three, MIN_RIGHT_SHARE),

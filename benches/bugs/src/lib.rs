@@ -8,16 +8,21 @@ mod entry;
 mod known;
 mod second;
 mod support;
+mod third;
 
 use std::env;
 use std::process::ExitCode;
 use std::time::Instant;
 
 pub use entry::{Batch, Bug, Kind, Variant};
+pub use third::tracked_allocations::CustomAllocator;
 
 /// Every program, in the batches that are scored apart.
-pub const BATCHES: &[Batch] =
-    &[Batch { name: "known", bugs: known::BUGS }, Batch { name: "second", bugs: second::BUGS }];
+pub const BATCHES: &[Batch] = &[
+    Batch { name: "known", bugs: known::BUGS },
+    Batch { name: "second", bugs: second::BUGS },
+    Batch { name: "third", bugs: third::BUGS },
+];
 
 /// The `main` of each binary. They differ only in their global allocator.
 pub fn main(binary: &str) -> ExitCode {

@@ -1,5 +1,5 @@
-//! `par_bridge` locks a reader of sequences for each record, and a record is cheap to judge. The fix
-//! reads a chunk at a time, and runs over each in parallel.
+//! `par_bridge` locks a reader of sequences for each record, and a record is cheap to judge. The
+//! fix reads a chunk at a time, and runs over each in parallel.
 
 use std::mem;
 

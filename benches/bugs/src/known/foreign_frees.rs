@@ -2,8 +2,9 @@
 //! that it got, and so frees what its neighbour allocated. The fix edits the event in place. It has
 //! no tracker source.
 //!
-//! Each allocator gets a size of field at which its threads meet. Under glibc and jemalloc they meet
-//! at an arena's lock. mimalloc takes none, and its threads share the cache lines of its free lists.
+//! Each allocator gets a size of field at which its threads meet. Under glibc and jemalloc they
+//! meet at an arena's lock. mimalloc takes none, and its threads share the cache lines of its free
+//! lists.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
@@ -19,7 +20,7 @@ pub const GLIBC: Bug = Bug {
     kinds: &[Kind::AllocatorContention],
     functions: &["enrich", "forward_batch"],
     advice: &["reuse", "re-use", "recycle", "in place", "same thread", "thread that allocated"],
-    run: |variant| run(Load { field_bytes: 200, value_bytes: 130, hops: 2000 }, variant),
+    run: |variant| run(Load { field_bytes: 200, value_bytes: 130, hops: 1500 }, variant),
 };
 
 pub const JEMALLOC: Bug = Bug {

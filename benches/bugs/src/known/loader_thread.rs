@@ -1,5 +1,5 @@
-//! One spawned thread loads and decodes all the input, and only then do all threads compute. The fix
-//! decodes in parallel too. It has no tracker source.
+//! One spawned thread loads and decodes all the input, and only then do all threads compute. The
+//! fix decodes in parallel too. It has no tracker source.
 
 use std::thread;
 

@@ -1,5 +1,5 @@
-//! A service limits glibc to one arena to save memory, as `MALLOC_ARENA_MAX=1` does, and its threads
-//! then queue in `malloc` and `free`. The fix lifts the limit. It has no tracker source.
+//! A service limits glibc to one arena to save memory, as `MALLOC_ARENA_MAX=1` does, and its
+//! threads then queue in `malloc` and `free`. The fix lifts the limit. It has no tracker source.
 
 use crate::support::{Corpus, digest, sum_over_threads};
 use crate::{Bug, Kind, Variant};

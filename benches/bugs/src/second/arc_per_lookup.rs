@@ -1,5 +1,5 @@
-//! Each lookup in a read-only table clones the `Arc` of the page store that all readers share. The fix
-//! borrows it.
+//! Each lookup in a read-only table clones the `Arc` of the page store that all readers share. The
+//! fix borrows it.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! A tool that finds distinct lines frees its sets, line by line, just before it exits. The fix leaks
-//! them.
+//! A tool that finds distinct lines frees its sets, line by line, just before it exits. The fix
+//! leaks them.
 
 use std::collections::HashSet;
 use std::mem;

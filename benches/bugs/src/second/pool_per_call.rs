@@ -1,5 +1,5 @@
-//! A library's search builds a rayon pool on every call, and its caller has many small calls to make.
-//! The fix uses the global pool.
+//! A library's search builds a rayon pool on every call, and its caller has many small calls to
+//! make. The fix uses the global pool.
 
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;

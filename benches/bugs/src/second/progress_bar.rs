@@ -30,7 +30,7 @@ pub const BUG: Bug = Bug {
     run,
 };
 
-const ITEMS: usize = 5_000_000;
+const ITEMS: usize = 7_500_000;
 const ITEMS_PER_UPDATE: usize = 5000;
 const REDRAW_PERIOD: Duration = Duration::from_millis(60);
 

@@ -1,5 +1,5 @@
-//! A glob asks the kernel for each entry's metadata, only to learn whether it is a directory. The fix
-//! takes that from the entry, which came with it.
+//! A glob asks the kernel for each entry's metadata, only to learn whether it is a directory. The
+//! fix takes that from the entry, which came with it.
 
 use std::fs::{self, DirEntry, File};
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! Each Raft group's write-ahead log syncs after every record, though records arrive in batches. The
-//! fix writes a batch, and syncs once.
+//! Each Raft group's write-ahead log syncs after every record, though records arrive in batches.
+//! The fix writes a batch, and syncs once.
 
 use std::fs::File;
 use std::io::Write;
