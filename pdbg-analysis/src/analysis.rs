@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Frame, NodeId, Record, RunFacts, ThreadId};
-use pdbg_report::{Note, NoteKind, Report, Timeline};
+use pdbg_report::{Note, NoteKind, Report, Timeline, ranking};
 
 use crate::fold::Fold;
 use crate::fold::timeline::TraceDetail;
@@ -68,7 +68,8 @@ impl Analysis {
         let profile = Profile::new(&mut self.state().fold, run, symbols);
         let (findings, notes) = crate::judge::judge(&profile);
         let StackTables { functions, kernel, stacks } = stack_tables(&profile);
-        Report { findings, notes, functions, kernel, stacks, ..profile.tables }
+        let report = Report { findings, notes, functions, kernel, stacks, ..profile.tables };
+        Report { verdict: ranking::verdict(&report), ..report }
     }
 
     /// The first step of [`finish`](Self::finish), for a caller that wants the last detail.

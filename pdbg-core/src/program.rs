@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::record::CoreSupply;
 use crate::{Nanos, os};
 
 pub(crate) struct StartupFacts {
@@ -13,6 +14,8 @@ pub(crate) struct StartupFacts {
     pub(crate) tick: Option<Nanos>,
     /// It is read from files, whose descriptors could take a number that the host is counting on.
     pub(crate) private_cache_bytes: Option<u64>,
+    /// What later counts of the machine are measured from.
+    pub(crate) supply: CoreSupply,
 }
 
 /// The facts as they were at the first call, which is before `main`.
@@ -25,6 +28,7 @@ pub(crate) fn startup_facts() -> &'static StartupFacts {
             name,
             tick: os::kernel_tick(),
             private_cache_bytes: os::private_cache_bytes(),
+            supply: os::core_supply(),
         }
     })
 }

@@ -13,6 +13,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
     }
     let _errno = os::keep_errno();
     clock::start(mode == Mode::Active);
+    thread::cpu_clock::check_resolution();
     ending::watch_exit();
     #[cfg(linux_backend)]
     prepare_linux(mode);

@@ -209,6 +209,12 @@ impl<T: ToJson> ToJson for Vec<T> {
     }
 }
 
+impl ToJson for [f64; 2] {
+    fn write_json(&self, out: &mut Writer) {
+        (self[0], self[1]).write_json(out);
+    }
+}
+
 impl<A: ToJson, B: ToJson> ToJson for (A, B) {
     fn write_json(&self, out: &mut Writer) {
         out.push("[");

@@ -16,6 +16,7 @@ mod scale;
 mod single_pair;
 mod time_limit;
 
+pub use self::merge::capacity::{capacity_row, settle_account};
 pub use changes::{Change, Measure};
 pub use comparison::{Comparison, Workload};
 pub use merge::{merge, read_merged};

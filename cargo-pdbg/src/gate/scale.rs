@@ -83,6 +83,7 @@ pub fn scale(runs: BTreeMap<u32, Vec<TimedRun>>) -> Report {
         grown.filter_map(|term| extra_work(&term.probe, first, last)).collect();
     report.findings.extend(extra);
     report.findings.sort_by_key(|finding| Reverse(finding.lost_ns));
+    report.verdict = ranking::verdict(&report);
     let started = |level: &ThreadCountRuns| {
         level.report.threads.iter().map(|thread| thread.count).sum::<u64>()
     };
@@ -222,6 +223,7 @@ fn extra_work(name: &str, first: &ThreadCountRuns, last: &ThreadCountRuns) -> Op
         "do it once and share the result, or give each thread only its own part of it",
         "it gives every thread the same result, and has no other effect that each one needs",
     );
+    let speedup = wall / (wall - gain).max(1.0);
     Some(Finding {
         kind: FindingKind::ExtraWork,
         probe: name.to_owned(),
@@ -233,7 +235,8 @@ fn extra_work(name: &str, first: &ThreadCountRuns, last: &ThreadCountRuns) -> Op
         stack: Vec::new(),
         subject: name.to_owned(),
         lost_ns: gain as u64,
-        speedup: Some(wall / (wall - gain).max(1.0)),
+        speedup: Some(speedup),
+        speedup_range: Some(ranking::estimated_range(speedup)),
         confidence: if is_sure { Confidence::Measured } else { Confidence::Suspected },
         message: format!(
             "{code} ran for {} in all with {} threads, and for {} with {}. {evidence}",

@@ -105,6 +105,7 @@ fn fit_to_elapsed(report: &mut Report, elapsed_ns: u64) {
     for finding in &mut report.findings {
         finding.lost_ns = (finding.lost_ns as f64 * factor) as u64;
     }
+    gate::settle_account(report);
     let message = "Several processes ran at once. Waits between them count as blocked, and each gain is a share of their summed times.";
     report.notes.push(Note { kind: NoteKind::Warning, message: message.to_owned() });
 }

@@ -5,11 +5,15 @@ use pdbg_report::{ObjectKind, paths};
 
 use super::ObjectInfo;
 use super::frames::{function_name, is_library_internal, is_thread_entry};
+use super::function_names::{last_segment, without_arguments};
 use crate::collections::CollectVec;
 use crate::model::ids::WaitRole;
 
 /// What the waits at the lock inside a barrier are called.
 pub const BARRIER_LOCK: &str = "barrier's lock";
+
+/// The lock of stdout or of stderr. Their methods `lock` are the same code, and may share one name.
+const EITHER_STREAM: &str = "standard stream";
 
 /// The slow paths of locks, as std and parking_lot name them.
 const LOCK_SLOW_PATHS: [&str; 7] = [
@@ -23,7 +27,7 @@ const LOCK_SLOW_PATHS: [&str; 7] = [
 ];
 
 /// The words in a function's name that identify each kind of wait. The first match counts.
-const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 15] = [
+const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 17] = [
     (&["pthread_join"], WaitRole::Join, "join"),
     (&["barrier"], WaitRole::Barrier, "barrier"),
     (&["mpmc", "send"], WaitRole::Room, "channel"),
@@ -34,6 +38,8 @@ const WAIT_PATTERNS: [(&[&str], WaitRole, &str); 15] = [
     (&["pthread_cond"], WaitRole::Work, "condvar"),
     (&["stdout"], WaitRole::Lock, "stdout"),
     (&["stderr"], WaitRole::Lock, "stderr"),
+    (&["stdin"], WaitRole::Lock, "stdin"),
+    (&["stdio"], WaitRole::Lock, EITHER_STREAM),
     (&["rwlock"], WaitRole::Lock, "rwlock"),
     (&["mutex"], WaitRole::Lock, "mutex"),
     (&["sync", "once"], WaitRole::Lock, "once"),
@@ -58,6 +64,11 @@ impl HiddenWaitStack {
             &frames[..frames.iter().take_while(|frame| is_library_internal(frame)).count()],
         );
         (Self { what, frames }, role)
+    }
+
+    /// The same, at the lock of `stream` if it is not known which standard stream's it is.
+    pub fn or_at(self, stream: &'static str) -> Self {
+        Self { what: if self.what == EITHER_STREAM { stream } else { self.what }, ..self }
     }
 
     /// Whether each of its waits lasts until it has the lock, however many others take that first.
@@ -102,8 +113,11 @@ fn primitive(internal: &[Frame]) -> (WaitRole, &'static str) {
     let describe = |frame: &Frame| {
         // Generic arguments are dropped: they name the content, and not the primitive.
         let path = frame.function.trim_start_matches('<').split('<').next().unwrap_or_default();
-        let method =
-            function_name(&frame.function).rsplit("::").next().filter(|last| !last.contains('>'));
+        let plain = without_arguments(&frame.function);
+        let method = Some(last_segment(&plain)).filter(|last| !last.contains('>'));
+        let is_either =
+            method == Some("lock") && (path.contains("Stdout") || path.contains("Stderr"));
+        let path = if is_either { "stdio" } else { path };
         format!("{path} {}", method.unwrap_or_default()).to_ascii_lowercase()
     };
     let texts: Vec<String> = internal.iter().map(describe).collect_vec();
@@ -151,7 +165,7 @@ mod tests {
             ),
             (
                 &[lock, "<std::io::stdio::Stdout>::lock", "app::log"],
-                "stdout in app::log",
+                "standard stream in app::log",
                 WaitRole::Lock,
             ),
             (
@@ -186,6 +200,22 @@ mod tests {
             (
                 &["parking_lot::condvar::Condvar::wait_until_internal", "tokio::park"],
                 "condvar in tokio::park",
+                WaitRole::Work,
+            ),
+            (
+                &[
+                    "syscall",
+                    "std::sys::backtrace::__rust_begin_short_backtrace::<app::park_cars::{closure#0}, ()>",
+                ],
+                "wait in a thread's closure",
+                WaitRole::Work,
+            ),
+            (
+                &[
+                    "<std::sync::mpmc::Receiver<app::Sender>>::recv::<app::send::{closure#0}>",
+                    "app::eat",
+                ],
+                "channel in app::eat",
                 WaitRole::Work,
             ),
             (&["", ""], "wait in code without symbols", WaitRole::Work),

@@ -3,6 +3,7 @@
 pub mod frames;
 pub mod function_names;
 pub mod hidden_waits;
+pub mod mechanisms;
 pub mod origins;
 pub mod runtime_states;
 pub mod symbol_names;
@@ -91,6 +92,8 @@ pub struct Catalog {
     data: Map<SiteId, Arc<SiteInfo>>,
     objects: Vec<ObjectInfo>,
     object_of_site: Map<SiteId, (ObjectId, WaitRole)>,
+    /// The first site of each object.
+    site_of_object: Map<ObjectId, SiteId>,
     object_of_name: Map<(ObjectKind, String), ObjectId>,
     /// `None` where locks of one name guard different types.
     guards: Map<ObjectId, Option<LockContent>>,
@@ -167,20 +170,23 @@ impl Catalog {
         if let Some(&state) = self.runtime_states.get(&id) {
             self.object_states.insert(object.0, state);
         }
+        self.site_of_object.get_or_insert(object.0, id);
         self.object_of_site.insert(id, object);
     }
 
     /// Finds the lines of the hidden waits that are `worth_it`. Several stacks may then share a
-    /// row. A second call changes nothing.
+    /// row. A standard stream's lock that its stack leaves open is that of `stream`. A second call
+    /// changes nothing.
     pub fn locate(
         &mut self,
         worth_it: &dyn Fn(ObjectId) -> bool,
+        stream: &'static str,
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) {
         for (stack, id) in std::mem::take(&mut self.hidden_waits).into_vec() {
             let info = &mut self.objects[id.0 as usize];
             if worth_it(id) {
-                *info = stack.place(symbols);
+                *info = stack.or_at(stream).place(symbols);
             }
             self.object_of_name.get_or_insert((info.kind, info.name.clone()), id);
         }
@@ -285,6 +291,10 @@ impl Catalog {
 
     pub fn object(&self, id: ObjectId) -> &ObjectInfo {
         &self.objects[id.0 as usize]
+    }
+
+    pub fn site_of(&self, object: ObjectId) -> Option<SiteId> {
+        self.site_of_object.get(&object).copied()
     }
 
     pub fn object_of(&self, site: SiteId) -> Option<&ObjectInfo> {

@@ -4,6 +4,7 @@
 use pdbg_core::record::Frame;
 
 use super::frames::is_library_internal;
+use super::mechanisms::Mechanism;
 use crate::collections::CollectVec;
 use crate::thresholds::*;
 
@@ -44,6 +45,16 @@ impl RuntimeState {
                 self,
                 Self::RayonIdle | Self::RayonJoin | Self::RayonCaller | Self::TokioOwn
             )
+    }
+
+    /// The mechanism of its runtime.
+    pub fn mechanism(self) -> Mechanism {
+        match self {
+            Self::RayonStart | Self::RayonIdle | Self::RayonJoin | Self::RayonCaller => {
+                Mechanism::ParallelLoop
+            }
+            _ => Mechanism::Task,
+        }
     }
 
     /// Whether one of tokio's threads is waiting for work.

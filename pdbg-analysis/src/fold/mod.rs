@@ -14,6 +14,7 @@ pub mod memory;
 pub mod pool_gaps;
 pub mod run_queue;
 pub mod runtimes;
+pub mod sampling;
 pub mod scope;
 pub mod spins;
 pub mod stacks;
@@ -25,12 +26,10 @@ use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    CpuUsage, Event, KernelWork, NodeId, OffCpuSample, Record, Sample, SyncStats, ThreadId,
-    ThreadRecord,
+    CpuUsage, Event, NodeId, Record, SyncStats, ThreadId, ThreadRecord, WaitOutcome,
 };
 
 use self::actors::Actors;
-use self::actors::path::PathSample;
 use self::causality::critical_path::CriticalPath;
 use self::core_speeds::CoreSpeeds;
 use self::durations::DurationHistograms;
@@ -41,7 +40,7 @@ use self::run_queue::RunQueueLoad;
 use self::runtimes::RuntimeTracker;
 use self::scope::ProfileScope;
 use self::spins::SpinLoops;
-use self::stacks::{SampledStack, StackSamples};
+use self::stacks::StackSamples;
 use self::timeline::TimelineRecorder;
 use self::transactions::TransactionTotals;
 use self::waits::{EndedWait, WaitAnalysis};
@@ -50,7 +49,7 @@ use crate::collections::map::{Map, Set};
 use crate::collections::order::Order;
 use crate::collections::span::length;
 use crate::model::account::TimeAccount;
-use crate::model::charges::{ChargedTo, Charges, TimeByState};
+use crate::model::charges::{ChargedTo, Charges};
 use crate::model::ids::WaitRole;
 
 /// All that has been summed of a run so far.
@@ -77,6 +76,8 @@ pub struct Fold {
     pub critical: Option<(Nanos, CriticalPath)>,
     /// The running time that all samples so far stand for.
     load: f64,
+    /// The end of the latest time that has been counted as one thread's work alone.
+    alone_until: Nanos,
 }
 
 impl Fold {
@@ -91,6 +92,10 @@ impl Fold {
             }
             Record::Process(process) => self.catalog.process = Arc::from(process),
             Record::Region(region) => self.stalls.owners.define(region),
+            Record::Pause(span) => {
+                self.actors.paused(span.end - span.start);
+                self.run_queue.paused(&span);
+            }
             Record::Thread(thread, at, record) => {
                 if self.is_reported(thread, &record) {
                     self.thread_record(thread, at, &record);
@@ -138,7 +143,9 @@ impl Fold {
             }
         }
         if let (&[only], Some(since)) = (&active[..], since) {
-            let tail = self.actors.path_in(only, &(since.max(self.ended.last_end)..end));
+            let since = since.max(self.ended.last_end).max(self.alone_until);
+            let tail = self.actors.path_in(only, &(since..end));
+            self.alone_until = end;
             self.actors.phases.ran_alone(&tail);
         }
     }
@@ -148,6 +155,7 @@ impl Fold {
             (ThreadRecord::Start(parent), _) => {
                 self.timeline.periods.begin(at);
                 self.stacks.begin(at);
+                self.run_queue.begin(at);
                 self.actors.start(id.into(), at, parent.map(|(parent, at)| (parent.into(), at)));
             }
             (ThreadRecord::Transactions(gains), live) => {
@@ -240,6 +248,7 @@ impl Fold {
         self.checkpoint(thread, wait.span.start, Some(self.catalog.node(wait.node).parent), None);
         if let Some(actor) = self.actors.live_mut(wait.actor) {
             actor.ledger.waited(wait.span.end, wait.node, &self.catalog);
+            actor.sleeps.timed_out = wait.outcome == WaitOutcome::TimedOut;
         }
         if !self.attribute_wait(wait) {
             return;
@@ -248,6 +257,11 @@ impl Fold {
         if let Some(explained) =
             self.waits.explain(wait, &mut self.actors, &self.catalog, &is_shown)
         {
+            let was_answered =
+                matches!(wait.outcome, WaitOutcome::Woken | WaitOutcome::Unsignalled);
+            if !explained.is_join && (was_answered || !explained.idle) {
+                self.run_queue.waited(&wait.span, length(&wait.span), explained.idle);
+            }
             self.timeline.waited(thread, wait.span.clone(), explained);
         }
     }
@@ -268,53 +282,21 @@ impl Fold {
         let mut segment = actor.ledger.close(at, current, usage, &self.catalog);
         self.attribute_work(id, &mut segment);
         self.timeline.worked(id, &segment);
+        let untraced = segment.terms.iter().filter(|term| matches!(term.0, ChargedTo::Untraced(_)));
+        if let waited @ 1.0.. = untraced.map(|term| term.1.total()).sum() {
+            self.run_queue.waited(&segment.span, waited, false);
+        }
         if is_alone {
             // The last of the other threads may have ended in the middle of the segment.
-            let span = segment.span.start.max(self.ended.last_end)..segment.span.end;
+            let span =
+                segment.span.start.max(self.ended.last_end).max(self.alone_until)..segment.span.end;
+            self.alone_until = self.alone_until.max(span.end);
             let mut alone = Charges::default();
             alone.add_as(&segment.terms, length(&span));
             self.actors.phases.ran_alone(&alone);
         }
         if let Some(actor) = self.actors.live_mut(id.into()) {
             actor.worked(segment);
-        }
-    }
-
-    fn sample(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
-        let (weight, machine) = (sample.weight.as_f64(), self.catalog.machine());
-        let location = self.sampled_location(id, sample.node);
-        let is_fault = self.stalls.sample(id, at, sample, location, &self.catalog.process);
-        let kernel = sample.kernel.or(is_fault.then_some(KernelWork::PageFault));
-        let (is_in_recorder, kernel) =
-            (sample.is_in_recorder, kernel.filter(|_| !sample.is_in_recorder));
-        let stack = SampledStack { stack: sample.stack, kernel, is_asleep: false, is_in_recorder };
-        let note = ChargedTo::Sampled(location, self.stacks.add(stack, sample.node, at, weight));
-        self.speeds.note(id, sample.speed_test);
-        self.load += weight;
-        self.spins.sample(id, at, sample, location, note, machine);
-        if self.actors.is_alone(id.into(), at, Some(machine)) {
-            self.actors.phases.ran_alone(&Charges::of(note, TimeByState::annotated(weight)));
-        }
-        if let Some(actor) = self.actors.live_mut(id.into()) {
-            actor.ledger.sampled(sample.node, sample.weight);
-            actor.sampled(PathSample { at, note, weight, is_running: true });
-        }
-    }
-
-    fn off_cpu_sample(&mut self, id: ThreadId, at: Nanos, sample: &OffCpuSample<NodeId>) {
-        let (location, weight) = (self.sampled_location(id, sample.node), sample.weight.as_f64());
-        let stack = SampledStack {
-            stack: sample.stack,
-            kernel: Some(sample.kernel),
-            is_asleep: true,
-            is_in_recorder: false,
-        };
-        let note = ChargedTo::Sampled(location, self.stacks.add(stack, sample.node, at, weight));
-        // In a path, a wait is replaced by its causes.
-        if self.catalog.object_at(sample.node).is_none()
-            && let Some(actor) = self.actors.live_mut(id.into())
-        {
-            actor.sampled(PathSample { at, note, weight, is_running: false });
         }
     }
 

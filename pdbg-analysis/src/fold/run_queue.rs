@@ -1,13 +1,13 @@
-//! Keeps, for each period of the run, how long threads ran and how long they queued for a core.
+//! Keeps, for each period of the run, how long threads ran, queued for a core, and waited.
 //!
-//! Both come straight from the kernel's accounts, and so include what happened inside waits.
+//! The first two come straight from the kernel's accounts, and so include what happened inside waits.
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{Event, NodeId, ThreadId};
 
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
-use crate::collections::span::{Span, length};
+use crate::collections::span::{Span, length, overlap};
 use crate::collections::time_buckets::TimeBuckets;
 use crate::thresholds::*;
 
@@ -17,6 +17,19 @@ pub struct CpuDemand {
     pub wall: f64,
     pub ran: f64,
     pub queued: f64,
+}
+
+/// The time of all threads in one period, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct ThreadTimes {
+    pub ran: f64,
+    pub queued: f64,
+    /// In waits for each other that were neither idle nor joins.
+    pub waiting: f64,
+    /// In idle waits that ended when work came.
+    pub resting: f64,
+    /// The wall time in which the whole process was stopped.
+    pub paused: f64,
 }
 
 impl CpuDemand {
@@ -37,7 +50,7 @@ struct LastReadings {
 
 #[derive(Clone, Default)]
 pub struct RunQueueLoad {
-    periods: TimeBuckets<2, RUN_QUEUE_PERIODS, FIRST_RUN_QUEUE_PERIOD_NS>,
+    periods: TimeBuckets<5, RUN_QUEUE_PERIODS, FIRST_RUN_QUEUE_PERIOD_NS>,
     threads: Map<ThreadId, LastReadings>,
 }
 
@@ -45,7 +58,6 @@ impl RunQueueLoad {
     pub fn note(&mut self, thread: ThreadId, at: Nanos, event: &Event<NodeId>) {
         let (since, ran, queued) = match *event {
             Event::Checkpoint { usage: Some(usage), .. } => {
-                self.periods.begin(at);
                 let last = self.threads.get_or_default(thread);
                 let Some((since, cpu)) = last.cpu.replace((at, usage.cpu)) else { return };
                 let ran = usage.cpu - cpu;
@@ -62,7 +74,32 @@ impl RunQueueLoad {
             }
             _ => return,
         };
-        self.periods.add(&(since..at), [ran.as_f64(), queued.as_f64()]);
+        self.periods.add(&(since..at), [ran.as_f64(), queued.as_f64(), 0.0, 0.0, 0.0]);
+    }
+
+    pub fn begin(&mut self, at: Nanos) {
+        self.periods.begin(at);
+    }
+
+    /// A thread waited for `time` within `span`.
+    pub fn waited(&mut self, span: &Span, time: f64, is_idle: bool) {
+        let (waiting, resting) = if is_idle { (0.0, time) } else { (time, 0.0) };
+        self.periods.add(span, [0.0, 0.0, waiting, resting, 0.0]);
+    }
+
+    pub fn paused(&mut self, span: &Span) {
+        self.periods.add(span, [0.0, 0.0, 0.0, 0.0, length(span)]);
+    }
+
+    /// The times within `span`, where those of a period are spread evenly over its part of the `run`.
+    pub fn times_in(&self, span: &Span, run: &Span) -> ThreadTimes {
+        let mut sums = [0.0; 5];
+        for (period, times) in self.periods.iter() {
+            let share = length(&overlap(&period, span)) / length(&overlap(&period, run)).max(1.0);
+            sums.iter_mut().zip(times).for_each(|(sum, time)| *sum += share * time);
+        }
+        let [ran, queued, waiting, resting, paused] = sums;
+        ThreadTimes { ran, queued, waiting, resting, paused }
     }
 
     pub fn forget(&mut self, thread: ThreadId) {
@@ -70,7 +107,7 @@ impl RunQueueLoad {
     }
 
     pub fn periods(&self) -> Vec<CpuDemand> {
-        let demand = |(span, [ran, queued]): (Span, [f64; 2])| CpuDemand {
+        let demand = |(span, [ran, queued, ..]): (Span, [f64; 5])| CpuDemand {
             wall: length(&span),
             ran,
             queued,

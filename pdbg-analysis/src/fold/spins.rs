@@ -17,7 +17,7 @@ const PAUSE: [u8; 2] = [0xF3, 0x90];
 const YIELD: [u8; 7] = [0xB8, 24, 0, 0, 0, 0x0F, 0x05];
 
 /// What a loop spins for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SpinKind {
     /// It goes on to an atomic exchange, as it would to take a lock.
     Lock,
@@ -64,6 +64,11 @@ impl SpinLoops {
         } else if before.ends_with(&PAUSE) || before.ends_with(&YIELD) {
             self.loops.insert(code.address, SpinKind::Other);
         }
+    }
+
+    /// What the loop spins for, if a sample at `address` follows its pause or yield.
+    pub fn kind_at(&self, address: u64) -> Option<SpinKind> {
+        self.loops.get(&address).copied()
     }
 
     /// A copy with the code, and none of the samples.

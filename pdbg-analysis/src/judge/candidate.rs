@@ -7,10 +7,16 @@ use super::wording::{Description, Phrases};
 pub struct Candidate<'a> {
     pub loss: Loss,
     pub describe: Box<dyn Fn(&Phrases<'_>) -> Description + 'a>,
+    /// It rests only on the account, and stands back for any cause that explains as much.
+    pub is_last_resort: bool,
 }
 
 impl<'a> Candidate<'a> {
     pub fn new(loss: Loss, describe: impl Fn(&Phrases<'_>) -> Description + 'a) -> Self {
-        Self { loss, describe: Box::new(describe) }
+        Self { loss, describe: Box::new(describe), is_last_resort: false }
+    }
+
+    pub fn into_last_resort(self) -> Self {
+        Self { is_last_resort: true, ..self }
     }
 }

@@ -1,8 +1,9 @@
 //! A loss of time that a rule has found, before it is ranked or worded.
 
-use pdbg_report::{Confidence, FindingKind, Function, ProbeKind, paths};
+use pdbg_report::{Confidence, FindingKind, Function, ProbeKind, paths, ranking};
 
 use crate::catalog::ObjectInfo;
+use crate::catalog::mechanisms::Mechanism;
 use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{InstructionSite, Profile};
 use crate::thresholds::*;
@@ -18,6 +19,8 @@ pub struct Loss {
     pub subject: String,
     pub gain: Gain,
     pub confidence: Confidence,
+    /// The machinery that it showed in.
+    pub mechanism: Option<Mechanism>,
 }
 
 /// What a remedy would save, in nanoseconds.
@@ -27,19 +30,49 @@ pub struct Gain {
     pub wall: f64,
     /// Running time, over all threads. No remedy beats what is left of that, spread over the cores.
     pub running: f64,
-    /// It rests on a model that fits this run, so a speed-up can be given.
-    pub is_predicted: bool,
+    pub basis: GainBasis,
+}
+
+/// What a gain rests on, which decides how wide its range is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GainBasis {
+    /// A model that fits this run, such as its replay.
+    Model,
+    /// The time that would go, without its effects on the rest.
+    Estimate,
+    /// Something else sets the run's length, such as a timer or a pipe.
+    NoShorterRun,
 }
 
 impl Gain {
-    /// A predicted gain that leaves the running time as it is.
+    /// A modelled gain that leaves the running time as it is.
     pub fn of_wall(wall: f64) -> Self {
-        Self { wall, running: 0.0, is_predicted: true }
+        Self { wall, running: 0.0, basis: GainBasis::Model }
     }
 
-    /// The same gain, with no claim of a speed-up.
-    pub fn unpredicted(self) -> Self {
-        Self { is_predicted: false, ..self }
+    /// The same gain, with a wide range.
+    pub fn estimated(self) -> Self {
+        if self.is_modelled() { Self { basis: GainBasis::Estimate, ..self } } else { self }
+    }
+
+    /// The same time, with no claim that the run would be shorter.
+    pub fn in_no_shorter_run(self) -> Self {
+        Self { basis: GainBasis::NoShorterRun, ..self }
+    }
+
+    pub fn is_modelled(self) -> bool {
+        self.basis == GainBasis::Model
+    }
+
+    /// The likeliest speed-up of a run of this length, and its range.
+    pub fn speedup(self, wall: f64) -> Option<(f64, [f64; 2])> {
+        let speedup = wall / (wall - self.wall).max(1.0);
+        match self.basis {
+            _ if self.wall < MIN_SPEEDUP_SHARE * wall => None,
+            GainBasis::Model => Some((speedup, ranking::replayed_range(speedup))),
+            GainBasis::Estimate => Some((speedup, ranking::estimated_range(speedup))),
+            GainBasis::NoShorterRun => None,
+        }
     }
 }
 

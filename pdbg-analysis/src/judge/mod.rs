@@ -15,6 +15,7 @@ use pdbg_core::Nanos;
 use pdbg_report::{Finding, Note};
 
 use self::candidate::Candidate;
+use self::evidence::overhead::least_wall;
 use self::loss::Loss;
 use self::ranking::{RunSize, rank};
 use self::wording::notes::run_notes;
@@ -29,9 +30,15 @@ pub fn judge(profile: &Profile<'_>) -> (Vec<Finding>, Vec<Note>) {
     if profile.run.events.is_none() {
         rules::ALL.iter().for_each(|rule| candidates.append(&mut rule(profile)));
     }
-    let size = RunSize { wall: profile.wall(), running: profile.running(), cores: profile.cores() };
-    let finding = |Candidate { loss, describe }: Candidate<'_>| {
-        let Loss { kind, probe, line, subject, gain, confidence } = loss;
+    let size = RunSize {
+        wall: profile.wall(),
+        running: profile.running(),
+        cores: profile.cores(),
+        least_wall: least_wall(profile),
+    };
+    let finding = |Candidate { loss, describe, .. }: Candidate<'_>| {
+        let Loss { kind, probe, line, subject, gain, confidence, .. } = loss;
+        let (speedup, speedup_range) = gain.speedup(size.wall).unzip();
         let Description { message, remedy } = describe(&Phrases(profile));
         Finding {
             kind,
@@ -44,7 +51,8 @@ pub fn judge(profile: &Profile<'_>) -> (Vec<Finding>, Vec<Note>) {
             line: line.number,
             subject,
             lost_ns: Nanos::from_f64(gain.wall).0,
-            speedup: gain.is_predicted.then(|| size.wall / (size.wall - gain.wall).max(1.0)),
+            speedup,
+            speedup_range,
             confidence,
             message,
             remedy: remedy.to_string(),

@@ -5,6 +5,7 @@ use pdbg_report::no_probe;
 
 use super::candidate::Candidate;
 use super::loss::Loss;
+use crate::catalog::mechanisms::Mechanism;
 use crate::collections::order::Order;
 use crate::thresholds::*;
 
@@ -14,11 +15,18 @@ pub struct RunSize {
     pub wall: f64,
     pub running: f64,
     pub cores: f64,
+    /// The wall time that a reader of its output, or a stop of the whole process, takes in any case.
+    pub least_wall: f64,
 }
 
 /// The kinds that each kind can show as, in the same code or at the same object. A kind comes
 /// before all of its symptoms.
 const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
+    (IoBound, &[SerialSection, SlowStage, LoadImbalance]),
+    (
+        AllocatorContention,
+        &[SystemOverhead, LockContention, Oversubscription, FalseSharing, TrueSharing, MemoryBound],
+    ),
     (TransactionConflict, &[TrueSharing, MemoryBound, LoadImbalance]),
     (
         InappropriateSync,
@@ -33,8 +41,22 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
         ],
     ),
     (UnnecessarySync, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
+    (
+        FineGrained,
+        &[
+            LockContention,
+            Oversubscription,
+            FalseSharing,
+            TrueSharing,
+            SerialSection,
+            SlowStage,
+            LoadImbalance,
+            MemoryBound,
+        ],
+    ),
     // A thread that is held up at one object is late at the next, for the same reason.
     (LockContention, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
+    (SystemOverhead, &[MemoryBound, SerialSection, SlowStage, LoadImbalance]),
     (Oversubscription, &[SlowStage, LoadImbalance]),
     (FalseSharing, &[MemoryBound, ExtraWork]),
     (TrueSharing, &[MemoryBound, ExtraWork]),
@@ -46,11 +68,17 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
 ];
 
 pub fn rank(mut candidates: Vec<Candidate<'_>>, size: RunSize) -> Vec<Candidate<'_>> {
-    for Candidate { loss: Loss { gain, .. }, .. } in &mut candidates {
-        gain.wall = gain.wall.min(size.wall - (size.running - gain.running) / size.cores).max(0.0);
+    for Candidate { loss: Loss { kind, gain, .. }, .. } in &mut candidates {
+        let next_limit = if *kind == IoBound { 0.0 } else { size.least_wall };
+        let shortest = ((size.running - gain.running) / size.cores).max(next_limit);
+        gain.wall = gain.wall.min(size.wall - shortest).max(0.0);
     }
-    let depth =
-        |candidate: &Candidate<'_>| SYMPTOMS.iter().position(|row| row.0 == candidate.loss.kind);
+    let depth = |it: &Candidate<'_>| {
+        (
+            it.is_last_resort,
+            SYMPTOMS.iter().position(|row| row.0 == it.loss.kind).filter(|_| !it.is_last_resort),
+        )
+    };
     let by_gain =
         |a: &Candidate<'_>, b: &Candidate<'_>| b.loss.gain.wall.total_cmp(&a.loss.gain.wall);
     candidates.order_by(|a, b| depth(a).cmp(&depth(b)).then(by_gain(a, b)));
@@ -90,9 +118,12 @@ fn merge<'a>(candidate: Candidate<'a>, kept: &mut Vec<Candidate<'a>>, size: RunS
         return;
     }
     let explains = |Candidate { loss: cause, .. }: &Candidate<'_>| {
+        let is_large = cause.gain.wall >= EXPLAINED_GAIN_SHARE * new.gain.wall;
         is_worth_reporting(cause, size)
-            && cause.gain.wall >= EXPLAINED_GAIN_SHARE * new.gain.wall
-            && is_tied(cause, new)
+            && match candidate.is_last_resort {
+                true => is_large || is_same_mechanism(cause, new),
+                false => is_large && is_tied(cause, new),
+            }
     };
     if !kept.iter().any(explains) {
         kept.push(candidate);
@@ -106,7 +137,14 @@ fn can_cause(cause: &Loss, symptom: &Loss) -> bool {
 /// Whether one edit would likely end both.
 fn is_tied(cause: &Loss, new: &Loss) -> bool {
     let (same_subject, same_code) = (cause.subject == new.subject, is_same_code(cause, new));
+    let is_inside = is_same_mechanism(cause, new);
     match (cause.kind, new.kind) {
+        (LockContention, LockContention | SystemOverhead | TrueSharing)
+            if cause.mechanism == Some(Mechanism::Printing) =>
+        {
+            is_inside
+        }
+        (FineGrained | AllocatorContention, _) if is_inside => can_cause(cause, new),
         // Threads that fight over a lock, or are woken for nothing, crowd the cores wherever they are.
         (InappropriateSync | LockContention, Oversubscription) => true,
         (first, second) if first == second => match first {
@@ -120,6 +158,10 @@ fn is_tied(cause: &Loss, new: &Loss) -> bool {
 /// Whether a kind's remedy is an edit to its probe, whatever object the loss showed at.
 fn is_about_code(kind: FindingKind) -> bool {
     matches!(kind, LockContention | SerialSection | SlowStage | LoadImbalance | MemoryBound)
+}
+
+fn is_same_mechanism(a: &Loss, b: &Loss) -> bool {
+    a.mechanism.zip(b.mechanism).is_some_and(|(a, b)| a.goes_with(b))
 }
 
 fn is_same_code(a: &Loss, b: &Loss) -> bool {
@@ -142,10 +184,11 @@ mod tests {
                 subject: subject.to_owned(),
                 gain: Gain::of_wall((gain * PERCENT) as f64),
                 confidence: pdbg_report::Confidence::Measured,
+                mechanism: None,
             };
             Candidate::new(loss, |_| panic!("the ranking needs no words"))
         };
-        let size = RunSize { wall: 1e9, running: 1e9, cores: 4.0 };
+        let size = RunSize { wall: 1e9, running: 1e9, cores: 4.0, least_wall: 0.0 };
         let kept = rank(candidates.iter().map(candidate).collect(), size);
         kept.iter().map(|kept| (kept.loss.kind, kept.loss.gain.wall as u64 / PERCENT)).collect()
     }

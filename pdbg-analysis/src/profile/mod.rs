@@ -3,6 +3,7 @@
 //! It holds no judgement. It is all that the rules read, so the types of the fold's sums that it
 //! holds are exported from here.
 
+pub mod capacity;
 pub mod names;
 pub mod object_waits;
 pub mod stacks;
@@ -15,6 +16,7 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{Frame, NodeId, RunFacts, ThreadId};
 use pdbg_report::Report;
 
+use self::capacity::CapacityProfile;
 use self::names::Names;
 use self::object_waits::{ObjectWaits, object_waits};
 use self::stacks::StackProfile;
@@ -22,9 +24,11 @@ use self::stacks::culprit::CulpritCode;
 use self::stalls::StallProfile;
 use self::sync_objects::{SyncObject, sync_objects};
 use self::tables::build_tables;
+use self::tables::capacity::capacity_rows;
 use crate::catalog::Catalog;
+use crate::catalog::mechanisms::Mechanism;
 use crate::collections::map::{Map, Set};
-use crate::collections::order::Order;
+use crate::collections::order::{Order, costliest};
 use crate::fold::Fold;
 pub use crate::fold::actors::phases::PhaseImbalance;
 use crate::fold::actors::phases::PhaseTotals;
@@ -74,6 +78,7 @@ pub struct Profile<'a> {
     pub workers: usize,
     /// The demand for cores in each period of the run.
     pub cpu_demand: Vec<CpuDemand>,
+    pub capacity: CapacityProfile,
     pub stalls: StallProfile,
     /// By node and address.
     pub spins: Map<(NodeId, u64), SpinSite>,
@@ -105,6 +110,7 @@ impl<'a> Profile<'a> {
         let mut waits = std::mem::take(&mut fold.waits.groups.sites);
         let untraced = fold.waits.untraced.explain(&mut waits, &accounts, &fold.catalog);
         let path = fold.critical.as_ref().map(|(_, path)| path.terms()).unwrap_or_default();
+        fold.stacks.finish(run.end - run.start);
         let samples = std::mem::take(&mut fold.stacks);
         let stacks = StackProfile::new(
             samples,
@@ -134,6 +140,7 @@ impl<'a> Profile<'a> {
             phases: std::mem::take(&mut fold.actors.phases),
             workers: fold.actors.worker_slots.useful().len(),
             cpu_demand: fold.run_queue.periods(),
+            capacity: CapacityProfile::default(),
             stalls,
             spins: std::mem::take(&mut fold.spins).into_sites(),
             starved: std::mem::take(&mut fold.waits.starved),
@@ -144,6 +151,9 @@ impl<'a> Profile<'a> {
             ambiguous_work: fold.scope.as_ref().map(|scope| scope.ambiguous).unwrap_or_default(),
         };
         profile.tables = build_tables(&profile, fold, &untraced);
+        profile.capacity = CapacityProfile::new(&profile, &fold.run_queue);
+        profile.tables.capacity = capacity_rows(&profile);
+        profile.tables.capacity_period_ns = profile.capacity.period_length.0;
         profile
     }
 
@@ -206,6 +216,16 @@ impl<'a> Profile<'a> {
 
     /// The code that ran an instruction while it stalled.
     pub fn code_at(&self, site: InstructionSite) -> Option<CulpritCode> {
+        self.names.stacks.culprit(self.stalled_at(site), 0.0)
+    }
+
+    /// The mechanism that an instruction mostly stalled in, if it is part of one.
+    pub fn mechanism_at(&self, site: InstructionSite) -> Option<Mechanism> {
+        self.names.stacks.role(costliest(self.stalled_at(site), 1, |it| it.1).pop()?.0).mechanism
+    }
+
+    /// The stacks in which an instruction stalled, and for how long.
+    fn stalled_at(&self, site: InstructionSite) -> Vec<(SampledStackId, f64)> {
         let mut times = Vec::new();
         for (index, sampled) in self.names.stacks.samples.stacks.iter().enumerate() {
             if let Some((totals, latest)) = self.stalls.tables.stacks.get(&sampled.stack)
@@ -215,7 +235,7 @@ impl<'a> Profile<'a> {
                 times.push((SampledStackId(index as u32), totals.stalled));
             }
         }
-        self.names.stacks.culprit(times, 0.0)
+        times
     }
 
     /// The time that it takes to lock and unlock a wrapper that nobody else wants.
@@ -237,5 +257,12 @@ pub fn locate_hidden_waits(fold: &mut Fold, least: Nanos, symbols: &dyn Fn(u64) 
             }
         }
     }
-    fold.catalog.locate(&|object| waited >= least && used.contains(&object), symbols);
+    let written_to = |stream| {
+        let samples = fold.stacks.weights.iter();
+        let is_there =
+            |id: SampledStackId| fold.stacks.stacks[id.0 as usize].transfer.stream == Some(stream);
+        samples.filter(|(key, _)| is_there(key.0)).map(|(_, weight)| weight.time).sum::<f64>()
+    };
+    let stream = if written_to(2) > written_to(1) { "stderr" } else { "stdout" };
+    fold.catalog.locate(&|object| waited >= least && used.contains(&object), stream, symbols);
 }

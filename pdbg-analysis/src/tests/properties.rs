@@ -99,6 +99,20 @@ proptest! {
         prop_assert_eq!(report.objects.iter().map(|object| object.wait_ns).sum::<u64>(), waited);
         prop_assert!(report.time.sync_ns.abs_diff(waited) <= 4);
         prop_assert_eq!(report.critical_path.iter().map(|term| term.ns).sum::<i64>(), report.wall_ns.cast_signed());
+        let capacity: u64 = report.capacity.iter().map(|row| row.ns).sum();
+        prop_assert!(capacity.abs_diff(report.wall_ns * u64::from(report.cores)) <= 1_000);
+        for row in &report.capacity {
+            prop_assert_eq!(row.causes.iter().map(|cause| cause.ns).sum::<u64>(), row.ns);
+            prop_assert_eq!(row.periods.iter().sum::<u64>(), row.ns);
+            prop_assert!(row.lost_ns <= row.ns);
+        }
+        for finding in &report.findings {
+            prop_assert!(finding.lost_ns <= report.wall_ns);
+            prop_assert_eq!(finding.speedup.is_some(), finding.speedup_range.is_some());
+            if let Some((speedup, [low, high])) = finding.speedup.zip(finding.speedup_range) {
+                prop_assert!(1.0 <= low && low <= speedup && speedup <= high && high <= 3.0 * low);
+            }
+        }
         let least = report.time.running_ns() / u64::from(report.cores);
         prop_assert!(report.findings.iter().all(|finding| report.wall_ns - finding.lost_ns + 1 >= least));
     }
@@ -110,6 +124,7 @@ proptest! {
         records.into_iter().chain(closing).for_each(|record| fold.feed(record));
         let path = fold.critical.as_ref().unwrap().1.terms();
         prop_assert!((path.sum().total() - run.end.as_f64()).abs() < 200.0);
+        prop_assert!(fold.actors.phases.alone.sum().total() <= run.end.as_f64() + 200.0);
         prop_assert!(fold.waits.replay.lead().unchanged().abs() < 1.0);
     }
 

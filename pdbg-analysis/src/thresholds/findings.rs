@@ -89,8 +89,9 @@ pub const MIN_SHARING_SAMPLES: u64 = 12;
 /// Code is memory-bound if its stalls are at least this share of its time, at the low end of their
 /// interval. Code that fits the cache stays well below.
 pub const MIN_STALL_SHARE: f64 = 0.3;
-/// The share of its stalls that an edit is taken to remove. None removes all.
-pub const RECOVERABLE_STALL_SHARE: f64 = 0.5;
+/// The share that an edit is taken to remove of a cost that the job needs some of, such as misses or
+/// the opening of files.
+pub const RECOVERABLE_SHARE: f64 = 0.5;
 /// A stride this long defeats the prefetcher, which fetches cache lines in pairs.
 pub const MIN_TILING_STRIDE_BYTES: u64 = 128;
 /// The most keys that are called hot, which is as many as a sentence can list.
@@ -126,3 +127,18 @@ pub const MIN_NOTED_PREEMPTION: Nanos = Nanos::millis(20);
 /// Something that could not be seen gets a note from this share of its whole, which is as much as a
 /// finding needs.
 pub const MIN_NOTED_SHARE: f64 = 0.05;
+
+/// Most work needs some stalls, some allocation and some of the kernel's time. One of those is lost as
+/// a whole from this share of the running time, where it costs half as much as all the rest.
+pub const EXCESSIVE_USE_SHARE: f64 = 1.0 / 3.0;
+/// A processor does other work while it waits in a lock or a queue, and samples put that down to the
+/// waiting. So this share of such overhead is taken to be work that would stay.
+pub const HIDDEN_WORK_SHARE: f64 = 0.05;
+/// A smaller gain would be shown as a speed-up of 1.00.
+pub const MIN_SPEEDUP_SHARE: f64 = 0.01;
+/// System calls that a buffer or a cache would save are no part of any job. They are a finding from this
+/// share of the running time, whose removal gains a quarter.
+pub const MIN_NEEDLESS_CALLS_SHARE: f64 = 0.2;
+/// Uneven work that shows only in samples must cost this share of the run, which is more than cores of
+/// unlike speeds do.
+pub const MIN_SAMPLED_IMBALANCE_SHARE: f64 = 0.2;

@@ -15,7 +15,7 @@ pub fn max_tracked_threads(peak: usize) -> usize {
 }
 
 /// The threads that are looked at one by one for each record that needs it.
-const MAX_SCANNED_THREADS: usize = 64;
+pub const MAX_SCANNED_THREADS: usize = 64;
 /// The result of a look at more is reused for this long for each, which is hundreds of times
 /// what the look takes.
 const SCAN_REUSE_PER_THREAD: Nanos = Nanos::micros(10);

@@ -53,3 +53,12 @@ pub const PURE_STATE_SHARE: f64 = 0.99;
 pub const MIN_LOCATED_WAITS: Nanos = Nanos::millis(1);
 /// Nor are stalls worth it that are a smaller share of the running time.
 pub const MIN_LOCATED_STALL_SHARE: f64 = 0.02;
+
+/// A thread that was found asleep this recently does not work without a break. Looks at one thread
+/// are up to 40 ms apart.
+pub const RECENT_SLEEP: Nanos = Nanos::millis(50);
+/// A read or write of up to this many bytes costs more to make than to copy, and std's buffers hold
+/// eight times as many.
+pub const MAX_SMALL_TRANSFER_BYTES: u64 = 1_024;
+/// The most CPU time that going to sleep and waking take, with the spinning before it.
+pub const MAX_CPU_PER_WAIT: Nanos = Nanos::micros(50);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
-use pdbg_report::{Finding, FindingKind};
+use pdbg_report::{Finding, FindingKind, no_probe};
 use pdbg_traces::simulator::{Computer, SimulatedRun, Thread, simulate};
 
 /// A predicted speed-up is within this many percent of the true one.
@@ -55,6 +55,7 @@ pub struct Case {
     /// The cores of the run with `MANY_THREADS`, where that follows from nothing else.
     most_cores: Option<usize>,
     small_core_slowness: f64,
+    is_estimated: bool,
     /// On the usual machines, and on the others.
     error_percent: [RangeInclusive<f64>; 2],
 }
@@ -66,6 +67,7 @@ impl Case {
             threads_per_core: 1.0,
             most_cores: None,
             small_core_slowness: 1.0,
+            is_estimated: false,
             error_percent: [TOLERANCE_PERCENT; 2],
         }
     }
@@ -86,6 +88,11 @@ impl Case {
     /// Every second core takes this many times as long.
     pub fn with_small_cores(self, small_core_slowness: f64) -> Self {
         Self { small_core_slowness, ..self }
+    }
+
+    /// Its gain is an estimate, and so is held only to its range.
+    pub fn within_range(self) -> Self {
+        Self { is_estimated: true, ..self }
     }
 
     /// Its prediction is known to miss the tolerance. A comment beside it gives the reason.
@@ -136,10 +143,10 @@ impl Case {
         let (mut table, mut are_all_right) = (String::new(), true);
         for (computer, threads) in self.machines(are_others) {
             let report = |is_fixed| run(computer, Setup { threads, is_fixed }).report();
-            let (fixed, mut faults) = (report(true), Vec::new());
+            let (fixed, flawed, mut faults) =
+                (report(true), self.cause.map(|_| report(false)), Vec::new());
             write!(table, "{name:28} {:3} cores {threads:3} threads:", computer.cores).unwrap();
-            if let Some((kind, probe)) = self.cause {
-                let flawed = report(false);
+            if let Some(((kind, probe), flawed)) = self.cause.zip(flawed.as_ref()) {
                 let (wall, first) = (flawed.wall_ns as f64, flawed.findings.first());
                 let real = wall / fixed.wall_ns as f64;
                 let predicted = first.map_or(1.0, |first| {
@@ -148,14 +155,23 @@ impl Case {
                 let error = 100.0 * (predicted / real - 1.0);
                 write!(table, " {real:5.2} real, {predicted:5.2} predicted, {error:+5.1}%")
                     .unwrap();
-                if !first.is_some_and(|it| it.kind == kind && it.probe == format!("t::{probe}")) {
+                if !first.is_some_and(|it| it.kind == kind && is_in(it, probe)) {
                     faults.push(format!("the flawed run has {}", describe(&flawed.findings)));
+                } else if self.is_estimated {
+                    let [low, high] = first.and_then(|it| it.speedup_range).unwrap_or([1.0; 2]);
+                    if !(0.9 * low..=1.1 * high).contains(&real) {
+                        faults.push(format!("the range is {low:.2} to {high:.2}"));
+                    }
                 } else if !self.error_percent[usize::from(are_others)].contains(&error) {
                     faults.push("the gain is out of bounds".to_owned());
                 }
             }
             if !fixed.findings.is_empty() {
                 faults.push(format!("the healthy run has {}", describe(&fixed.findings)));
+            }
+            for report in [&fixed].into_iter().chain(&flawed) {
+                let sum: u64 = report.capacity.iter().map(|row| row.ns).sum();
+                assert!(sum.abs_diff(report.wall_ns * u64::from(report.cores)) < sum / 1_000);
             }
             are_all_right &= faults.is_empty();
             let verdict = if faults.is_empty() { "right" } else { "WRONG: " };
@@ -164,6 +180,12 @@ impl Case {
         assert!(are_all_right, "\n{table}");
         print!("{table}");
     }
+}
+
+/// Whether a finding has this probe, or where it has none, this function.
+fn is_in(finding: &Finding, name: &str) -> bool {
+    let function = finding.function.as_ref().filter(|_| finding.probe == no_probe::UNPROBED);
+    *function.unwrap_or(&finding.probe) == format!("t::{name}")
 }
 
 fn describe(findings: &[Finding]) -> String {

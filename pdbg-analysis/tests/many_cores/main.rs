@@ -11,6 +11,7 @@ mod contention;
 mod healthy;
 mod imbalance;
 mod memory;
+mod overhead;
 mod oversubscription;
 mod serial;
 mod stages;

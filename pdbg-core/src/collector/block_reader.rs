@@ -165,8 +165,11 @@ impl BlockReader {
             let sample = Box::new(sample.at_node(self.id(sample.node, batch)));
             batch.add(thread, at.max(self.latest).min(now), ThreadRecord::Sample(sample));
         }
-        if let Some((at, OffCpuSample { node, weight, stack, kernel })) = self.sleeps.found.take() {
-            let sample = OffCpuSample { node: self.id(node, batch), weight, stack, kernel };
+        if let Some((at, OffCpuSample { node, weight, stack, kernel, file, ran })) =
+            self.sleeps.found.take()
+        {
+            let sample =
+                OffCpuSample { node: self.id(node, batch), weight, stack, kernel, file, ran };
             batch.add(thread, at.max(self.latest), ThreadRecord::OffCpu(Box::new(sample)));
         }
         while let Some((at, event)) = self.events.pop_if(|(at, _)| is_past(*at)) {

@@ -58,6 +58,7 @@ impl Collector {
     /// Drains the rings, and gives `sink` a batch if one is due. Call it on the collector's thread.
     pub fn drain(&mut self, sink: impl FnMut(Record)) {
         run::backend::check_sample_signal();
+        self.note_pause();
         self.look_at_sleepers();
         let now = self.read();
         for reader in &mut self.readers {
@@ -78,6 +79,7 @@ impl Collector {
     /// Gives `sink` all records so far, with every count up to date, and returns those that would
     /// end the run now.
     pub fn close(&mut self, mut sink: impl FnMut(Record)) -> FinalRecords {
+        self.note_pause();
         self.readers.iter_mut().for_each(BlockReader::prepare_to_close);
         let end = self.read();
         let mut records = Vec::new();
@@ -90,6 +92,17 @@ impl Collector {
         }
         self.batch.deliver(&mut sink);
         FinalRecords { records, run: self.run_facts(end) }
+    }
+
+    fn note_pause(&mut self) {
+        let Some(pause) = state::collector::take_pause() else { return };
+        for reader in &mut self.readers {
+            reader
+                .sleep_watch()
+                .into_iter()
+                .for_each(|(_, watch)| watch.skip(pause.end - pause.start));
+        }
+        self.batch.catalog.definitions.push(Record::Pause(pause));
     }
 
     fn look_at_sleepers(&mut self) {
@@ -136,7 +149,6 @@ impl Collector {
         let sum =
             |counter: fn(&thread::ThreadBlock) -> u64| thread::blocks().map(counter).sum::<u64>();
         let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
-        let (cores, visible_cores) = os::cores();
 
         RunFacts {
             program: crate::program::startup_facts().name.clone(),
@@ -145,8 +157,7 @@ impl Collector {
             main: symbols::main_function(),
             start: Nanos::ZERO,
             end,
-            cores,
-            visible_cores,
+            supply: os::core_supply().since(&crate::program::startup_facts().supply),
             samples: state::passive().or_else(coverage::why_no_samples),
             off_cpu_samples: self.batch.sampler.why_no_looks,
             usage: state::passive().or_else(coverage::why_no_usage),

@@ -11,6 +11,8 @@ pub(super) struct SleepWatch {
 }
 
 impl SleepWatch {
+    pub(super) fn skip(&mut self, _pause: Nanos) {}
+
     pub(super) fn new(_: Nanos) -> Self {
         Self::default()
     }

@@ -54,6 +54,9 @@ struct Look<'a> {
     /// Where the kernel tells of it, unless it shows its frame itself.
     file: Option<CString>,
     weight: Nanos,
+    /// Its CPU time in that.
+    ran: Nanos,
+    descriptor: Option<u32>,
     seen: Option<(KernelWork, Registers, NodeIndex, Option<StackCopy>)>,
 }
 
@@ -73,8 +76,13 @@ impl SleepWatch {
         Self { turn_at: started, ..Self::default() }
     }
 
-    /// Returns the time that a look would stand for, if one is worth taking.
-    fn take_turn(&mut self, block: &ThreadBlock, now: Nanos) -> Option<Nanos> {
+    /// The process was stopped for so long, which no sample is to stand for.
+    pub(super) fn skip(&mut self, pause: Nanos) {
+        self.turn_at += pause;
+    }
+
+    /// Returns the time that a look would stand for, and the CPU time in that, if one is worth taking.
+    fn take_turn(&mut self, block: &ThreadBlock, now: Nanos) -> Option<(Nanos, Nanos)> {
         let cpu = block.os.cpu_time()?;
         let weight = now - std::mem::replace(&mut self.turn_at, now);
         let ran = cpu - std::mem::replace(&mut self.cpu, cpu);
@@ -82,13 +90,13 @@ impl SleepWatch {
         self.load = ran.as_f64() / weight.as_f64().max(1.0);
         self.asleep.take_if(|_| ran > Nanos::ZERO);
         if let Some(sample) = self.asleep {
-            self.found = Some((now, OffCpuSample { weight, ..sample }));
+            self.found = Some((now, OffCpuSample { weight, ran, ..sample }));
             return None;
         }
         self.eager_turns = self.eager_turns.saturating_sub(1);
         let is_waiting = block.waiting_since.get() != 0 || block.os.sleeping_frame().is_some();
         let has_slept = weight - ran - waited > weight.per(LEAST_OFF_CPU_DIVISOR);
-        (is_waiting || has_slept || self.eager_turns > 0).then_some(weight)
+        (is_waiting || has_slept || self.eager_turns > 0).then_some((weight, ran))
     }
 }
 
@@ -103,7 +111,8 @@ impl Look<'_> {
                 (KernelWork::SystemCall(Some("futex")), address, stack_pointer, Some(frame_pointer))
             }
             Some(file) => match system_calls::asleep_in(file)? {
-                Some(Asleep { kernel, stack_pointer, address }) => {
+                Some(Asleep { kernel, descriptor, stack_pointer, address }) => {
+                    self.descriptor = descriptor;
                     (kernel, address, stack_pointer, None)
                 }
                 None => return Some(()),
@@ -173,8 +182,9 @@ impl StackSampler {
         let (later, sooner) = threads.split_at_mut(first);
         for (block, watch) in sooner.iter_mut().chain(later).take(MAX_TURNS) {
             self.turns += 1;
-            let Some(weight) = watch.take_turn(block, now) else { continue };
-            let mut look = Look { watch, block, file: None, weight, seen: None };
+            let Some((weight, ran)) = watch.take_turn(block, now) else { continue };
+            let mut look =
+                Look { watch, block, file: None, weight, ran, descriptor: None, seen: None };
             if block.os.sleeping_frame().is_some() {
                 look.take();
             } else {
@@ -186,11 +196,12 @@ impl StackSampler {
             }
         }
         let _thread = self.ask_the_kernel(&mut looks);
-        for Look { watch, weight, seen, .. } in looks {
+        for Look { watch, weight, ran, descriptor, seen, .. } in looks {
             let Some((kernel, registers, node, copy)) = seen else { continue };
             // SAFETY: this is the only copy.
             let stack = unsafe { self.stacks.identify(registers, copy, definitions) };
-            let sample = OffCpuSample { node, weight, stack, kernel };
+            let file = descriptor.and_then(system_calls::open_file);
+            let sample = OffCpuSample { node, weight, stack, kernel, file, ran };
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
         }
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();

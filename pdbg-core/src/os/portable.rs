@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{ContextSwitches, Cycles};
 use crate::Nanos;
+use crate::record::CoreSupply;
 
 /// How long a waiting thread sleeps between two checks.
 pub(crate) const POLL: Duration = Duration::from_millis(2);
@@ -15,9 +16,9 @@ pub(crate) fn is_copy() -> bool {
     false
 }
 
-pub(crate) fn cores() -> (u32, u32) {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    (cores, cores)
+pub(crate) fn core_supply() -> CoreSupply {
+    let visible_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    CoreSupply { visible_cores, idle: None, quota: None }
 }
 
 /// Polls, since a thread that wakes another must not take a lock.

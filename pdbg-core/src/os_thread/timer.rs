@@ -5,6 +5,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
@@ -16,12 +17,14 @@ use crate::state::{self, coverage};
 use crate::{Nanos, clock};
 
 /// The timers' interval. No kernel's tick is shorter, and overruns make up the difference.
-pub(crate) const PERIOD: Nanos = Nanos::millis(1);
+const PERIOD: Nanos = Nanos::millis(1);
 const NO_TIMER: i32 = -1;
 
 /// With `Timer::id`, sequentially consistent: of a thread that starts its timer and one that stops
 /// them all, at least one sees what the other did.
 static SAMPLING: AtomicBool = AtomicBool::new(false);
+/// The kernel's tick, or zero where that is not known.
+pub(crate) static TICK: OnceLock<Nanos> = OnceLock::new();
 /// Every timer that has ever been started.
 static TIMERS: List<Timer> = List::new();
 
@@ -56,6 +59,8 @@ pub(crate) fn stop_all() -> bool {
 pub(crate) struct Timer {
     id: AtomicI32,
     fired_at: Counter,
+    /// What its next sample stands for, if that is its first since it was started.
+    first_weight: Counter,
     is_listed: AtomicBool,
     older: List<Timer>,
 }
@@ -66,13 +71,18 @@ impl Timer {
         Self {
             id: AtomicI32::new(NO_TIMER),
             fired_at: Counter::new(),
+            first_weight: Counter::new(),
             is_listed: AtomicBool::new(false),
             older: List::new(),
         }
     }
 
-    pub(crate) fn note_fired(&self, now: Nanos) {
+    /// Returns the CPU time that the sample stands for.
+    pub(crate) fn note_fired(&self, now: Nanos, overruns: u64) -> Nanos {
         self.fired_at.set(now.0);
+        let first = self.first_weight.time();
+        self.first_weight.set(0);
+        if first > Nanos::ZERO { first } else { PERIOD.times(1 + overruns) }
     }
 
     pub(crate) fn fired_at(&self) -> Nanos {
@@ -93,7 +103,11 @@ impl Timer {
             return;
         }
         let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD.0 as _ };
-        let schedule = libc::itimerspec { it_interval: period, it_value: period };
+        // The first tick that finds the thread running samples it, and stands for a whole tick. So
+        // threads that are much briefer than one are sampled in proportion to their time too.
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 1 };
+        let schedule = libc::itimerspec { it_interval: period, it_value: at_once };
+        self.first_weight.set(TICK.get().copied().unwrap_or_default().0);
         let mut id = NO_TIMER;
         // SAFETY: the structs are plain data, and the pointers outlive the calls.
         unsafe {

@@ -12,16 +12,16 @@ mod stack;
 mod sync_stats;
 mod transaction;
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 pub use data::{ProcessInfo, Region, RegionOwner, RegionSlot, StaticSymbol};
 pub use event::{CpuUsage, Event, WaitOutcome};
-pub use run::{CutShort, RecordingCosts, RunFacts, Unavailable};
+pub use run::{CoreSupply, CpuQuota, CutShort, RecordingCosts, RunFacts, Unavailable};
 pub use site::{
     ClosureKind, ContentLayout, ExecutionMode, Frame, LockContent, ObjectKind, Parallelism,
     ProbeKind, SiteInfo, SiteKind, is_std_or_pdbg,
 };
-pub use stack::{KernelWork, OffCpuSample, StackId, StackInfo};
+pub use stack::{FileKind, KernelWork, OffCpuSample, OpenFile, StackId, StackInfo};
 pub use sync_stats::{GapBucket, GapKind, SyncCount, SyncStats, SyncTime};
 pub use transaction::{
     AttemptTotals, ConflictPair, ConflictSide, TransactionCall, TransactionCount,
@@ -78,6 +78,9 @@ pub enum Record {
     Process(Box<ProcessInfo>),
     /// Defines a region, in place of any that had its slot.
     Region(Region),
+    /// The whole process was stopped for about this time, as by `SIGSTOP`. It comes before any
+    /// record from after that.
+    Pause(Range<Nanos>),
     /// Something that happened on a thread, and when.
     Thread(ThreadId, Nanos, ThreadRecord),
 }

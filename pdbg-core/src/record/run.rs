@@ -18,10 +18,8 @@ pub struct RunFacts {
     pub start: Nanos,
     /// When it ended.
     pub end: Nanos,
-    /// The cores that the process could use at once.
-    pub cores: u32,
-    /// The cores that it could be scheduled on. A CPU quota makes `cores` fewer.
-    pub visible_cores: u32,
+    /// What the machine gave it.
+    pub supply: CoreSupply,
     /// Why there are no samples, if there are none.
     pub samples: Option<Unavailable>,
     /// Why threads that slept were not sampled, if others were.
@@ -59,6 +57,7 @@ impl RunFacts {
     #[must_use]
     pub fn since(mut self, start: Nanos, earlier: &Self) -> Self {
         self.start = start;
+        self.supply = self.supply.since(&earlier.supply);
         self.calls_without_node -= earlier.calls_without_node;
         self.lost_events -= earlier.lost_events;
         self.waking -= earlier.waking;
@@ -66,6 +65,43 @@ impl RunFacts {
         self.costs.timings -= earlier.costs.timings;
         self.costs.checkpoints -= earlier.costs.checkpoints;
         self.costs.collector -= earlier.costs.collector;
+        self
+    }
+}
+
+/// The cores of a process, and how much of them it could have had.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CoreSupply {
+    /// The cores that it could be scheduled on when it started.
+    pub visible_cores: u32,
+    /// The time in which those ran no process at all, where the system tells.
+    pub idle: Option<Nanos>,
+    /// The tightest limit on its CPU time.
+    pub quota: Option<CpuQuota>,
+}
+
+/// A control group's limit on CPU time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CpuQuota {
+    /// The cores' worth of time that it allows.
+    pub cores: f64,
+    /// The length of its periods in which it ran out, so that all threads were stopped.
+    pub throttled_periods: Nanos,
+}
+
+impl CoreSupply {
+    /// The cores that the process could use at once. A quota's fraction of one counts as a whole.
+    pub fn cores(&self) -> u32 {
+        self.quota.map_or(u32::MAX, |quota| quota.cores.ceil() as u32).min(self.visible_cores)
+    }
+
+    /// The same, with its counts from when they were as in `earlier`.
+    #[must_use]
+    pub fn since(mut self, earlier: &Self) -> Self {
+        self.idle = self.idle.zip(earlier.idle).map(|(now, then)| now - then);
+        if let (Some(quota), Some(earlier)) = (&mut self.quota, earlier.quota) {
+            quota.throttled_periods -= earlier.throttled_periods;
+        }
         self
     }
 }

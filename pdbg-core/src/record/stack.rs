@@ -45,4 +45,30 @@ pub struct OffCpuSample<N> {
     pub stack: StackId,
     /// What it slept in.
     pub kernel: KernelWork,
+    /// What it was reading or writing, if it was.
+    pub file: Option<OpenFile>,
+    /// Its CPU time since it was last looked at. If that is zero, it has not woken since.
+    pub ran: Nanos,
+}
+
+/// What a system call reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenFile {
+    /// Its descriptor.
+    pub descriptor: u32,
+    /// What lies behind that.
+    pub kind: FileKind,
+}
+
+/// What lies behind a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FileKind {
+    /// A file or a folder, or a disk.
+    File,
+    /// A pipe.
+    Pipe,
+    /// A socket.
+    Socket,
+    /// A terminal, or a source of events.
+    Device,
 }

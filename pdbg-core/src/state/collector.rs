@@ -1,10 +1,11 @@
 //! How other threads reach the collector's: whether it exists, and how to wake it.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
-use crate::os;
+use crate::{Nanos, os};
 
 /// The thread runs, or is about to be started again.
 static EXISTS: AtomicBool = AtomicBool::new(false);
@@ -59,4 +60,18 @@ pub(crate) fn set_may_tick_slowly(may: bool) {
 
 pub(crate) fn may_tick_slowly() -> bool {
     MAY_TICK_SLOWLY.load(Relaxed)
+}
+
+/// The start and the end of a time in which the process was stopped, until it has been recorded.
+static PAUSE: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+pub(crate) fn note_pause(pause: Range<Nanos>) {
+    PAUSE[0].store(pause.start.0, Relaxed);
+    // Pairs with the swap in `take_pause`, which then sees the start.
+    PAUSE[1].store(pause.end.0, Release);
+}
+
+pub(crate) fn take_pause() -> Option<Range<Nanos>> {
+    let end = PAUSE[1].swap(0, Acquire);
+    (end != 0).then(|| Nanos(PAUSE[0].load(Relaxed))..Nanos(end))
 }

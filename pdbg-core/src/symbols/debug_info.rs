@@ -216,7 +216,10 @@ impl DebugInfo {
             && let (Some(name), [.., outermost]) = (symbols.function_before(address), &mut *frames)
             && !has_path(&outermost.function)
         {
-            outermost.function = name;
+            // Its arguments may be all that names a closure which has been inlined into it.
+            let arguments = outermost.function.find('<').map_or("", |at| &outermost.function[at..]);
+            let names_closure = arguments.contains("_env#") && !name.ends_with('>');
+            outermost.function = name + if names_closure { arguments } else { "" };
         }
         frames
     }

@@ -1,6 +1,7 @@
 //! Writes a thread's events, and reads its use of the CPU.
 
 use super::block::{EVENT_CAPACITY, Stamped, ThreadBlock};
+use super::cpu_clock;
 use crate::call_tree::NodeIndex;
 use crate::memory::Producer;
 use crate::os::{self, ContextSwitches};
@@ -134,7 +135,7 @@ impl EventWriter {
         let waited = std::mem::take(&mut self.waited);
         self.fast_readings_left = self.fast_readings_left.saturating_sub(1);
         let mut off_cpu = Nanos::ZERO;
-        let usage = os::cpu_time().map(|cpu| {
+        let usage = cpu_clock::read(self.cpu, elapsed - waited).map(|cpu| {
             off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
             let mut usage = CpuUsage { cpu, slept: false, preempted: false };
             if off_cpu >= CpuUsage::ERROR {

@@ -2,6 +2,7 @@
 //! [`Recorder`].
 
 mod block;
+pub(crate) mod cpu_clock;
 mod event_writer;
 pub(crate) mod exit;
 mod last_holder;

@@ -23,8 +23,11 @@ report_types! {
         pub subject: String,
         /// The wall time that the remedy could recover. An estimate.
         pub lost_ns: u64,
-        /// The wall time now over that with the remedy, where it can be predicted.
+        /// The likeliest wall time now over that with the remedy, unless the run would be no shorter.
         pub speedup: Option<f64>,
+        /// The lowest and the highest that are likely, at most a factor of three apart.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub speedup_range: Option<[f64; 2]>,
         /// How sure the diagnosis is.
         pub confidence: Confidence,
         /// The evidence.
@@ -59,6 +62,14 @@ report_types! {
         Oversubscription as "oversubscription",
         /// Code ran for longer in all, the more threads there were.
         ExtraWork as "extra-work",
+        /// Handing work over cost more than doing it.
+        FineGrained as "fine-grained",
+        /// Threads waited or spun for each other inside the allocator.
+        AllocatorContention as "allocator-contention",
+        /// The time went in the kernel, or in waits inside it.
+        SystemOverhead as "system-overhead",
+        /// A file, pipe or socket set the pace.
+        IoBound as "io-bound",
     }
 
     /// How sure a diagnosis is.
@@ -72,7 +83,7 @@ report_types! {
 
 impl FindingKind {
     /// Every kind.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 16] = [
         Self::LoadImbalance,
         Self::SerialSection,
         Self::LockContention,
@@ -85,11 +96,19 @@ impl FindingKind {
         Self::TransactionConflict,
         Self::Oversubscription,
         Self::ExtraWork,
+        Self::FineGrained,
+        Self::AllocatorContention,
+        Self::SystemOverhead,
+        Self::IoBound,
     ];
 
     /// Its name at the start of a sentence.
     pub fn title(self) -> String {
-        let mut title = self.name().replace('-', " ");
+        let mut title = match self {
+            Self::FineGrained => "fine-grained work".to_owned(),
+            Self::IoBound => "I/O-bound".to_owned(),
+            _ => self.name().replace('-', " "),
+        };
         title[..1].make_ascii_uppercase();
         title
     }

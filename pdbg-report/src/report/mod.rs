@@ -52,6 +52,7 @@ macro_rules! report_types {
     };
 }
 
+mod capacity;
 mod findings;
 mod memory;
 mod profile;
@@ -64,6 +65,7 @@ mod timeline;
 mod transactions;
 mod waits;
 
+pub use capacity::{Capacity, CapacityCause, CoreUse, Verdict};
 pub use findings::{Confidence, Finding, FindingKind};
 pub use memory::{
     Access, CacheLine, Data, DataCode, DataKind, DataThread, ENOUGH_SAMPLES, IndexRange, Interval,
@@ -94,6 +96,8 @@ pub mod no_probe {
     pub const OTHER: &str = "(other)";
     /// Time whose cause was not seen.
     pub const UNEXPLAINED: &str = "(unexplained)";
+    /// The cores for which the program never had threads.
+    pub const NO_THREADS: &str = "(no threads)";
 }
 
 report_types! {
@@ -115,6 +119,15 @@ report_types! {
         pub wall_ns: u64,
         /// The cores available to it.
         pub cores: u32,
+        /// What the run comes to. A report without an account has none.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub verdict: Option<Verdict>,
+        /// The account: what the cores did. The rows add up to `cores` times `wall_ns`.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub capacity: Vec<Capacity>,
+        /// The length of each of its periods. The first begins with the run.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub capacity_period_ns: u64,
         /// The time of the host's threads, each from its start to its end.
         pub time: Time,
         /// The part of `time.sync_ns` in which threads waited for work, or in which those that
@@ -202,6 +215,24 @@ impl Report {
     /// The threads' time, less `idle_ns`. Budgeted shares are shares of this.
     pub fn busy_ns(&self) -> u64 {
         self.time.total_ns().saturating_sub(self.idle_ns)
+    }
+
+    /// The account's time in one use.
+    pub fn capacity_ns(&self, usage: CoreUse) -> u64 {
+        self.capacity.iter().filter(|row| row.usage == usage).map(|row| row.ns).sum()
+    }
+
+    /// The account's time, without that of the cores for which the program never had threads.
+    pub fn usable_ns(&self) -> u64 {
+        let causes = self.capacity.iter().flat_map(|row| &row.causes);
+        let spare =
+            causes.filter(|cause| cause.probe == no_probe::NO_THREADS).map(|cause| cause.ns);
+        self.capacity.iter().map(|row| row.ns).sum::<u64>().saturating_sub(spare.sum())
+    }
+
+    /// The account's time that was lost.
+    pub fn lost_capacity_ns(&self) -> u64 {
+        self.capacity.iter().map(|row| row.lost_ns).sum()
     }
 
     /// The waiting that was not idle.

@@ -109,7 +109,10 @@ impl<'a> Example<'a> {
                 let item = self.resolve(&schema["items"]);
                 let enums =
                     fields(item).filter_map(|(_, field)| self.resolve(field)["oneOf"].as_array());
-                let rows = enums.map(Vec::len).max().unwrap_or(1);
+                let rows = enums
+                    .map(Vec::len)
+                    .max()
+                    .unwrap_or(schema["minItems"].as_u64().unwrap_or(1) as usize);
                 (0..rows).map(|row| self.of(name, item, row)).collect()
             }
             (_, other) => panic!("{name} is a {other}"),

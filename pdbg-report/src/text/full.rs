@@ -5,12 +5,13 @@ use std::fmt::{self, Display};
 use super::document::Document;
 use super::document::Emphasis::{Faint, Plain};
 use super::tables::{self, SHARE_HEADINGS};
-use super::{functions, memory, transactions};
+use super::{account, functions, memory, transactions};
 use crate::{Call, ObjectKind, Probe, Report, Thread, WaitClass};
 
 const MAX_CONFLICT_ROWS: usize = 40;
 
 pub(super) fn write(report: &Report, out: &mut Document) {
+    account::write(report, out);
     threads(&report.threads, out);
     call_tree(&report.call_tree, out);
     tables::probes(&report.probes, out);

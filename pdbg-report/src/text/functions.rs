@@ -52,15 +52,6 @@ fn kernel_ns(report: &Report) -> u64 {
     if report.memory.samples < crate::ENOUGH_SAMPLES { 0 } else { all }
 }
 
-/// A sentence on the code that the kernel worked for, if that work is a third of the running time.
-pub(super) fn most_in_kernel(report: &Report) -> Option<String> {
-    let rows =
-        (kernel_ns(report) > report.time.running_ns() / 3).then(|| own_code(&report.stacks))?;
-    let row = rows.iter().max_by_key(|row| row.kernel_ns)?;
-    let (part, code) = (share(row.kernel_ns, report.time.running_ns()), frame_name(row.frame));
-    Some(format!("The kernel's work for {code} is {part} of the running time. "))
-}
-
 /// Such as `71% of the running time is in the kernel: openat 40%, read 22%`, if that is much.
 pub(super) fn kernel_share(report: &Report) -> Option<String> {
     let (all, running) = (kernel_ns(report), report.time.running_ns());

@@ -2,6 +2,7 @@
 //!
 //! The report's sections fill a [`Document`], which `terminal` or `markdown` then lays out.
 
+mod account;
 mod document;
 mod full;
 mod functions;
@@ -17,7 +18,7 @@ mod transactions;
 use std::io::{self, Write};
 
 pub use self::document::{Document, Emphasis};
-pub(crate) use self::summary::{gain, no_findings};
+pub(crate) use self::{account::no_findings, summary::gain};
 use crate::Report;
 pub use crate::escape::escape;
 

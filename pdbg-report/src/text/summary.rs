@@ -4,10 +4,10 @@ use super::document::Document;
 use super::document::Emphasis::{Faint, Plain, Strong};
 use super::memory::TOO_FEW_SAMPLES;
 use super::tables::known_memory_ns;
-use super::{Detail, functions, memory, tables, transactions};
+use super::{Detail, account, functions, memory, tables, transactions};
 use crate::figures::{share, time};
 use crate::rows::first;
-use crate::{Finding, NoteKind, Probe, Report, paths};
+use crate::{Finding, FindingKind, NoteKind, Probe, Report, Verdict, paths};
 
 const MAX_FINDINGS: usize = 3;
 const MAX_PROBE_ROWS: usize = 6;
@@ -29,7 +29,10 @@ pub(super) fn write(report: &Report, detail: Detail, out: &mut Document) {
         out.blank();
     }
     if report.findings.is_empty() {
-        out.paragraph(Strong, "", no_findings(report));
+        out.paragraph(Strong, "", account::no_findings(report));
+        if report.verdict == Some(Verdict::Unexplained) {
+            account::where_lost(report, out);
+        }
         out.blank();
     }
     for note in &report.notes {
@@ -76,6 +79,9 @@ fn verdict(report: &Report, out: &mut Document) {
         format_args!("{program}: {wall}, {busy:.1} of {cores} {unit} busy"),
     );
 
+    if !report.capacity.is_empty() {
+        out.paragraph(Plain, "      cores:   ", account::uses(report));
+    }
     let part = |nanos| share(nanos, split.total_ns());
     let mut parts = match known_memory_ns(split, report.memory.samples) {
         Some(stalled) => format!("compute {}  memory {}", part(split.compute_ns), part(stalled)),
@@ -87,13 +93,13 @@ fn verdict(report: &Report, out: &mut Document) {
             parts
         }
     };
-    append!(parts, "  sync {}", part(split.sync_ns));
+    append!(parts, "  sync {}", part(report.lost_sync_ns()));
     let idle = part(report.idle_ns);
     if idle != "0%" {
-        append!(parts, " ({idle} idle)");
+        append!(parts, "  idle {idle}");
     }
     append!(parts, "  blocked {}  preempted {}", part(split.blocked_ns), part(split.preempted_ns));
-    out.paragraph(Plain, "      ", &parts);
+    out.paragraph(Plain, "      threads: ", &parts);
     if let Some(kernel) = functions::kernel_share(report) {
         out.paragraph(Plain, "      ", kernel);
     }
@@ -104,15 +110,23 @@ fn verdict(report: &Report, out: &mut Document) {
     }
 }
 
-/// Such as `about 1.40x faster if fixed (measured)`.
+/// Such as `about 1.40x faster if fixed (1.27 to 1.54x, measured)`.
 pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
     let mut gain = match finding.speedup {
-        Some(speedup) => format!("about {speedup:.2}x faster if fixed"),
+        Some(speedup) => format!("about {}x faster if fixed", factor(speedup)),
+        None if finding.kind == FindingKind::IoBound => "no edit to threads would gain".to_owned(),
         None if finding.lost_ns < wall_ns / 100 => "no gain in wall time was seen".to_owned(),
         None => format!("about {} to gain", time(finding.lost_ns)),
     };
-    append!(gain, " ({})", finding.confidence.name());
+    let range =
+        finding.speedup_range.map(|[low, high]| format!("{} to {}x, ", factor(low), factor(high)));
+    append!(gain, " ({}{})", range.unwrap_or_default(), finding.confidence.name());
     gain
+}
+
+/// A speed-up, with no more figures than its range bears out.
+fn factor(speedup: f64) -> String {
+    format!("{speedup:.*}", usize::from(speedup < 9.95) + usize::from(speedup < 1.995))
 }
 
 fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
@@ -125,22 +139,4 @@ fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
     out.paragraph(Plain, "   ", &finding.message);
     functions::evidence(&finding.stack, "   In: ", out);
     out.paragraph(Plain, "   Try: ", &finding.remedy);
-}
-
-/// What it means that `report` has no finding.
-pub(crate) fn no_findings(report: &Report) -> String {
-    let in_kernel = functions::most_in_kernel(report);
-    let verdict = if report.lost_sync_ns() > report.time.total_ns() / 10 {
-        let waited = time(report.lost_sync_ns());
-        format!(
-            "No finding: threads waited {waited}, but no edit is known to shorten the run by 5%."
-        )
-    } else if report.cut_short.is_some() {
-        "No finding in the part of the run that was recorded.".to_owned()
-    } else if in_kernel.is_some() {
-        "No wait that pdbg saw costs 5% of the run.".to_owned()
-    } else {
-        "Healthy: no wait that pdbg saw costs 5% of the run.".to_owned()
-    };
-    in_kernel.unwrap_or_default() + &verdict
 }

@@ -100,22 +100,27 @@ fn width(text: &str) -> usize {
     text.width()
 }
 
-/// Cuts the start off a name that is too wide, since its end is what tells it from others.
+/// Cuts the middle out of a name that is too wide. Its start has its crate, and its end is what tells it
+/// from others.
 #[inline(never)]
 fn shorten(name: &str, room: usize) -> String {
     if width(name) <= room {
         return name.to_owned();
     }
-    let mut fitting = "";
-    for (start, character) in name.char_indices().rev() {
-        if character.width() != Some(0) {
-            if width(&name[start..]) >= room {
-                break;
-            }
-            fitting = &name[start..];
+    let (mut head, mut tail) = ("", "");
+    for (start, _) in name.char_indices().filter(|(_, it)| it.width() != Some(0)) {
+        if width(&name[..start]) > room / 3 {
+            break;
         }
+        head = &name[..start];
     }
-    format!("…{fitting}")
+    for (start, _) in name.char_indices().rev().filter(|(_, it)| it.width() != Some(0)) {
+        if width(head) + width(&name[start..]) >= room {
+            break;
+        }
+        tail = &name[start..];
+    }
+    format!("{head}…{tail}")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Invented call stacks, and the symbols that name their frames.
 //!
 //! A stack is written as `t::main:1 t::f:7+inlined:9`: functions with their lines, the outermost
-//! first. A `+` joins those that are at one address.
+//! first. A `+` joins those that are at one address. The user's crate is `t`, and `libc::free` is C's.
 
 use pdbg_core::record::{Frame, Record, StackId, StackInfo};
 
@@ -57,12 +57,23 @@ impl InventedStacks {
         let frame = |text: &str| {
             let (function, line) = text.rsplit_once(':').unwrap();
             let file = match function.split_once("::") {
-                Some(("std" | "core", _)) => "/rustc/1/library/std/src/lib.rs",
-                Some(("dep", _)) => "/cargo/registry/src/index/dep-1.0.0/src/lib.rs",
-                _ => "src/t.rs",
+                Some(("std" | "core" | "alloc", _)) => "/rustc/1/library/std/src/lib.rs".to_owned(),
+                Some(("libc", name)) => {
+                    let (function, library) = (name.to_owned(), "libc.so.6".to_owned());
+                    return Frame { address, function, library, ..Frame::default() };
+                }
+                Some((name, _)) if name != "t" => {
+                    format!("/cargo/registry/src/index/{name}-1.0.0/src/lib.rs")
+                }
+                _ => "src/t.rs".to_owned(),
             };
-            let (function, file) = (function.to_owned(), file.to_owned());
-            Frame { address, function, file, line: line.parse().unwrap(), ..Frame::default() }
+            Frame {
+                address,
+                function: function.to_owned(),
+                file,
+                line: line.parse().unwrap(),
+                ..Frame::default()
+            }
         };
         code.into_iter().flat_map(|code| code.rsplit('+')).map(frame).collect()
     }

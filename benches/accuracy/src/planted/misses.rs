@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use pdbg::probe;
-use pdbg::report::FindingKind::MemoryBound;
+use pdbg::report::FindingKind::{MemoryBound, SystemOverhead};
 
 use super::Culprit::Probe;
 use super::Waits::Nobody;
@@ -15,7 +15,7 @@ const BOUND: Kind = Kind(MemoryBound);
 pub const PROGRAMS: &[Planted] = &[
     BOUND.row("misses-by-column", by_column, Probe("weigh"), Nobody),
     BOUND.row("misses-at-random", at_random, Probe("visit"), Nobody),
-    BOUND.row("misses-new-pages", new_pages, Probe("render"), Nobody),
+    Kind(SystemOverhead).row("misses-new-pages", new_pages, Probe("render"), Nobody),
 ];
 
 /// Some arithmetic on each value, which the next one's needs.

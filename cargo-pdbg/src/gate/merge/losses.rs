@@ -74,8 +74,9 @@ impl Merge for Finding {
         }
         absorb! {
             self, other: lost_ns;
-            kind, probe, function, file, line, stack, subject, speedup, confidence, message, remedy
+            kind, probe, function, file, line, stack, subject, speedup, speedup_range, confidence, message, remedy
         }
         self.speedup = self.speedup.filter(|_| other.speedup.is_some());
+        self.speedup_range = self.speedup_range.filter(|_| other.speedup_range.is_some());
     }
 }

@@ -57,6 +57,7 @@ macro_rules! absorb {
     };
 }
 
+pub mod capacity;
 mod losses;
 mod memory;
 mod profile;
@@ -117,14 +118,15 @@ impl Merge for Report {
         self.cores = self.cores.max(other.cores);
         // These were those of one run.
         self.scaling.clear();
+        self.capacity_period_ns = 0;
         self.timeline = Timeline::default();
         let weight = other.wall_ns as f64 / (self.wall_ns + other.wall_ns).max(1) as f64;
         self.efficiency =
             self.efficiency.zip(other.efficiency).map(|(own, other)| blend(own, other, weight));
         absorb! {
             self, other: wall_ns, time, idle_ns, memory, call_tree, critical_path, overhead, lines,
-            data, cache_lines, stacks;
-            format, recorded, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits,
+            data, cache_lines, stacks, capacity;
+            format, recorded, verdict, capacity_period_ns, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits,
             efficiency, transactions, conflicts, findings, scaling, timeline, notes
         }
 
@@ -161,12 +163,21 @@ impl Merge for Report {
         self.findings.sort_by_key(|finding| Reverse(finding.lost_ns));
         for finding in &mut self.findings {
             let remedied = self.wall_ns.saturating_sub(finding.lost_ns).max(1);
-            finding.speedup = finding.speedup.map(|_| self.wall_ns as f64 / remedied as f64);
+            if let Some(before) = finding.speedup {
+                let after = self.wall_ns as f64 / remedied as f64;
+                // The range keeps its width around the speed-up, and narrows as that nears one.
+                let power = if after < before { after.ln() / before.ln() } else { 1.0 };
+                finding.speedup = Some(after);
+                finding.speedup_range = finding
+                    .speedup_range
+                    .map(|ends| ends.map(|end| after * (end / before).powf(power)));
+            }
             if !finding.message.starts_with(MERGED_MESSAGE_PREFIX) {
                 finding.message.insert_str(0, MERGED_MESSAGE_PREFIX);
             }
         }
 
+        capacity::settle_account(self);
         // Many runs would otherwise repeat a note, each with its own figure.
         let wording = |message: &str| message.replace(|c: char| c.is_ascii_digit(), "");
         let mut seen = std::collections::HashSet::new();

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use pdbg_report::{FORMAT, Memory, Note, NoteKind, Report, Thread, Time};
+use crate::gate;
+use pdbg_report::{CoreUse, FORMAT, Memory, Note, NoteKind, Report, Thread, Time, no_probe};
 use procfs::process::Process;
 
 /// The shortest time between two readings.
@@ -103,7 +104,9 @@ impl Observer {
         let outside = "the program could be observed only from outside";
         let message =
             format!("All but its threads' times, in which waits count as blocked: {}.", self.why);
-        Report {
+        let ran = threads.iter().map(|thread| thread.time.compute_ns).sum();
+        let mut report = Report {
+            capacity: vec![gate::capacity_row(CoreUse::Unexplained, ran, ran, no_probe::UNPROBED)],
             format: FORMAT,
             recorded: true,
             cut_short: Some(outside.to_owned()),
@@ -115,7 +118,9 @@ impl Observer {
             threads,
             notes: vec![Note { kind: NoteKind::Unseen, message }],
             ..Report::default()
-        }
+        };
+        gate::settle_account(&mut report);
+        report
     }
 }
 

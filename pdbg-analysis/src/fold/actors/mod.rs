@@ -3,6 +3,7 @@
 pub mod history;
 pub mod path;
 pub mod phases;
+pub mod sleeps;
 pub mod sync_points;
 pub mod worker_slots;
 
@@ -11,6 +12,7 @@ use pdbg_core::record::{NodeId, ObjectInstance};
 
 use self::path::{ActorPath, PathSample};
 use self::phases::{ForkJoinPhase, PhaseMember, PhaseTotals};
+use self::sleeps::SleepHabit;
 use self::worker_slots::{WorkerSlot, WorkerSlots};
 use super::causality::CausalState;
 use super::causality::replay::{ReplayLead, ReplaySlot};
@@ -43,6 +45,7 @@ pub struct Actor {
     /// The barrier that it last waited at, when that opened, and the lead that it has from there.
     pub last_round: Option<(ObjectInstance, Nanos, ReplayLead)>,
     pub waited: WaitTotals,
+    pub sleeps: SleepHabit,
     /// The running time that its samples stand for, and that all others' stood for at its last
     /// event.
     pub load: f64,
@@ -180,6 +183,7 @@ impl Actors {
             sped_up: ReplayLead::default(),
             last_round: None,
             waited: WaitTotals::default(),
+            sleeps: SleepHabit::default(),
             load: 0.0,
             others_load: 0.0,
             has_delayed_others: false,
@@ -253,6 +257,11 @@ impl Actors {
 
     pub fn all_live(&self) -> impl Iterator<Item = (ActorId, &Actor)> {
         self.live.iter().map(|(id, actor)| (*id, &**actor))
+    }
+
+    /// The whole process was stopped for so long.
+    pub fn paused(&mut self, length: Nanos) {
+        self.live.values_mut().for_each(|actor| actor.ledger.paused(length));
     }
 
     /// Clears a replay slot that has gone to another what-if.

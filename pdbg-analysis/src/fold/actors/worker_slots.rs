@@ -12,7 +12,7 @@ use crate::thresholds::*;
 
 /// A slot that one thread has at a time. Threads that follow one another in it count as one worker.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WorkerSlot(usize);
+pub struct WorkerSlot(pub usize);
 
 #[derive(Clone, Default)]
 pub struct WorkerSlots {

@@ -116,6 +116,10 @@ impl TimeLedger {
         self.off_cpu.run_delay(delay);
     }
 
+    pub fn paused(&mut self, length: Nanos) {
+        self.off_cpu.paused(length);
+    }
+
     pub fn lost(&mut self) {
         self.interval.lost = true;
     }

@@ -15,6 +15,8 @@ pub(super) struct OffCpuTime {
     since_run_delay: OffCpuBreakdown,
     /// Run delay that followed earlier sleeps, which were already charged as blocked.
     delay_owed: f64,
+    /// How long the process has been stopped since the last reading.
+    paused: Nanos,
     /// Time that has been found, and has yet to be given to a node.
     pub(super) blocked: f64,
     pub(super) preempted: f64,
@@ -33,6 +35,10 @@ impl OffCpuTime {
         self.waited += length;
     }
 
+    pub(super) fn paused(&mut self, length: Nanos) {
+        self.paused += length;
+    }
+
     pub(super) fn run_delay(&mut self, delay: Nanos) {
         self.new_run_delay = Some(delay);
     }
@@ -45,7 +51,10 @@ impl OffCpuTime {
             .replace((at, usage.cpu))
             .map(|(then, cpu)| at - then - waited - (usage.cpu - cpu));
         let off = off.filter(|&off| off >= CpuUsage::ERROR).unwrap_or_default().as_f64();
-        let breakdown = &mut self.since_run_delay;
+        // To the kernel a stopped thread sleeps, though it is its core that has been taken away.
+        let stopped = off.min(std::mem::take(&mut self.paused).as_f64());
+        self.preempted += stopped;
+        let (off, breakdown) = (off - stopped, &mut self.since_run_delay);
         breakdown.waited += waited.as_f64();
         *(if usage.slept { &mut breakdown.slept } else { &mut breakdown.preempted }) += off;
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
+    UsedMemory,
 };
 use pdbg_core::record::CodeSnippet;
 
-use super::instruction::DecodedInstruction;
+use super::instruction::{DecodedInstruction, RegisterSet};
 use crate::collections::CollectVec;
 use crate::thresholds::*;
 
@@ -52,6 +53,27 @@ impl SampledCode {
     /// Whether its samples follow the `pause` of a loop that spins.
     pub(super) fn spins(&self) -> bool {
         self.before.last().is_some_and(|step| step.instruction.mnemonic() == Mnemonic::Pause)
+    }
+
+    /// Whether it is in a loop that does nothing but look at one place in memory.
+    pub(super) fn only_looks(&self) -> bool {
+        use Mnemonic::{And, Cmp, Mov, Movzx, Nop, Pause, Test};
+        let steps = || self.ahead.iter();
+        let is_idle = |step: &DecodedInstruction| {
+            let stays = |memory: &UsedMemory| {
+                memory.access() == OpAccess::Read
+                    && !steps().any(|step| step.written.meets(RegisterSet::addressing(memory)))
+            };
+            let is_jump =
+                step.instruction.is_jcc_short_or_near() || step.instruction.is_jmp_short_or_near();
+            (is_jump
+                || matches!(
+                    step.instruction.mnemonic(),
+                    And | Cmp | Mov | Movzx | Nop | Pause | Test
+                ))
+                && step.accesses.iter().all(stays)
+        };
+        self.is_loop && steps().all(is_idle) && steps().any(|step| !step.accesses.is_empty())
     }
 }
 

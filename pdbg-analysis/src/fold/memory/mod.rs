@@ -42,6 +42,15 @@ pub struct InstructionSite {
     pub code: u64,
 }
 
+/// What a sample's instruction shows by itself.
+#[derive(PartialEq)]
+pub enum SampledInstruction {
+    Faulted,
+    /// It is in a loop that only waits for memory to change.
+    Polling,
+    Other,
+}
+
 /// A sample in the window.
 #[derive(Clone)]
 struct WindowSample {
@@ -117,7 +126,7 @@ impl MemoryStalls {
         self.decoded_code.get_or_insert_with(address, decode).clone()
     }
 
-    /// Takes in a sample that counts for `location`, and returns whether it was of a page fault.
+    /// Takes in a sample that counts for `location`.
     pub fn sample(
         &mut self,
         thread: ThreadId,
@@ -125,11 +134,11 @@ impl MemoryStalls {
         sample: &Sample<NodeId>,
         location: CodeLocation,
         process: &ProcessInfo,
-    ) -> bool {
+    ) -> SampledInstruction {
         self.samples += 1;
         let Some(code) = self.decode_at(sample.address) else {
             self.undecoded += 1;
-            return false;
+            return SampledInstruction::Other;
         };
         let (node, weight) = (sample.node, sample.weight.as_f64());
         self.spinning += if code.spins() { weight } else { 0.0 };
@@ -201,7 +210,11 @@ impl MemoryStalls {
             self.window.drain(..self.classified - context);
             self.classified = context;
         }
-        is_fault
+        match (is_fault, code.only_looks()) {
+            (true, _) => SampledInstruction::Faulted,
+            (_, true) => SampledInstruction::Polling,
+            _ => SampledInstruction::Other,
+        }
     }
 
     /// A thread has ended, and has been added to the row that begins with the thread `row`.

@@ -76,7 +76,7 @@ impl<'a> Blame<'a> {
 
     /// A loss whose remedy is an edit to the blamed code. Its subject is the object.
     pub fn loss(&self, profile: &Profile<'_>, kind: FindingKind, gain: Gain) -> Loss {
-        let is_predicted = gain.is_predicted && !self.is_unclear;
+        let gain = if self.is_unclear { gain.estimated() } else { gain };
         // Nobody can change a runtime's own line.
         let of_object = self
             .object
@@ -89,8 +89,9 @@ impl<'a> Blame<'a> {
             line: SourcePosition::of_code_in(profile, self.code.clone(), &self.top.probe)
                 .or(of_object),
             subject: self.object.map_or("threads", |object| &object.name).to_owned(),
-            gain: Gain { is_predicted, ..gain },
-            confidence: measured_if(is_predicted),
+            gain,
+            confidence: measured_if(gain.is_modelled()),
+            mechanism: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use pdbg_report::{DataKind, FindingKind, Sharing, paths};
 
+use super::overhead::when_hammered;
 use super::savings::stall_gain;
 use crate::collections::CollectVec;
 use crate::collections::map::{Map, Set};
@@ -129,15 +130,21 @@ impl ContendedData<'_> {
         });
         let running =
             self.sum(|access| access.cost) + spins.map(|(_, site)| site.time).sum::<f64>();
-        let gain = stall_gain(profile, running, threads.len(), &probes);
+        let mut gain = stall_gain(profile, running, threads.len(), &probes);
+        if !self.is_timed() || self.dependency().is_some() {
+            let all = profile.capacity.running_time(&|piece| piece.contended);
+            let share = self.sum(|access| access.stalled) / all.max(1.0);
+            gain = when_hammered(profile, gain, share, self.dependency().as_deref());
+        }
         let names = self.named().into_iter().map(|data| data.name).collect_vec();
         Loss {
             kind,
             probe: probes[0].0.to_owned(),
             line: SourcePosition::of_instruction(profile, stalled.site),
             subject: names.join(" + "),
-            gain: if self.is_timed() { gain } else { gain.unpredicted() },
+            gain,
             confidence: measured_if(self.is_timed() || is_atomic),
+            mechanism: profile.mechanism_at(stalled.site),
         }
     }
 }

@@ -1,13 +1,15 @@
 //! Estimates the gain if nobody waited at a lock.
 
-use pdbg_core::record::NodeId;
-use pdbg_report::ObjectKind;
+use pdbg_core::record::{BRIEF_HOLD, NodeId};
+use pdbg_report::{ObjectKind, paths};
 
 use super::object_delay::ObjectDelay;
+use super::overhead::when_hammered;
 use crate::catalog::ObjectInfo;
 use crate::collections::CollectVec;
 use crate::judge::loss::{Gain, min_gain};
 use crate::model::account::TimeAccount;
+use crate::model::ids::WaitRole;
 use crate::profile::{Profile, ThreadRow};
 use crate::thresholds::*;
 
@@ -19,7 +21,18 @@ pub fn lock_gain(profile: &Profile<'_>, delay: &ObjectDelay<'_>) -> Gain {
     gain.running = cost_of_waiting(profile, delay.object);
     gain.wall += gain.running / delay.threads();
     gain.wall -= added_queueing(profile, delay, profile.wall() - gain.wall);
-    gain
+    if !has_brief_waits(profile, delay.object) {
+        return gain;
+    }
+    let at_locks = profile.object_waits.iter().filter(|waits| waits.role == WaitRole::Lock);
+    let share = delay.wait() / at_locks.map(|waits| waits.group.wait.as_f64()).sum::<f64>();
+    when_hammered(profile, gain, share, paths::dependency(&delay.object.file))
+}
+
+/// Whether threads fight over a lock for moments at a time.
+pub fn has_brief_waits(profile: &Profile<'_>, lock: &ObjectInfo) -> bool {
+    let row = profile.tables.objects.iter().find(|row| row.name == lock.name);
+    row.is_some_and(|row| row.wait_ns < row.waits * BRIEF_HOLD.0)
 }
 
 /// Where work goes to whoever is free, a replay of each thread's own share is wrong: the time that

@@ -6,6 +6,7 @@ pub mod gaps;
 pub mod lock_gain;
 pub mod object_delay;
 pub mod object_usage;
+pub mod overhead;
 pub mod savings;
 
 use crate::model::charges::{ChargedTo, Charges, TimeByState};

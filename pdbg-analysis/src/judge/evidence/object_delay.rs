@@ -1,6 +1,7 @@
 //! Tells what kind of delay the waits at an object are, from the actors on either side of them.
 
 use pdbg_core::record::ThreadId;
+use pdbg_report::FindingKind;
 
 use super::blame::Blame;
 use super::is_parallel_somewhere;
@@ -9,7 +10,7 @@ use crate::catalog::hidden_waits::BARRIER_LOCK;
 use crate::catalog::runtime_states::RuntimeState;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
-use crate::judge::loss::{Gain, min_gain};
+use crate::judge::loss::{Gain, Loss, min_gain};
 use crate::model::account::TimeAccount;
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::model::ids::{ActorId, ObjectId, WaitRole};
@@ -118,6 +119,14 @@ impl<'a> ObjectDelay<'a> {
         Blame::new(self.profile, &self.waits.group, Some(self.object))
     }
 
+    /// The loss of these waits, whose remedy is an edit to the blamed code.
+    pub fn loss(&self, blame: &Blame<'_>, kind: FindingKind, gain: Gain) -> Loss {
+        Loss {
+            mechanism: self.profile.mechanism_of(self.waits.object),
+            ..blame.loss(self.profile, kind, gain)
+        }
+    }
+
     /// The rows of the threads that use the object, or were waited for there.
     pub fn users(&self) -> impl Iterator<Item = &'a ThreadRow> {
         self.waits.users.iter().map(|&index| &self.profile.threads[index])
@@ -150,7 +159,7 @@ impl<'a> ObjectDelay<'a> {
     /// What the replay gained without these waits, or if they were not replayed, a guess.
     #[inline(never)]
     pub fn replayed(&self) -> Gain {
-        let guess = || Gain::of_wall(self.wait() / self.threads().max(2.0)).unpredicted();
+        let guess = || Gain::of_wall(self.wait() / self.threads().max(2.0)).estimated();
         self.waits.replayed.map_or_else(guess, Gain::of_wall)
     }
 

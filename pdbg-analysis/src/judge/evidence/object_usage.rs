@@ -42,7 +42,8 @@ pub fn wakes_a_herd(condvar: &SyncObject) -> bool {
     let [broadcasts, woken] =
         [SyncCount::Broadcasts, SyncCount::Wakes].map(|what| condvar.count(what) as f64);
     let in_vain = futile_wakes(&condvar.all.stats).count as f64;
-    broadcasts > 0.0
+    // Each broadcast wakes a thread once. Any other wake was by `notify_one`.
+    is_most(broadcasts * condvar.threads as f64, woken)
         && woken >= MIN_HERD_WAKES * broadcasts
         && in_vain >= MIN_FUTILE_WAKE_SHARE * woken
 }
@@ -69,5 +70,6 @@ pub fn loss_in_use(
         subject: object.info.name.clone(),
         gain,
         confidence: Confidence::Measured,
+        mechanism: profile.mechanism_of(object.id),
     }
 }

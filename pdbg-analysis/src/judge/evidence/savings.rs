@@ -81,7 +81,7 @@ pub fn own_time_gain(profile: &Profile<'_>, parts: &[(NodeId, f64)]) -> Gain {
         .max(by_busiest)
         .min(most)
         .max(0.0);
-    Gain { wall, running, is_predicted: true }
+    Gain { running, ..Gain::of_wall(wall) }
 }
 
 /// The gain if this many `threads` stalled for `running` less, of which each of `probes` has a part.
@@ -95,5 +95,6 @@ pub fn stall_gain(
     let wall = running / busy.min(threads.max(1) as f64);
     let on_path: f64 = probes.iter().map(|(name, saved)| saved.min(profile.on_path(name))).sum();
     // Threads that something else ends, as a timer does, would get more done and take as long.
-    Gain { wall, running, is_predicted: is_most(on_path, wall) }
+    let gain = Gain { running, ..Gain::of_wall(wall) };
+    if is_most(on_path, wall) { gain.estimated() } else { gain.in_no_shorter_run() }
 }

@@ -14,12 +14,27 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     for (site, blocked) in &profile.poll_blocking.sites {
         // `block_in_place` is not always seen, so code that mostly uses it is taken always to.
         if blocked.time > blocked.handed_over
-            && !site.1.is_some_and(|object| is_contended(profile, object))
+            && !site.1.map_or_else(
+                || is_not_for_io(profile, site.0),
+                |object| is_contended(profile, object),
+            )
         {
             candidates.push(candidate(profile, *site, blocked));
         }
     }
     candidates
+}
+
+/// Whether a probe mostly slept for the kernel's or the allocator's locks, which no `await` replaces.
+fn is_not_for_io(profile: &Profile<'_>, location: CodeLocation) -> bool {
+    let (mut all, mut for_locks) = (0.0, 0.0);
+    for sleep in profile.capacity.sleeps.iter().filter(|sleep| sleep.piece.location == location) {
+        all += sleep.piece.time;
+        if matches!(sleep.kind, SleepKind::InKernel | SleepKind::InAllocator) {
+            for_locks += sleep.piece.time;
+        }
+    }
+    is_most(for_locks, all)
 }
 
 /// Whether workers wait at a lock while other workers compute under it. An async lock would only
@@ -66,14 +81,15 @@ fn candidate<'a>(
         line,
         subject: object.map_or(task.unwrap_or(probe), |object| &object.name).to_owned(),
         gain,
-        confidence: measured_if(gain.is_predicted),
+        confidence: measured_if(gain.is_modelled()),
+        mechanism: None,
     };
-    Candidate::new(loss, move |words| describe(words, site, blocked, gain.is_predicted))
+    Candidate::new(loss, move |words| describe(words, site, blocked, gain.is_modelled()))
 }
 
-/// Tasks that no longer block wait side by side, though each for as long as it did. Where that
-/// leaves nothing to gain, or what they wait for may come no sooner, the loss is the workers' share
-/// of the time, with no speed-up.
+/// Tasks that no longer block wait side by side, though each for as long as it did. What another
+/// thread makes may come no sooner. Where there is nothing to gain, the loss is the workers' share of
+/// the time, with no speed-up.
 fn gain(profile: &Profile<'_>, task: Option<&str>, blocked: &BlockedPolls, is_sleep: bool) -> Gain {
     let row = profile.tables.probes.iter().find(|row| Some(row.name.as_str()) == task);
     let of_one_task = row.map_or(0.0, |row| blocked.time / row.calls.max(1) as f64);
@@ -83,8 +99,10 @@ fn gain(profile: &Profile<'_>, task: Option<&str>, blocked: &BlockedPolls, is_sl
     let wall = side_by_side.min(blocked.with_none_free / workers);
     if is_sleep && wall >= min_gain(profile) {
         Gain::of_wall(wall)
+    } else if wall >= min_gain(profile) {
+        Gain::of_wall(wall).estimated()
     } else {
-        Gain::of_wall(blocked.time / workers).unpredicted()
+        Gain::of_wall(blocked.time / workers).in_no_shorter_run()
     }
 }
 

@@ -16,7 +16,8 @@ fn candidate<'a>(profile: &Profile<'_>, barrier: &'a SyncObject) -> Option<Candi
     let barriers = profile.tables.objects.iter().filter(|object| object.kind == barrier.info.kind);
     let rounds = barriers.map(|barrier| barrier.operations - barrier.waits).sum::<u64>();
     let is_spare = empty.count as f64 <= DOMINANT_SHARE * rounds as f64;
-    let gain = Gain { wall: lost.min(wall_slack(profile)), running: 0.0, is_predicted: is_spare };
+    let gain = Gain::of_wall(lost.min(wall_slack(profile)));
+    let gain = if is_spare { gain } else { gain.estimated() };
     let mut loss = loss_in_use(profile, barrier, FindingKind::UnnecessarySync, node, gain);
     if let Some((file, line)) = empty_rounds(&barrier.nodes.get(&node)?.stats).line {
         loss.line = SourcePosition::new(file, line);
@@ -93,7 +94,7 @@ mod tests {
     #[test]
     fn a_barrier_whose_rounds_are_all_empty_cannot_just_go() {
         let finding = rounds(1_000).report().findings.remove(0);
-        assert_eq!((finding.lost_ns, finding.speedup), (25 * MS, None));
+        assert_eq!((finding.lost_ns, finding.speedup), (25 * MS, Some(100.0 / 75.0)));
         assert!(finding.remedy.starts_with("give each thread more"));
     }
 }

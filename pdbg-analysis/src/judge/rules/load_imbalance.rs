@@ -5,8 +5,8 @@ use crate::profile::{PhaseImbalance, ThreadRow};
 
 const ANY_ORDER: &str = "the results do not depend on the order or grouping of the items";
 const EVEN_OUT: Remedy = Remedy::new(
-    "even out the shares of that work, for instance by dealing items out in turn and not in \
-     blocks",
+    "even out the shares of that work: let threads take items one at a time, the largest first, and \
+     split any item that is more than one thread's share",
     ANY_ORDER,
 );
 const CUT_UP: Remedy = Remedy::new(
@@ -51,7 +51,7 @@ fn at_object<'a>(
     {
         return None;
     }
-    let loss = blame.loss(profile, FindingKind::LoadImbalance, gain);
+    let loss = delay.loss(&blame, FindingKind::LoadImbalance, gain);
     Some(Candidate::new(loss, move |words| describe_waits(words, &delay, &blame)))
 }
 

@@ -1,17 +1,15 @@
 //! Lock contention: threads waited for a lock, because of what ran under it.
 
-use pdbg_core::record::BRIEF_HOLD;
 use pdbg_report::paths;
 
 use super::*;
+use crate::judge::evidence::lock_gain::has_brief_waits;
 
 const LOCK_LESS: Remedy = Remedy::new(
     "take the lock less often, since its holds are brief: gather updates in a local, or split \
      it",
     "no thread needs to see each update at once, and the parts need not change together",
 );
-const UNSEEN_COSTS: &str =
-    "The gain is a low estimate: such a fight also slows the code around it.";
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     object_delays(profile, DelayKind::Lock)
@@ -33,10 +31,12 @@ fn candidate<'a>(profile: &'a Profile<'a>, delay: ObjectDelay<'a>) -> Option<Can
     let blame = delay
         .blame()
         .filter(|blame| !blame.is_diffuse() || gain.wall >= min_gain_over_noise(profile))?;
-    let row = profile.tables.objects.iter().find(|row| row.name == delay.object.name);
-    let waits_are_brief = row.is_some_and(|row| row.wait_ns < row.waits * BRIEF_HOLD.0);
+    let waits_are_brief = has_brief_waits(profile, delay.object);
     let holds_are_brief = lock.is_some_and(has_brief_holds);
-    let loss = blame.loss(profile, FindingKind::LockContention, gain);
+    let mut loss = delay.loss(&blame, FindingKind::LockContention, gain);
+    if delay.waits.replayed.is_some() && waits_are_brief {
+        loss.confidence = Confidence::Measured;
+    }
     Some(Candidate::new(loss, move |words| {
         describe(words, &delay, &blame, waits_are_brief, holds_are_brief)
     }))
@@ -51,7 +51,7 @@ fn describe(
 ) -> Description {
     let (waiting, code) = (words.waiting(delay), words.blamed_code(blame));
     let message = if waits_are_brief && blame.is_diffuse() {
-        format!("{waiting} They fight over it for moments at a time, in {code}. {UNSEEN_COSTS}")
+        format!("{waiting} They fight over it for moments at a time, in {code}.")
     } else {
         let held = words
             .actor(delay.culprit())
@@ -60,6 +60,7 @@ fn describe(
     };
     let remedy = match paths::dependency(&delay.object.file) {
         Some(dependency) if waits_are_brief => Some(Remedy::use_less(dependency)),
+        _ if matches!(delay.object.primitive, "stdout" | "stderr") => Some(BUFFER_OUTPUT),
         _ => holds_are_brief.then_some(LOCK_LESS),
     };
     words.blaming_holder(blame, message, remedy)

@@ -20,7 +20,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, lock: &'a SyncObject) -> Option<Candi
         return None;
     }
     // What an atomic costs when threads contend for it is not known.
-    let mut gain = own_time_gain(profile, &lock.by_node(&locking)).unpredicted();
+    let mut gain = own_time_gain(profile, &lock.by_node(&locking)).estimated();
     if let Some(delay) = delay_at_lock(profile, lock.id) {
         let Gain { wall, running, .. } = lock_gain(profile, &delay);
         (gain.wall, gain.running) = (gain.wall + wall, gain.running + running);

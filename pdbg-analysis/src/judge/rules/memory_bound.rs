@@ -1,4 +1,4 @@
-//! Memory-bound code: most of its time goes on misses, or on page faults.
+//! Memory-bound code: most of its time goes on misses.
 
 use pdbg_report::{DataKind, ENOUGH_SAMPLES, Interval};
 
@@ -10,9 +10,9 @@ use crate::profile::{AccessPattern, DataOwner, DataUsage, InstructionSite, Stall
 /// An instruction's samples, with the pattern in which it missed.
 type SampledSite = (InstructionSite, (StallTotals, Option<AccessPattern>));
 
-/// The stalls that are not contention.
+/// The stalls that are neither contention nor page faults.
 fn missed(totals: &StallTotals) -> f64 {
-    totals.stalled - totals.contended
+    totals.stalled - totals.contended - totals.faulted
 }
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
@@ -33,17 +33,14 @@ fn candidate<'a>(
     if all.samples < ENOUGH_SAMPLES || interval(&all).low < MIN_STALL_SHARE {
         return None;
     }
-    let recoverable = RECOVERABLE_STALL_SHARE * profile.stalls.scale * missed(&all);
-    let gain = stall_gain(profile, recoverable, threads_in(profile, probe), &[]).unpredicted();
+    let recoverable = RECOVERABLE_SHARE * profile.stalls.scale * missed(&all);
+    let gain =
+        stall_gain(profile, recoverable, threads_in(profile, probe), &[(probe, recoverable)]);
     if gain.wall < min_gain_over_noise(profile) {
         return None;
     }
     let data = costliest_data(profile, probe)?;
-    let faults = is_most(all.faulted, missed(&all));
-    let cost = |totals: &StallTotals| {
-        if faults { totals.faulted } else { missed(totals) - totals.faulted }
-    };
-    let site = *costliest(sites.to_vec(), 1, |site| cost(&site.1.0)).pop()?;
+    let site = *costliest(sites.to_vec(), 1, |site| missed(&site.1.0)).pop()?;
     let loss = Loss {
         kind: FindingKind::MemoryBound,
         probe: probe.to_owned(),
@@ -51,8 +48,9 @@ fn candidate<'a>(
         subject: data.0.name.clone(),
         gain,
         confidence: Confidence::Measured,
+        mechanism: profile.mechanism_at(site.0),
     };
-    Some(Candidate::new(loss, move |words| describe(words, probe, &all, &data, &site, faults)))
+    Some(Candidate::new(loss, move |words| describe(words, probe, &all, &data, &site)))
 }
 
 fn interval(all: &StallTotals) -> Interval {
@@ -101,14 +99,13 @@ fn describe(
     all: &StallTotals,
     (data, on_data): &(DataName, f64),
     &(site, (_, pattern)): &SampledSite,
-    faults: bool,
 ) -> Description {
-    let (how, remedy) = advice(pattern, faults);
+    let (how, remedy) = advice(pattern);
     let on = match data.kind {
         DataKind::Unnamed => String::new(),
         _ => format!(
             ", {} of it on {}",
-            figures::share(*on_data as u64, missed(all) as u64),
+            figures::share(on_data.min(missed(all)) as u64, missed(all) as u64),
             words.data(data)
         ),
     };
@@ -124,15 +121,8 @@ fn describe(
     Description { message, remedy }
 }
 
-fn advice(walk: Option<AccessPattern>, faults: bool) -> (String, Remedy) {
+fn advice(walk: Option<AccessPattern>) -> (String, Remedy) {
     let (how, remedy) = match walk {
-        _ if faults => (
-            "where new pages are first touched",
-            Remedy::new(
-                "allocate that memory once and reuse it, since each new page costs a fault",
-                "it is cleared wherever the code relies on fresh contents",
-            ),
-        ),
         Some(AccessPattern::Stride(bytes @ MIN_TILING_STRIDE_BYTES..)) => {
             let remedy = Remedy::new(
                 "walk that data in the order of its layout, by swapping the loops or working in \
@@ -179,7 +169,7 @@ fn advice(walk: Option<AccessPattern>, faults: bool) -> (String, Remedy) {
 
 #[cfg(test)]
 mod tests {
-    use pdbg_report::FindingKind::MemoryBound;
+    use pdbg_report::FindingKind::{MemoryBound, SystemOverhead};
     use pdbg_traces::machine::{CHASE, DATA, GATHER, Machine, random};
 
     fn findings(every: u64, bytes: u64, ticks: u64) -> Vec<pdbg_report::Finding> {
@@ -198,7 +188,7 @@ mod tests {
             (found.kind, &found.probe[..], &found.subject[..]),
             (MemoryBound, "t::kernel", "table")
         );
-        assert_eq!((found.lost_ns / 1_000_000, found.speedup), (500, None));
+        assert_eq!((found.lost_ns / 1_000_000, found.speedup), (500, Some(2.0)));
         assert!(found.remedy.starts_with("sort"));
     }
 
@@ -209,15 +199,18 @@ mod tests {
     }
 
     #[test]
-    fn a_chase_and_page_faults_have_remedies_of_their_own() {
-        let remedy = |faults| {
+    fn a_chase_has_a_remedy_of_its_own_and_page_faults_are_the_kernels() {
+        let first = |faults| {
             let mut machine = Machine::new(1);
             machine.ticks(250, |_, tick| {
                 let state = CHASE.at(DATA).with_rax(random(tick) % (1 << 25));
                 Some(if faults { state.faulting() } else { state })
             });
-            machine.report().findings.swap_remove(0).remedy
+            machine.report().findings.swap_remove(0)
         };
-        assert!(remedy(false).contains("several chains") && remedy(true).contains("reuse"));
+        assert!(
+            first(false).remedy.contains("several chains") && first(true).remedy.contains("reuse")
+        );
+        assert_eq!((first(true).kind, &*first(true).subject), (SystemOverhead, "page faults"));
     }
 }

@@ -6,8 +6,9 @@
 
 use pdbg_core::record::{LockContent, NodeId, SyncCount, SyncTime};
 use pdbg_report::remedy::Remedy;
-use pdbg_report::{Confidence, FindingKind, ObjectKind, Sharing, figures, no_probe};
+use pdbg_report::{Confidence, CoreUse, FindingKind, ObjectKind, Sharing, figures, no_probe};
 
+use crate::catalog::mechanisms::Mechanism;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::costliest;
@@ -19,12 +20,20 @@ use crate::judge::evidence::object_delay::{DelayKind, ObjectDelay, delay_at_lock
 use crate::judge::evidence::object_usage::{
     has_brief_holds, is_locked_counter, loss_in_use, wakes_a_herd,
 };
+use crate::judge::evidence::overhead::{
+    ChargedCode, overhead_gain, pieces_where, time_of, workers_in,
+};
 use crate::judge::evidence::savings::own_time_gain;
 use crate::judge::evidence::{is_parallel_somewhere, oversubscribed, serial_work};
-use crate::judge::loss::{Gain, Loss, SourcePosition, measured_if, min_gain, min_gain_over_noise};
+use crate::judge::loss::{
+    Gain, GainBasis, Loss, SourcePosition, measured_if, min_gain, min_gain_over_noise,
+};
+use crate::judge::wording::remedies::{BUFFER_OUTPUT, DOUBLE_STAGE, SPREAD_WORK, uneven_remedy};
 use crate::judge::wording::{Description, Phrases, duration};
 use crate::model::charges::{ChargedTo, Charges};
 use crate::model::ids::{ActorId, CodeLocation};
+use crate::profile::capacity::pieces::TimePiece;
+use crate::profile::capacity::sleeps::{Sleep, SleepKind};
 use crate::profile::sync_objects::{SyncObject, SyncUse};
 use crate::profile::{Profile, SpinKind, WaitGroup};
 use crate::thresholds::*;
@@ -39,20 +48,27 @@ macro_rules! rules {
 }
 
 rules! {
+    mod allocator_contention;
     mod blocking_poll;
     mod empty_barrier_rounds;
     mod false_sharing;
+    mod fine_grained;
+    mod io_bound;
     mod load_imbalance;
     mod lock_contention;
     mod locked_counter;
+    mod lone_worker;
     mod memory_bound;
     mod oversubscription;
+    mod polling;
     mod pool_starvation;
     mod private_lock;
     mod read_mostly_mutex;
     mod serial_section;
+    mod shared_output;
     mod slow_stage;
     mod spin_lock;
+    mod system_overhead;
     mod thundering_herd;
     mod transaction_conflict;
     mod true_sharing;

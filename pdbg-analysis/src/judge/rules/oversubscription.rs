@@ -38,7 +38,7 @@ fn in_run_queue<'a>(profile: &Profile<'_>) -> Option<Candidate<'a>> {
     let gain = Gain {
         wall: (switching + spinning) / profile.cores(),
         running: spinning,
-        is_predicted: false,
+        basis: GainBasis::Estimate,
     };
     let is_measured = per_core >= OVERSUBSCRIPTION_RATIO && gain.wall >= min_gain(profile);
     let is_extreme = per_core >= EXTREME_OVERSUBSCRIPTION_RATIO
@@ -59,7 +59,7 @@ fn at_barrier<'a>(profile: &Profile<'_>, delay: ObjectDelay<'a>) -> Option<Candi
         // is left, with its share of that.
         let queued = profile.on_path(no_probe::WAKE_UP) + profile.critical_path.sum().preempted;
         let idle = wall - profile.running() / cores;
-        Gain::of_wall(queued.min(idle) * (1.0 - cores / threads)).unpredicted()
+        Gain::of_wall(queued.min(idle) * (1.0 - cores / threads)).estimated()
     } else if is_most(profile.cpu_time(), cores * wall) {
         // A few may have lost their cores to other processes, so count only what cannot be helped:
         // cores that are idle because the shares do not divide among them.
@@ -124,6 +124,7 @@ fn loss(profile: &Profile<'_>, gain: Gain, confidence: Confidence) -> Loss {
         subject: "threads".to_owned(),
         gain,
         confidence,
+        mechanism: None,
     }
 }
 

@@ -8,11 +8,6 @@ const SPREAD: Remedy = Remedy::new(
     "make that work a parallel loop too, or overlap it with one through `join`",
     "its parts may run in any order, and neither side of the `join` needs the other's results",
 );
-const CUT_UP: Remedy = Remedy::new(
-    "cut that work into more and smaller jobs, as with `.with_max_len(1)`, so that there is \
-     always one to steal",
-    "the results do not depend on how the items are grouped, as a floating-point sum does",
-);
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     let starved = profile.starved.iter();
@@ -47,7 +42,13 @@ fn in_construct<'a>(
     let mut loss = blame.loss(profile, FindingKind::LoadImbalance, Gain::of_wall(wall));
     loss.subject = if line.file.is_empty() { "rayon's workers" } else { launcher }.to_owned();
     loss.line = line.or(loss.line);
-    Some(Candidate::new(loss, move |words| describe_construct(words, launcher, &blame)))
+    loss.mechanism = Some(Mechanism::ParallelLoop);
+    let tail = blame.wait.as_f64() / (workers - 1.0).max(1.0);
+    let in_pool = |piece: &TimePiece| if piece.role.called_by.is_some() { piece.time } else { 0.0 };
+    let remedy = uneven_remedy(tail, profile.capacity.running_time(&in_pool).max(tail) / workers);
+    Some(Candidate::new(loss, move |words| {
+        describe_construct(words, launcher, &blame, remedy.clone())
+    }))
 }
 
 fn between_constructs<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
@@ -65,12 +66,18 @@ fn between_constructs<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let gain = Gain::of_wall(wall + profile.pool_restarts / workers);
     let loss = Loss {
         subject: thread.to_owned(),
+        mechanism: Some(Mechanism::ParallelLoop),
         ..blame.loss(profile, FindingKind::SerialSection, gain)
     };
     Some(Candidate::new(loss, move |words| describe_gaps(words, thread, &blame)))
 }
 
-fn describe_construct(words: &Phrases<'_>, launcher: &str, blame: &Blame<'_>) -> Description {
+fn describe_construct(
+    words: &Phrases<'_>,
+    launcher: &str,
+    blame: &Blame<'_>,
+    remedy: Remedy,
+) -> Description {
     let is_probed = words.0.names.probes.named(launcher).is_some();
     let construct =
         if is_probed { words.code(launcher) } else { "a parallel loop or join".to_owned() };
@@ -89,7 +96,7 @@ fn describe_construct(words: &Phrases<'_>, launcher: &str, blame: &Blame<'_>) ->
     let message = format!(
         "rayon's workers had no job for {length} while the last jobs of {construct} ran.{why}"
     );
-    words.blaming(blame, message, CUT_UP)
+    words.blaming(blame, message, remedy)
 }
 
 fn describe_gaps(words: &Phrases<'_>, thread: &str, blame: &Blame<'_>) -> Description {

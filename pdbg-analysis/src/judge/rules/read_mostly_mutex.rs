@@ -43,7 +43,9 @@ fn candidate<'a>(profile: &'a Profile<'a>, lock: &'a SyncObject) -> Option<Candi
     loss.gain.wall *= lock.time(SyncTime::BehindReadOnlyHolds).as_f64()
         / lock.all.account.totals.blocking.as_f64();
     // Most of what a lock with brief holds costs is in the caches, and not in its waits.
-    loss.gain.is_predicted &= !has_brief_holds(lock);
+    if has_brief_holds(lock) {
+        loss.gain = loss.gain.estimated();
+    }
     Some(Candidate::new(loss, move |words| describe(words, lock, &delay, &blame)))
 }
 

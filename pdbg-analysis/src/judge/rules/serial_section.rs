@@ -2,32 +2,23 @@
 
 use super::*;
 
-const SPREAD: Remedy = Remedy::new(
-    "spread that work over the threads, or overlap it with theirs",
-    "its parts may run in any order, and nothing that runs beside it uses the same data",
-);
-
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     let mut candidates = Vec::new();
     for delay in object_delays(profile, DelayKind::SerialBarrier) {
-        candidates.extend(while_others_wait(profile, delay, delay.replayed()));
+        candidates.extend(while_others_wait(delay, delay.replayed()));
     }
     for delay in object_delays(profile, DelayKind::SerialPool) {
         // The replay has halved the work, and it can be spread further.
         let wall = delay.replayed().wall * 2.0 * (1.0 - 1.0 / delay.parallelism());
-        candidates.extend(while_others_wait(profile, delay, Gain { wall, ..delay.replayed() }));
+        candidates.extend(while_others_wait(delay, Gain { wall, ..delay.replayed() }));
     }
     candidates.extend(with_no_others(profile));
     candidates
 }
 
-fn while_others_wait<'a>(
-    profile: &Profile<'_>,
-    delay: ObjectDelay<'a>,
-    gain: Gain,
-) -> Option<Candidate<'a>> {
+fn while_others_wait<'a>(delay: ObjectDelay<'a>, gain: Gain) -> Option<Candidate<'a>> {
     let blame = delay.blame().filter(|blame| !blame.lacked_a_core())?;
-    let loss = blame.loss(profile, FindingKind::SerialSection, gain);
+    let loss = delay.loss(&blame, FindingKind::SerialSection, gain);
     Some(Candidate::new(loss, move |words| describe_waits(words, &delay, &blame)))
 }
 
@@ -52,7 +43,7 @@ fn describe_waits(words: &Phrases<'_>, delay: &ObjectDelay<'_>, blame: &Blame<'_
     words.blaming(
         blame,
         format!("{waiting} For {part} of that, {thread} worked alone in {code}."),
-        SPREAD,
+        SPREAD_WORK,
     )
 }
 
@@ -62,7 +53,7 @@ fn describe_alone(words: &Phrases<'_>, thread: &str, blame: &Blame<'_>) -> Descr
     let message = format!(
         "{thread} computed for {length} while no other thread worked. For {part} of that, it was in {code}."
     );
-    words.blaming(blame, message, SPREAD)
+    words.blaming(blame, message, SPREAD_WORK)
 }
 
 #[cfg(test)]

@@ -4,12 +4,6 @@ use super::*;
 use crate::collections::map::Set;
 use crate::model::account::TimeAccount;
 
-const DOUBLE: Remedy = Remedy::new(
-    "run that stage on twice the threads, or move some of it to the threads that wait",
-    "it keeps no state from one item to the next, and later stages do not need the items in \
-     order",
-);
-
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     object_delays(profile, DelayKind::Stage)
         .into_iter()
@@ -46,7 +40,7 @@ fn candidate<'a>(profile: &Profile<'_>, delay: ObjectDelay<'a>) -> Option<Candid
         gain.running = -(profile.running() - running).min(running) * uneven;
     }
     let blame = delay.blame().filter(|blame| !blame.lacked_a_core())?;
-    let loss = blame.loss(profile, FindingKind::SlowStage, gain);
+    let loss = delay.loss(&blame, FindingKind::SlowStage, gain);
     Some(Candidate::new(loss, move |words| describe(words, &delay, &blame)))
 }
 
@@ -82,7 +76,11 @@ fn describe(words: &Phrases<'_>, delay: &ObjectDelay<'_>, blame: &Blame<'_>) -> 
     let (waiting, part, code) =
         (words.waiting(delay), words.blamed_share(blame), words.blamed_code(blame));
     let stage = words.actor(delay.culprit()).unwrap_or("the other stage");
-    words.blaming(blame, format!("{waiting} For {part} of that, {stage} was in {code}."), DOUBLE)
+    words.blaming(
+        blame,
+        format!("{waiting} For {part} of that, {stage} was in {code}."),
+        DOUBLE_STAGE,
+    )
 }
 
 #[cfg(test)]

@@ -148,13 +148,14 @@ mod tests {
 
     #[test]
     fn a_loop_that_takes_nothing_is_no_lock() {
-        assert_eq!(found(&spinning(FLAG_LOOP)), []);
+        assert_eq!(found(&spinning(FLAG_LOOP))[0].0, FindingKind::LoadImbalance);
     }
 
     #[test]
-    fn the_spinning_of_a_real_mutex_is_left_to_its_waits() {
+    fn the_spinning_of_a_real_mutex_is_no_spin_lock() {
         let function = "std::sys::sync::mutex::futex::Mutex::lock_contended".to_owned();
         let symbols = |_| vec![Frame { function: function.clone(), ..Frame::default() }];
-        assert_eq!(spinning(LOCK_LOOP).report_with(&symbols).findings, []);
+        let [found] = &spinning(LOCK_LOOP).report_with(&symbols).findings[..] else { panic!() };
+        assert_eq!((found.kind, &*found.subject), (FindingKind::LockContention, "locks"));
     }
 }

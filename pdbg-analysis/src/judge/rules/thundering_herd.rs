@@ -27,7 +27,7 @@ fn candidate<'a>(profile: &Profile<'_>, condvar: &'a SyncObject) -> Option<Candi
     let delayed = profile.on_path(no_probe::WAKE_UP)
         + path.sum().preempted
         + path.get(ChargedTo::Unexplained);
-    let gain = Gain { wall: callers.wall + waking.min(futile * delayed), ..callers.unpredicted() };
+    let gain = Gain { wall: callers.wall + waking.min(futile * delayed), ..callers.estimated() };
     let node = condvar.top_node(&|used| used.stats[SyncCount::Broadcasts] as f64)?;
     let loss = loss_in_use(profile, condvar, FindingKind::InappropriateSync, node, gain);
     Some(Candidate::new(loss, move |words| {
@@ -58,14 +58,20 @@ mod tests {
     use pdbg_traces::scenes::losses;
     use pdbg_traces::trace::{MS, Trace};
 
-    /// A thread broadcasts 1,000 times in 100 ms, for 30 of which it lacks a core.
     fn broadcasts(woken: u64, in_vain: u64) -> Trace {
-        let mut trace = Trace::new(2);
+        among_wakes(1_000, woken, in_vain)
+    }
+
+    /// A thread broadcasts to eight others in 100 ms, for 30 of which it lacks a core.
+    fn among_wakes(broadcasts: u64, woken: u64, in_vain: u64) -> Trace {
+        let mut trace = Trace::new(9).on_cores(2);
         let jobs = trace.object(Condvar, "jobs");
-        let (times, spent) = ([(SyncCount::Broadcasts, 1_000)], [(SyncTime::Broadcasts, 8 * MS)]);
+        let (times, spent) =
+            ([(SyncCount::Broadcasts, broadcasts)], [(SyncTime::Broadcasts, 8 * MS)]);
         trace.on(0).within("submit", |submit| {
             submit.pass(70 * MS, 0, 30 * MS).uses(jobs, 1_000, &times, &spent).read(false, true);
         });
+        (2..9).for_each(|thread| _ = trace.on(thread).uses(jobs, 1, &[], &[]));
         trace.on(1).uses(jobs, woken, &[(SyncCount::Wakes, woken)], &[]).has_gaps(
             jobs,
             RewaitHoldingLock,
@@ -88,6 +94,11 @@ mod tests {
     #[test]
     fn a_broadcast_is_right_for_threads_that_all_go_on() {
         assert_eq!(losses(&broadcasts(8_000, 3_000)), []);
+    }
+
+    #[test]
+    fn one_broadcast_at_the_end_did_not_make_the_wakes_before_it() {
+        assert_eq!(losses(&among_wakes(1, 4_000, 3_000)), []);
     }
 
     #[test]

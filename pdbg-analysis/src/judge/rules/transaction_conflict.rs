@@ -76,6 +76,7 @@ fn candidate<'a>(profile: &Profile<'_>, conflicts: Vec<&'a Conflict>) -> Option<
         subject: top.resource.clone(),
         gain: gain(profile, &conflicts),
         confidence: Confidence::Measured,
+        mechanism: None,
     };
     Some(Candidate::new(loss, move |_| describe(&conflicts, &keys, &pair, top, by_at)))
 }

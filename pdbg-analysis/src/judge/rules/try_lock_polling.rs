@@ -89,7 +89,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, lock: &'a SyncObject) -> Option<Candi
             describe_holds(words, lock, node, all, &blame)
         }));
     }
-    let gain = Gain { wall, running: all.running(), is_predicted: false };
+    let gain = Gain { wall, running: all.running(), basis: GainBasis::Estimate };
     let mut loss = loss_in_use(profile, lock, FindingKind::InappropriateSync, node, gain);
     loss.line =
         line_of_use(lock, node).or(SourcePosition::of_probe(profile, &loss.probe)).or(loss.line);

@@ -1,6 +1,7 @@
 //! The words that findings have in common. Each rule makes its own sentences of these.
 
 pub mod notes;
+pub mod remedies;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::NodeId;
@@ -71,6 +72,17 @@ impl Phrases<'_> {
     /// The same for the innermost probe at a node.
     pub fn code_at(&self, node: NodeId) -> String {
         self.code(self.0.names.probe_at(node))
+    }
+
+    /// The user's code at a line that stacks point to, or else its `probe`.
+    pub fn culprit(&self, code: Option<&CulpritCode>, probe: &str) -> String {
+        code.map_or_else(|| self.code(probe), sampled_function)
+    }
+
+    /// Some running time, with its share of all: `1.52 s (48% of the running time)`.
+    pub fn running_share(&self, time: f64) -> String {
+        let share = figures::share(time as u64, self.0.capacity.busy().max(time) as u64);
+        format!("{} ({share} of the running time)", duration(time))
     }
 
     /// Code that the sampler found, as exactly as it is known.
@@ -176,11 +188,10 @@ impl Phrases<'_> {
         more: &str,
         remedy: Remedy,
     ) -> Description {
-        const UNTIMED: &str = " The gain is a low estimate: the code around such stalls slows too.";
         let data = contended.named().iter().map(|data| self.data(data)).collect_vec();
         let (stalled, other) = contended.example;
         let message = format!(
-            "Threads stalled about {} on {} {}. {how}: {}, and so takes the line away while {}.{more}{}",
+            "Threads stalled about {} on {} {}. {how}: {}, and so takes the line away while {}.{more}",
             duration(contended.sum(|access| access.stalled)),
             if contended.is_on_one_line() {
                 "a cache line that holds"
@@ -190,7 +201,6 @@ impl Phrases<'_> {
             data.join(" and "),
             self.access(other, stalled.owner == other.owner),
             self.access(stalled, stalled.owner == other.owner),
-            if contended.is_timed() { "" } else { UNTIMED },
         );
         Description {
             message,

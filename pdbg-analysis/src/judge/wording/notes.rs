@@ -39,29 +39,47 @@ fn on_the_run(
     if run.debug_build {
         note("This is a debug build. Profile with --release.".to_owned());
     }
-    if run.cores < run.visible_cores {
-        note(format!(
-            "A CPU quota or affinity allows {} of the {} cores.",
-            run.cores, run.visible_cores
-        ));
-    }
-    let preempted = report.time.preempted_ns;
-    if preempted as f64
-        > (PREEMPTION_NOTE_RATIO * profile.running()).max(MIN_NOTED_PREEMPTION.as_f64())
-    {
-        let is_own_doing = is_most(oversubscribed(profile).queued, preempted as f64);
-        note(format!(
-            "Threads lacked a core for {} of the time that they could run{}.",
-            figures::share(preempted, preempted + report.time.running_ns()),
-            if is_own_doing {
-                ", as they outnumber the cores"
-            } else {
-                ". Other processes may have had it"
-            }
-        ));
-    }
+    on_missing_cores(profile, note);
     if run.clock_jumped {
         note("The clock jumped, as it may over a suspend. Times near then are wrong.".to_owned());
+    }
+}
+
+/// On a quota, a stop of the whole process, and cores that others had.
+fn on_missing_cores(
+    profile @ Profile { tables: report, run, .. }: &Profile<'_>,
+    note: &mut dyn FnMut(String),
+) {
+    let paused = profile.capacity.sum(&|period| period.threads.paused);
+    if paused > 0.0 {
+        note(format!(
+            "The whole process was stopped for about {}, as by SIGSTOP. That counts as taken.",
+            duration(paused)
+        ));
+    }
+    let lacked =
+        profile.capacity.sum(&|period| period.threads.queued).min(report.time.preempted_ns as f64);
+    let share = figures::share(lacked as u64, (lacked + profile.running()) as u64);
+    let visible = run.supply.visible_cores;
+    if let Some(quota) = run.supply.quota.filter(|quota| quota.cores < f64::from(visible)) {
+        let limit = format!(
+            "A CPU quota allows {} of the {visible} cores",
+            (100.0 * quota.cores).round() / 100.0
+        );
+        if quota.throttled_periods.0 == 0 {
+            note(format!("{limit}."));
+        } else {
+            return note(format!(
+                "{limit}, and throttled the program: threads lacked a core for {share} of the time that they could run. Only a higher quota, or less work, gains that."
+            ));
+        }
+    }
+    if lacked > (PREEMPTION_NOTE_RATIO * profile.running()).max(MIN_NOTED_PREEMPTION.as_f64()) {
+        let why = match is_most(oversubscribed(profile).queued, lacked) {
+            true => ", as they outnumber the cores",
+            false => ". Other processes may have had it",
+        };
+        note(format!("Threads lacked a core for {share} of the time that they could run{why}."));
     }
 }
 

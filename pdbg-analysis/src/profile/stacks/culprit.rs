@@ -83,12 +83,24 @@ impl StackProfile<'_> {
         let (function, name) = (chain[0], |id: &FunctionId| self.function(*id).name.clone());
         let callers = chain[1..].iter().map(name).take(MAX_NAMED_CALLERS).collect_vec();
         let known = self.function(function);
-        let is_users = known.origin == Origin::User || known.file.is_empty();
         Some(CulpritCode {
             function: known.name.clone(),
-            is_users,
+            is_users: known.is_users(),
             callers,
             stack: self.evidence(&stacks, function)?,
+        })
+    }
+
+    /// The code at one `site` on a stack.
+    pub fn code_at(&self, id: SampledStackId, site: CallSite) -> Option<CulpritCode> {
+        let (frames, function) = (self.chain(id).0, self.function(site.function).written_in);
+        let stack = self.lines(id, &frames, frames.iter().rposition(|&frame| frame == site)?);
+        let known = self.function(function);
+        Some(CulpritCode {
+            function: known.name.clone(),
+            is_users: known.is_users(),
+            callers: Vec::new(),
+            stack,
         })
     }
 

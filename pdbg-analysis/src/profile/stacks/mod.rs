@@ -2,6 +2,7 @@
 
 pub mod culprit;
 pub mod likeness;
+pub mod roles;
 pub mod shares;
 
 use std::cell::{OnceCell, Ref, RefCell};
@@ -14,6 +15,7 @@ use self::culprit::CallerChain;
 use crate::catalog::Catalog;
 use crate::catalog::frames::function_name;
 use crate::catalog::function_names::{closure_path, without_arguments};
+use crate::catalog::mechanisms::{FunctionRole, role_of};
 use crate::catalog::origins::{Ownership, is_recorder};
 use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
@@ -39,6 +41,14 @@ pub struct KnownFunction {
     is_anonymous: bool,
     /// The function that a closure is written in. Any other is its own.
     pub written_in: FunctionId,
+    role: Option<FunctionRole>,
+}
+
+impl KnownFunction {
+    /// Whether it is not known to be a dependency's.
+    fn is_users(&self) -> bool {
+        self.origin == Origin::User || self.file.is_empty()
+    }
 }
 
 /// A frame: a function, and the line that it was at, or zero.
@@ -55,6 +65,8 @@ pub struct ResolvedStack {
     pub frames: Vec<CallSite>,
     /// They reach the start of the thread.
     pub is_whole: bool,
+    /// How many of them, from the innermost, are at the sampled instruction itself.
+    pub at_instruction: usize,
     /// The innermost instruction is the recorder's.
     pub is_in_recorder: bool,
 }
@@ -111,12 +123,7 @@ impl<'a> StackProfile<'a> {
             }
             of_site.insert(
                 *site,
-                samples.id(SampledStack {
-                    stack,
-                    kernel: None,
-                    is_asleep: true,
-                    is_in_recorder: false,
-                }),
+                samples.id(SampledStack { is_asleep: true, ..SampledStack::running(stack) }),
             );
         }
         let wait_nodes = samples
@@ -200,7 +207,13 @@ impl<'a> StackProfile<'a> {
             }
         }
         let is_in_recorder = parts.first().is_some_and(|part| part.is_in_recorder);
-        ResolvedStack { frames, is_whole: stack == StackId::THREAD_START, is_in_recorder }
+        let at_instruction = parts.first().map_or(0, |part| part.frames.len());
+        ResolvedStack {
+            frames,
+            is_whole: stack == StackId::THREAD_START,
+            at_instruction,
+            is_in_recorder,
+        }
     }
 
     /// What the kernel did at the end of a stack with these `frames`.
@@ -216,6 +229,12 @@ impl<'a> StackProfile<'a> {
                 in_libc.next().map_or("system calls".to_owned(), |it| it.name.clone())
             }
         }
+    }
+
+    /// The name of the kernel's work at the end of a stack, if there was any.
+    pub fn kernel_work(&self, id: SampledStackId) -> Option<String> {
+        let sampled = self.sampled(id);
+        Some(self.kernel_name(sampled.kernel?, &self.resolve(sampled.stack).frames))
     }
 
     /// The sampled stacks with the most time outside waits, and that time.
@@ -317,7 +336,9 @@ impl Functions {
         let id = FunctionId(self.all.len() as u32);
         let (file, library) = (frame.file.clone(), frame.library.clone());
         let (has_symbol, written_in) = (!frame.function.is_empty(), outer.unwrap_or(id));
+        let role = role_of(&name);
         self.all.push(KnownFunction {
+            role,
             name,
             file,
             origin,

@@ -38,8 +38,7 @@ pub fn stack_shares(profile: &Profile<'_>) -> Vec<StackShare> {
     for &((id, node, period), weight) in &stacks.samples.weights {
         let samples =
             sampled.get_or_default((node, stacks.sampled(id).is_asleep)).get_or_default(id);
-        samples.all.time += weight.time;
-        samples.all.samples += weight.samples;
+        samples.all += weight;
         samples.periods.push((period, weight.time));
     }
     let mut waited_below = Map::<NodeId, f64>::default();

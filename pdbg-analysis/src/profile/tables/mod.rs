@@ -1,6 +1,7 @@
 //! Builds the report's tables: everything in it but the findings and the notes.
 
 pub mod call_tree;
+pub mod capacity;
 pub mod conflicts;
 pub mod memory;
 pub mod placement;
@@ -77,7 +78,10 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         program: run.program.clone(),
         benchmark: None,
         wall_ns: wall.0,
-        cores: run.cores,
+        cores: run.supply.cores(),
+        verdict: None,
+        capacity: Vec::new(),
+        capacity_period_ns: 0,
         time: call_tree[0].total,
         idle_ns: idle + Nanos::from_f64(fold.actors.worker_slots.coordinating).0,
         memory: Memory {
@@ -134,7 +138,8 @@ fn overhead(run: &RunFacts, all: &TimeAccount) -> Overhead {
         + costs.timings as f64 * costs.per_timing
         + all.totals.allocations as f64 * costs.per_allocation;
     // The collector takes nothing from the program while a core is free.
-    let spare = f64::from(run.cores) - all.running / (run.end - run.start).as_f64().max(1.0);
+    let spare =
+        f64::from(run.supply.cores()) - all.running / (run.end - run.start).as_f64().max(1.0);
     let collector = costs.collector.as_f64() * (1.0 - spare).clamp(0.0, 1.0);
     Overhead {
         estimated_ns: (Nanos::from_f64(calls + collector) + costs.checkpoints).0,

@@ -80,7 +80,7 @@ impl<'a, 'b> FrameTable<'a, 'b> {
     pub fn path(&mut self, share: &StackShare) -> Vec<(FrameId, u32)> {
         let stacks = &self.names.stacks;
         let sampled = share.stack.map(|id| stacks.sampled(id));
-        let ResolvedStack { frames, is_whole, is_in_recorder } =
+        let ResolvedStack { frames, is_whole, is_in_recorder, .. } =
             sampled.map(|sampled| stacks.resolve(sampled.stack)).unwrap_or_default();
         let root = if sampled.is_some() { UNKNOWN_CALLERS } else { NOT_SAMPLED };
         let mut path = Vec::new();

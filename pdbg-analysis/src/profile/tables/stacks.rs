@@ -44,7 +44,6 @@ struct FrameSums {
     line: (u32, f64),
 }
 
-/// It looks up every sampled address, and so comes after all else that needs the time for that.
 pub fn stack_tables(profile: &Profile<'_>) -> StackTables {
     let stacks = &profile.names.stacks;
     let (samples, complete) = stacks.counts();

@@ -108,12 +108,6 @@ pub(crate) fn first_affinity() -> &'static libc::cpu_set_t {
     FIRST.get_or_init(affinity)
 }
 
-/// The cores that the process can use at once, and those that it can be scheduled on.
-pub(crate) fn cores() -> (u32, u32) {
-    let usable = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    (usable, visible_cores().max(usable))
-}
-
 pub(crate) fn visible_cores() -> u32 {
     // SAFETY: the set is a valid one.
     unsafe { libc::CPU_COUNT(first_affinity()) as u32 }

@@ -1,6 +1,7 @@
 //! The system calls of the Linux back end.
 
 pub(crate) mod context;
+mod core_supply;
 pub(crate) mod cpu;
 pub(crate) mod dispositions;
 mod errno;
@@ -20,8 +21,9 @@ pub(crate) mod threads;
 pub(crate) mod unwinder;
 pub(crate) mod valgrind;
 
+pub(crate) use core_supply::core_supply;
 pub(crate) use cpu::{
-    context_switches, cores, cpu_time, cycles, cycles_are_stable, cycles_unordered, run_delay,
+    context_switches, cpu_time, cycles, cycles_are_stable, cycles_unordered, run_delay,
 };
 pub(crate) use errno::keep_errno;
 pub(crate) use futex::{wait_while, wake};

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_long};
 
 use super::cpu::read_file;
 use super::text::{leading_number, take_field};
-use crate::record::KernelWork;
+use crate::record::{FileKind, KernelWork, OpenFile};
 
 /// The name of a call that can take time.
 pub(crate) fn name(number: c_long) -> Option<&'static str> {
@@ -69,6 +69,8 @@ pub(crate) fn just_made(code: &[u8], registers: &[u64; 16]) -> Option<KernelWork
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Asleep {
     pub(crate) kernel: KernelWork,
+    /// The descriptor that its call reads or writes.
+    pub(crate) descriptor: Option<u32>,
     pub(crate) stack_pointer: u64,
     pub(crate) address: u64,
 }
@@ -82,13 +84,62 @@ pub(crate) fn asleep_in(file: &CStr) -> Option<Option<Asleep>> {
 /// The line has the call's number and its arguments, or else -1, and then the two pointers.
 fn parse_asleep(mut line: &str) -> Option<Asleep> {
     let number = leading_number(take_field(&mut line, ' '), 10);
+    let first_argument = line.strip_prefix("0x").and_then(|it| leading_number(it, 16));
     let mut last = [None; 2];
     while !line.is_empty() {
         last = [last[1], leading_number(take_field(&mut line, ' ').strip_prefix("0x")?, 16)];
     }
     let call = |number| KernelWork::SystemCall(name(number as c_long));
     let kernel = number.map_or(KernelWork::PageFault, call);
-    Some(Asleep { kernel, stack_pointer: last[0]?, address: last[1]? })
+    let is_transfer = number.is_some_and(|number| TRANSFERS.contains(&(number as c_long)));
+    let descriptor = first_argument.filter(|_| is_transfer).map(|descriptor| descriptor as u32);
+    Some(Asleep { kernel, descriptor, stack_pointer: last[0]?, address: last[1]? })
+}
+
+/// The calls that wait for the file, pipe or socket in their first argument.
+const TRANSFERS: [c_long; 22] = {
+    use libc::*;
+    [
+        SYS_read,
+        SYS_write,
+        SYS_pread64,
+        SYS_pwrite64,
+        SYS_readv,
+        SYS_writev,
+        SYS_preadv,
+        SYS_pwritev,
+        SYS_sendto,
+        SYS_recvfrom,
+        SYS_sendmsg,
+        SYS_recvmsg,
+        SYS_sendmmsg,
+        SYS_recvmmsg,
+        SYS_connect,
+        SYS_fsync,
+        SYS_fdatasync,
+        SYS_fallocate,
+        SYS_getdents64,
+        SYS_flock,
+        SYS_splice,
+        SYS_copy_file_range,
+    ]
+};
+
+/// What one of the host's descriptors is now. Asking changes nothing about it.
+pub(crate) fn open_file(descriptor: u32) -> Option<OpenFile> {
+    let _permit = crate::os::permit()?;
+    // SAFETY: the struct is plain data, which the call fills in or leaves zeroed.
+    let mode = unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        (libc::fstat(descriptor.cast_signed(), &raw mut status) == 0).then_some(status.st_mode)?
+    };
+    let kind = match mode & libc::S_IFMT {
+        libc::S_IFREG | libc::S_IFDIR | libc::S_IFBLK => FileKind::File,
+        libc::S_IFIFO => FileKind::Pipe,
+        libc::S_IFSOCK => FileKind::Socket,
+        _ => FileKind::Device,
+    };
+    Some(OpenFile { descriptor, kind })
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]
@@ -118,10 +169,12 @@ mod tests {
 
     #[test]
     fn the_kernels_line_tells_a_call_from_a_fault_and_from_running() {
-        let at = |kernel| Some(Asleep { kernel, stack_pointer: 0x7f10, address: 0x55a0 });
+        let at = |kernel, descriptor| {
+            Some(Asleep { kernel, descriptor, stack_pointer: 0x7f10, address: 0x55a0 })
+        };
         let read = KernelWork::SystemCall(Some("read"));
-        assert_eq!(parse_asleep("0 0x3 0x1 0x2 0x0 0x0 0x0 0x7f10 0x55a0\n"), at(read));
-        assert_eq!(parse_asleep("-1 0x7f10 0x55a0\n"), at(KernelWork::PageFault));
+        assert_eq!(parse_asleep("0 0x3 0x1 0x2 0x0 0x0 0x0 0x7f10 0x55a0\n"), at(read, Some(3)));
+        assert_eq!(parse_asleep("-1 0x7f10 0x55a0\n"), at(KernelWork::PageFault, None));
         assert_eq!(parse_asleep("running\n"), None);
     }
 }

@@ -6,7 +6,7 @@ use super::hold;
 use crate::os::context::SignalContext;
 use crate::os::signals::SAMPLE_SIGNAL;
 use crate::os::{dispositions, loader, process, threads, valgrind};
-use crate::os_thread::timer::{self, PERIOD};
+use crate::os_thread::timer;
 use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
 use crate::state::coverage;
@@ -22,6 +22,7 @@ pub(crate) fn start() {
         // It goes on using an alternate stack that has been disabled and unmapped.
         Unavailable::Valgrind
     } else if dispositions::take(SAMPLE_SIGNAL, on_sample) {
+        timer::TICK.get_or_init(|| crate::os::kernel_tick().unwrap_or_default());
         timer::set_sampling(true);
         sample_mask::conceal();
         return;
@@ -82,9 +83,8 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         let overruns = u64::from(unsafe { info.si_uid() });
         let (address, registers, restarted) =
             (context.address(), context.registers(), context.is_restarted());
-        let (node, weight) = (block.cursor.get().index, PERIOD.times(1 + overruns));
         let (allocated_in, now) = (registers.map(data::small_objects::allocated_in), clock::now());
-        block.os.timer.note_fired(now);
+        let (node, weight) = (block.cursor.get().index, block.os.timer.note_fired(now, overruns));
         run_speed_test();
         let speed_test = clock::now() - now;
         let (stack, kernel) = (StackId::UNKNOWN, None);

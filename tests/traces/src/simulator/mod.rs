@@ -10,6 +10,7 @@ mod random;
 mod recorder;
 mod runtimes;
 mod scheduler;
+mod stacks;
 mod sync;
 mod thread;
 mod transactions;

@@ -8,7 +8,8 @@ use std::task::{Context, Poll, Waker};
 use pdbg_analysis::Analysis;
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    Event, ExecutionMode, ObjectKind, ProcessInfo, Record, RunFacts, SiteId, ThreadId, WaitOutcome,
+    CoreSupply, Event, ExecutionMode, ObjectKind, ProcessInfo, Record, RunFacts, SiteId, ThreadId,
+    WaitOutcome,
 };
 use pdbg_report::Report;
 
@@ -19,9 +20,10 @@ use super::random::Random;
 use super::recorder::{COLLECTOR_INTERVAL_NS, Log, Recorder, ThreadState};
 use super::scheduler::{ENDLESS, Scheduler, Step};
 use crate::machine::{COMPUTE, State};
+use crate::stacks::InventedStacks;
 
 /// The same work takes up to this share more or less time.
-const WORK_JITTER: f64 = 0.02;
+pub(super) const WORK_JITTER: f64 = 0.02;
 /// The sampler's additions on a core of full speed.
 const SPEED_TEST_NS: u64 = 300;
 
@@ -94,13 +96,14 @@ pub struct SimulatedRun {
     pub records: Vec<Record>,
     pub closing: Vec<Record>,
     pub facts: RunFacts,
+    stacks: InventedStacks,
 }
 
 impl SimulatedRun {
     pub fn report(self) -> Report {
         let mut analysis = Analysis::default();
         self.records.into_iter().for_each(|record| analysis.feed(record));
-        analysis.finish(self.closing, &self.facts, &|_| Vec::new())
+        analysis.finish(self.closing, &self.facts, &|address| self.stacks.frames(address))
     }
 }
 
@@ -146,18 +149,27 @@ fn play(main: Thread<'_>, mut script: Pin<&mut dyn Future<Output = ()>>) -> Simu
     }
     let mut world = main.world.borrow_mut();
     world.for_each_live(|recorder| recorder.write_totals());
+    let stacks = world.log.stacks.clone();
+    world.log.definitions.extend(stacks.definitions());
     let records = world.log.take_records();
     world.for_each_live(|recorder| recorder.end());
+    let ran: u64 =
+        (0..world.threads.len()).map(|thread| world.scheduler.accounts(thread).cpu).sum();
+    let idle = (computer.cores as u64 * world.scheduler.now).saturating_sub(ran);
     let facts = RunFacts {
         program: "t".to_owned(),
+        main: Some(stacks.main()),
         end: Nanos(world.scheduler.now),
-        cores: computer.cores as u32,
-        visible_cores: computer.cores as u32,
+        supply: CoreSupply {
+            visible_cores: computer.cores as u32,
+            idle: Some(Nanos(idle)),
+            quota: None,
+        },
         waking: Nanos(world.waking),
         per_lock: LOCK_NS as f64,
         ..RunFacts::default()
     };
-    SimulatedRun { records, closing: world.log.take_records(), facts }
+    SimulatedRun { records, closing: world.log.take_records(), facts, stacks }
 }
 
 /// A simulated thread. All times are nanoseconds.
@@ -264,7 +276,7 @@ impl<'w> Thread<'w> {
                     child.exit();
                 });
                 children.borrow_mut().push((child.id, script));
-                self.run(SPAWN_NS).await;
+                self.run_in_kernel("libc::pthread_create:0", "clone3", 0, SPAWN_NS).await;
             }
             own.await;
         });
@@ -381,7 +393,7 @@ impl<'w> Thread<'w> {
         }
         // The recorder takes a longer call for one that lost its core.
         self.world.borrow_mut().waking += if threads.is_empty() { 0 } else { took.min(25 * US) };
-        self.run(took).await;
+        self.run_in_kernel("libc::syscall:0", "futex", 0, took).await;
     }
 
     async fn next_turn(self) {

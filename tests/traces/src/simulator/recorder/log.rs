@@ -9,10 +9,12 @@ use pdbg_core::record::{
 };
 
 use crate::machine::Loop;
+use crate::stacks::InventedStacks;
 
 #[derive(Default)]
 pub(crate) struct Log {
     pub(crate) definitions: Vec<Record>,
+    pub(crate) stacks: InventedStacks,
     facts: Vec<(u64, usize, ThreadRecord)>,
     probes: Vec<(&'static str, SiteId)>,
     sites: Vec<SiteInfo>,

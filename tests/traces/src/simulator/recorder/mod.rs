@@ -6,8 +6,8 @@ mod sync_stats;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    BRIEF_HOLD, BRIEF_SIGNAL, CpuUsage, Event, NodeId, NodeTotals, ObjectInstance, Sample, SiteId,
-    SyncStats, ThreadId, ThreadRecord, WaitOutcome,
+    BRIEF_HOLD, BRIEF_SIGNAL, CpuUsage, Event, NodeId, NodeTotals, ObjectInstance, OffCpuSample,
+    Sample, SiteId, StackId, SyncStats, ThreadId, ThreadRecord, WaitOutcome,
 };
 
 pub(super) use self::log::Log;
@@ -17,6 +17,7 @@ pub(super) use self::sync_stats::SyncObservation;
 use super::computer::US;
 use super::random::Random;
 use super::scheduler::KernelAccounts;
+use super::stacks::Whereabouts;
 use crate::machine::State;
 use crate::trace::MS;
 
@@ -63,6 +64,9 @@ pub(super) struct ThreadState {
     attentive_for: u32,
     /// The CPU time that samples stand for so far.
     sampled: u64,
+    pub(super) whereabouts: Option<Whereabouts>,
+    /// When the collector last looked at it, and its CPU time then.
+    looked: (u64, u64),
 }
 
 /// The recorder of one thread, at one moment.
@@ -80,6 +84,7 @@ impl Recorder<'_> {
         let parent = parent.map(|(parent, at)| (ThreadId(parent as u64), Nanos(at)));
         self.fact(ThreadRecord::Start(parent));
         self.state.reading = (self.accounts, self.now);
+        self.state.looked = (self.now, 0);
         self.state.attentive_for = ATTENTIVE_READINGS;
         self.event(Event::RunDelay(Nanos(self.accounts.run_delay)));
         self.read();
@@ -266,6 +271,14 @@ impl Recorder<'_> {
         if self.state.wait.is_none() && self.now - self.state.last_event_at >= MS {
             self.fact(ThreadRecord::Seen(self.current()));
         }
+        let (since, cpu) = std::mem::replace(&mut self.state.looked, (self.now, self.accounts.cpu));
+        if let Some(Whereabouts { stack, kernel: Some(kernel), file, is_asleep: true, .. }) =
+            self.state.whereabouts
+        {
+            let (weight, ran) = (Nanos(self.now - since), Nanos(self.accounts.cpu - cpu));
+            let sample = OffCpuSample { node: self.current(), weight, stack, kernel, file, ran };
+            self.fact(ThreadRecord::OffCpu(Box::new(sample)));
+        }
     }
 
     /// A tick finds the thread running. Its timer fires if it has had a millisecond of CPU time.
@@ -273,15 +286,17 @@ impl Recorder<'_> {
         let weight = (self.accounts.cpu - self.state.sampled) / MS * MS;
         self.state.sampled += weight;
         if weight > 0 && self.state.wait.is_none() {
-            let node = self.current();
+            let (node, whereabouts, mut registers) =
+                (self.current(), self.state.whereabouts, state.registers);
+            registers[0] = whereabouts.map_or(registers[0], |it| it.bytes);
             let sample = Sample {
-                stack: pdbg_core::record::StackId::THREAD_START,
-                kernel: None,
+                stack: whereabouts.map_or(StackId::THREAD_START, |it| it.stack),
+                kernel: whereabouts.and_then(|it| it.kernel),
                 is_in_recorder: false,
                 node,
                 weight: Nanos(weight),
                 address: self.log.address(state.code, node),
-                registers: state.registers,
+                registers,
                 allocated_in: [None; 16],
                 restarted: false,
                 speed_test: Nanos(speed_test),

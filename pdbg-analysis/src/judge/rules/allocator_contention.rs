@@ -1,0 +1,78 @@
+//! Allocator contention: threads wait or spin for each other inside the allocator, or take its cache
+//! lines from each other.
+
+use super::*;
+
+const SAFE: &str = "reused memory is cleared wherever the code relies on fresh contents";
+const REUSE: Remedy = Remedy::new(
+    "allocate less there: reuse buffers, and free memory on the thread that allocated it",
+    SAFE,
+);
+const REUSE_OR_REPLACE: Remedy = Remedy::new(
+    "make mimalloc or jemalloc the global allocator, or allocate less there: reuse buffers, and free \
+     memory on the thread that allocated it",
+    SAFE,
+);
+
+pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
+    candidate(profile).into_iter().collect_vec()
+}
+
+fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
+    let is_inside = |piece: &TimePiece| piece.role.mechanism == Some(Mechanism::Allocator);
+    let mut pieces = pieces_where(profile, &is_inside);
+    let asleep =
+        profile.capacity.sleeps.iter().filter(|sleep| sleep.kind == SleepKind::InAllocator);
+    let mut asleep = asleep.map(|sleep| &sleep.piece).collect_vec();
+    let is_allocators = |id| profile.mechanism_of(id) == Some(Mechanism::Allocator);
+    let waits = profile.object_waits.iter().filter(|waits| is_allocators(waits.object));
+    let slept = time_of(&asleep) + waits.map(|waits| waits.group.wait.as_f64()).sum::<f64>();
+    let (ran, contended) =
+        (time_of(&pieces), pieces.iter().map(|piece| piece.contended).sum::<f64>());
+    if contended + slept < (NEGLIGIBLE_SHARE * ran).max(profile.names.least_evidence())
+        || workers_in(profile, &pieces) < 2
+    {
+        return None;
+    }
+    let gain =
+        overhead_gain(profile, &|piece| if is_inside(piece) { piece.time } else { 0.0 }, slept);
+    if gain.wall < min_gain_over_noise(profile) {
+        return None;
+    }
+    let name = allocator_name(profile, &pieces);
+    pieces.append(&mut asleep);
+    let site = ChargedCode::of_all(profile, &pieces);
+    let loss = site.loss(profile, FindingKind::AllocatorContention, name.unwrap_or("malloc"), gain);
+    Some(Candidate::new(Loss { mechanism: Some(Mechanism::Allocator), ..loss }, move |words| {
+        let message = format!(
+            "Threads spent {} in {}, most of it for {}. They slept there for {}, and spent {} on its locks and on cache lines that another thread had.",
+            words.running_share(ran),
+            name.unwrap_or("the system's malloc and free"),
+            words.culprit(site.code.as_ref(), site.probe),
+            duration(slept),
+            duration(contended),
+        );
+        Description { message, remedy: if name.is_some() { REUSE } else { REUSE_OR_REPLACE } }
+    }))
+}
+
+/// The allocator that the costliest pieces are in, unless it is the system's.
+fn allocator_name(profile: &Profile<'_>, pieces: &[&TimePiece]) -> Option<&'static str> {
+    const MARKS: [(&str, &str); 5] = [
+        ("jemalloc", "jemalloc"),
+        ("_rjem_", "jemalloc"),
+        ("mimalloc", "mimalloc"),
+        ("mi_", "mimalloc"),
+        ("snmalloc", "snmalloc"),
+    ];
+    let stacks = pieces.iter().take(MAX_LISTED_DETAILS).filter_map(|piece| piece.stack);
+    let frames = stacks
+        .flat_map(|id| profile.names.stacks.below_own_code(id).into_iter().skip(1))
+        .collect_vec();
+    let is_seen = |mark: &str| {
+        frames.iter().any(|frame| {
+            frame.name.starts_with(mark) || (!mark.ends_with('_') && frame.file.contains(mark))
+        })
+    };
+    MARKS.into_iter().find(|(mark, _)| is_seen(mark)).map(|(_, name)| name)
+}
