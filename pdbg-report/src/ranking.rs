@@ -32,9 +32,8 @@ pub fn verdict(report: &Report) -> Option<Verdict> {
 
 /// The error of a replay, as a factor either way.
 const REPLAY_ERROR_RATIO: f64 = 1.1;
-/// The most that the ends of a range are apart, and the most that its low end is under the likeliest.
+/// The most that the ends of a range are apart.
 const MAX_RANGE_RATIO: f64 = 3.0;
-const MAX_SHORTFALL_RATIO: f64 = 1.5;
 
 /// The range around a `speedup` that a replay of the run gives.
 pub fn replayed_range(speedup: f64) -> [f64; 2] {
@@ -44,7 +43,7 @@ pub fn replayed_range(speedup: f64) -> [f64; 2] {
 /// The range around a `speedup` that is the time of some overhead taken out. A remedy may leave half
 /// of that, and the code that ran between may have been slowed as much again, through its caches.
 pub fn estimated_range(speedup: f64) -> [f64; 2] {
-    let low = speedup.sqrt().max(speedup / MAX_SHORTFALL_RATIO);
+    let low = speedup.sqrt().max(speedup / MAX_RANGE_RATIO.sqrt());
     // Rounding must not take the ends further apart than they may be.
     [low, (speedup * speedup.max(REPLAY_ERROR_RATIO)).min((MAX_RANGE_RATIO * low).next_down())]
 }

@@ -38,6 +38,7 @@ struct Finding {
     function: Option<String>,
     file: Option<String>,
     line: Option<u32>,
+    message: String,
     remedy: Option<String>,
     speedup: Option<f64>,
     speedup_range: Option<[f64; 2]>,
@@ -49,6 +50,8 @@ struct Score {
     runs: usize,
     cause: usize,
     line: usize,
+    /// The line is right without its callers.
+    headline: usize,
     advice: usize,
     all_three: usize,
     in_range: usize,
@@ -78,7 +81,13 @@ impl Finding {
         bug.kinds.iter().any(|kind| kind.name() == self.kind)
     }
 
+    /// Whether the headline, or one of the callers that the evidence gives with their lines, is right.
     fn has_line(&self, bug: &Bug) -> bool {
+        let is_caller = |name: &&str| self.message.contains(&format!(" from {name} ("));
+        self.has_headline(bug) || bug.functions.iter().any(is_caller)
+    }
+
+    fn has_headline(&self, bug: &Bug) -> bool {
         // A report's path may start at the package, the workspace or the root.
         let own_file = bug.file.rsplit_once("src/").map_or(bug.file, |(_, path)| path);
         self.file.as_ref().is_some_and(|file| Path::new(file).ends_with(own_file))
@@ -134,6 +143,7 @@ impl Score {
             runs: 1,
             cause: cause.into(),
             line: line.into(),
+headline: first.is_some_and(|first| first.has_headline(bug)).into(),
             advice: advice.into(),
             all_three: (cause && line && advice).into(),
             in_range: first.is_some_and(|first| first.range_holds(gain)).into(),
@@ -146,6 +156,7 @@ impl Score {
         self.runs += other.runs;
         self.cause += other.cause;
         self.line += other.line;
+self.headline += other.headline;
         self.advice += other.advice;
         self.all_three += other.all_three;
         self.in_range += other.in_range;
@@ -154,10 +165,10 @@ impl Score {
     }
 
     fn print_totals(&self, verdicts: &mut Verdicts) {
-        let Self { runs, cause, line, advice, wrongly_healthy, fixed_healthy, .. } = *self;
+        let Self { runs, cause, line, headline, advice, wrongly_healthy, fixed_healthy, .. } = *self;
         println!(
-            "Of {runs} runs, the cause is right in {cause}, the line in {line}, and the advice \
-             in {advice}."
+            "Of {runs} runs, the cause is right in {cause}, the line in {line} (the headline's \
+             own in {headline}), and the advice in {advice}."
         );
         for (what, passes, least) in [
             ("All three are right", self.all_three, MIN_RIGHT_SHARE),

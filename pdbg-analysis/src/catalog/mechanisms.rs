@@ -191,6 +191,15 @@ const C_ALLOCATOR: [&str; 9] = [
     "malloc_trim",
 ];
 
+/// Parts of the names of the allocators' functions that run only for another thread's sake: to wait
+/// for its lock, or to hand memory back to it.
+const CONTENDED_IN_ALLOCATOR: [&str; 5] = ["lock_slow", "lll_lock", "_mt", "thread_free", "remote"];
+
+/// Whether a function that an allocator has called is one of those.
+pub fn is_for_another_thread(name: &str) -> bool {
+    CONTENDED_IN_ALLOCATOR.iter().any(|part| name.contains(part))
+}
+
 /// The role of the function with this `name`, which has no generic arguments of its own.
 pub fn role_of(name: &str) -> Option<FunctionRole> {
     if C_ALLOCATOR.contains(&name) {

@@ -138,6 +138,8 @@ impl Ownership {
                 Origin::System
             }
             None if is_in(&["vendor/", "target/", "/usr/include/"]) => Origin::Dependency,
+            // A Rust program's C is that of its `-sys` crates, wherever those were built.
+            None if self.main_file.ends_with(".rs") && !file.ends_with(".rs") => Origin::Dependency,
             None => Origin::User,
         }
     }

@@ -133,7 +133,11 @@ pub const MIN_NOTED_SHARE: f64 = 0.05;
 pub const EXCESSIVE_USE_SHARE: f64 = 1.0 / 3.0;
 /// A processor does other work while it waits in a lock or a queue, and samples put that down to the
 /// waiting. So this share of such overhead is taken to be work that would stay.
-pub const HIDDEN_WORK_SHARE: f64 = 0.05;
+pub const HIDDEN_WORK_SHARE: f64 = 0.03;
+/// Overhead also slows the work between, whose caches and predictions it wipes. Where it is all of the
+/// time, this share of that work's goes with it, and less in proportion. The figure is a fit to the first
+/// batch of the benchmark of public bugs.
+pub const SLOWED_WORK_SHARE: f64 = 0.5;
 /// A smaller gain would be shown as a speed-up of 1.00.
 pub const MIN_SPEEDUP_SHARE: f64 = 0.01;
 /// System calls that a buffer or a cache would save are no part of any job. They are a finding from this

@@ -4,6 +4,8 @@ use pdbg_core::Nanos;
 
 /// The size of a cache line on x86-64, the only architecture whose samples are decoded.
 pub const CACHE_LINE_BYTES: u64 = 64;
+/// The size of its smallest pages.
+pub const PAGE_BYTES: u64 = 4_096;
 /// A sample is judged among at least this many before it and after it, which is a few seconds of
 /// one thread.
 pub const CONTEXT_SAMPLES: usize = 1_024;

@@ -60,7 +60,7 @@ pub(super) fn kernel_share(report: &Report) -> Option<String> {
     }
     let mut text = format!("{} of the running time is in the kernel", share(all, running));
     for (index, row) in first(&report.kernel, MAX_KERNEL_NAMES).iter().enumerate() {
-        if row.running_ns > 0 {
+        if row.running_ns > running / 100 {
             let separator = if index == 0 { ':' } else { ',' };
             append!(text, "{separator} {} {}", row.name, share(row.running_ns, running));
         }

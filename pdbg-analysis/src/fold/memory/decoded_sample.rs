@@ -217,7 +217,7 @@ impl DecodedSample {
                 per_iteration: (0, 1),
             };
             let accesses = seen.iter().filter_map(EmulatedAccess::known).collect_vec();
-            let cause = match (is_string, accesses.is_empty()) {
+            let cause = match (is_string && !has_faulted(sampled), accesses.is_empty()) {
                 (true, false) => StallCause::Access(block),
                 (true, true) => StallCause::Computing,
                 (false, _) => StallCause::PageFault,
@@ -311,6 +311,13 @@ fn polls(
     sampled_code.is_loop
         && sampled_code.ahead.len() <= MAX_POLLING_LOOP_INSTRUCTIONS
         && (pauses || is_idle)
+}
+
+/// Whether a string instruction that must go on was stopped by a page fault, and not by the tick. Then
+/// it is at the start of a page, or has not begun: libc keeps its count or its target in RDX.
+fn has_faulted(registers: &[u64; 16]) -> bool {
+    let [_, left, kept, _, _, _, _, target, ..] = *registers;
+    target.is_multiple_of(PAGE_BYTES) || kept == left || kept == target
 }
 
 fn address_known(

@@ -63,17 +63,17 @@ pub fn overhead_gain(
     let saved = |group: &PeriodGroup| {
         let idle = (group.wanted - group.ran).clamp(0.0, group.waited);
         let tied = (slept + idle * group.removed / (group.ran - group.removed).max(1.0)).min(idle);
-        group.length * (group.removed + tied) / group.wanted.max(group.ran).max(1.0)
+        let left = 1.0 - (group.removed + tied) / group.wanted.max(group.ran).max(1.0);
+        group.length * (1.0 - left * (1.0 - SLOWED_WORK_SHARE * group.removed / group.ran.max(1.0)))
     };
     let longest_stage = stages.values().map(|&(left, workers)| match workers {
         u64::MAX => left / profile.cores(),
         _ => left / f64::from(workers.count_ones().max(1)),
     });
-    let wall = groups
-        .iter()
-        .map(saved)
-        .sum::<f64>()
-        .min(profile.wall() - longest_stage.fold(0.0, f64::max));
+    let slowed = SLOWED_WORK_SHARE * running / account.busy().max(1.0);
+    let wall = groups.iter().map(saved).sum::<f64>();
+    let wall = wall.min(profile.wall() - (1.0 - slowed) * longest_stage.fold(0.0, f64::max));
+    let running = running + slowed * (profile.running() - running);
     let gain = Gain { running, ..Gain::of_wall(wall.max(0.0)) }.estimated();
     // Threads that a timer ends would get more done, and take as long.
     let path = profile.critical_path.sum();

@@ -44,14 +44,16 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let site = ChargedCode::of_all(profile, &pieces);
     let loss = site.loss(profile, FindingKind::AllocatorContention, name.unwrap_or("malloc"), gain);
     Some(Candidate::new(Loss { mechanism: Some(Mechanism::Allocator), ..loss }, move |words| {
-        let message = format!(
-            "Threads spent {} in {}, most of it for {}. They slept there for {}, and spent {} on its locks and on cache lines that another thread had.",
+        let mut message = format!(
+            "Threads spent {} in {}, most of it for {}. Of that, {} went on its locks and on memory that another thread had.",
             words.running_share(ran),
             name.unwrap_or("the system's malloc and free"),
             words.culprit(site.code.as_ref(), site.probe),
-            duration(slept),
-            duration(contended),
+            duration(contended)
         );
+        if slept > NEGLIGIBLE_SHARE * contended {
+            message += &format!(" They also slept there for {}.", duration(slept));
+        }
         Description { message, remedy: if name.is_some() { REUSE } else { REUSE_OR_REPLACE } }
     }))
 }

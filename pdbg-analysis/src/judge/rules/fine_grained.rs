@@ -93,7 +93,7 @@ fn handoff_site<'a>(profile: &'a Profile<'a>, mechanism: Mechanism) -> ChargedCo
         ChargedCode::of_all(profile, if sending.is_empty() { &pieces } else { &sending });
     // Where only the work shows it, the line is that of the closure.
     let mut jobs = Map::<_, (f64, _)>::default();
-    for piece in pieces.iter().filter(|piece| !piece.coordinates(mechanism)) {
+    for piece in pieces.iter().filter(|piece| piece.role.mechanism.is_none()) {
         if let (Some(job), Some(id)) = (piece.role.job, piece.stack) {
             jobs.get_or_insert(job, (0.0, id)).0 += piece.time;
         }

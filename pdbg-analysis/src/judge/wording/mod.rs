@@ -6,7 +6,7 @@ pub mod remedies;
 use pdbg_core::Nanos;
 use pdbg_core::record::NodeId;
 use pdbg_report::remedy::Remedy;
-use pdbg_report::{DataKind, Location, ObjectKind, figures, paths};
+use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, paths};
 
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
@@ -44,7 +44,7 @@ fn object_of_kind(kind: ObjectKind, name: &str) -> String {
     }
 }
 
-/// `app::hash (src/main.rs:7), called from sign, from handle`
+/// `app::hash (src/main.rs:7), called from sign (line 20), from handle (src/api.rs:9)`
 pub fn sampled_function(code: &CulpritCode) -> String {
     let line = code.line();
     let mut text = format!(
@@ -52,9 +52,14 @@ pub fn sampled_function(code: &CulpritCode) -> String {
         paths::without_trait(&line.name),
         SourcePosition::new(&line.file, line.line)
     );
-    let callers = code.callers.iter().map(|caller| last_segment(caller)).filter(|&it| it != "main");
-    for (index, caller) in callers.enumerate() {
-        text = format!("{text}, {}from {caller}", if index == 0 { "called " } else { "" });
+    let callers = code.callers.iter().filter(|caller| last_segment(&caller.name) != "main");
+    for (index, Function { name, file, line: number }) in callers.enumerate() {
+        let place = match *file == line.file && *number > 0 {
+            true => format!(" (line {number})"),
+            false => SourcePosition::new(file, *number).to_string(),
+        };
+        let lead = if index == 0 { "called from" } else { "from" };
+        text = format!("{text}, {lead} {}{place}", last_segment(name));
     }
     text
 }

@@ -11,11 +11,13 @@ use pdbg_core::Nanos;
 use pdbg_report::CoreUse;
 
 use self::idle::IdleCores;
-use self::pieces::{TimePiece, running_pieces};
+use self::pieces::{TimePiece, running_pieces, sampled_pieces};
 use self::sleeps::{Sleep, sleeps};
 use super::Profile;
+use super::stacks::roles::StackRole;
 use crate::catalog::mechanisms::Mechanism;
 use crate::collections::CollectVec;
+use crate::collections::order::costliest;
 use crate::collections::span::length;
 use crate::fold::run_queue::{RunQueueLoad, ThreadTimes};
 use crate::thresholds::*;
@@ -59,6 +61,8 @@ pub struct CapacityProfile {
     pub running: Vec<TimePiece>,
     /// The time off the CPU, outside waits for a signal that came.
     pub sleeps: Vec<Sleep>,
+    /// The samples of the other waits.
+    pub waits: Vec<TimePiece>,
     /// The cores that the program had threads for.
     pub width: f64,
 }
@@ -80,7 +84,10 @@ impl CapacityProfile {
         let mut periods = (0..count).map(period).collect_vec();
         let running = running_pieces(profile, &mut periods);
         let sleeps = sleeps(profile, &running, &periods);
-        let mut account = Self { period_length, periods, running, sleeps, width: 1.0 };
+        let waits = sampled_pieces(profile, periods.len(), &|sampled, in_wait| {
+            sampled.is_asleep && in_wait && !sampled.is_dozing
+        });
+        let mut account = Self { period_length, periods, running, sleeps, waits, width: 1.0 };
         account.share_idle_cores(profile);
         account
     }
@@ -157,14 +164,30 @@ impl CapacityProfile {
 }
 
 impl Profile<'_> {
-    /// The pieces that show which of the user's code hands work to a `mechanism`, the longest first:
-    /// those of its calls, or where few samples fell there, those of the work that it calls.
+    /// The pieces that show which of the user's code hands work to a `mechanism`, the longest first. They
+    /// are those of its calls. Where few samples fell there, they are those of the call that waited for
+    /// it meanwhile, or else of the work that it called.
     pub fn handoff_pieces(&self, mechanism: Mechanism) -> Vec<&TimePiece> {
-        let own = || self.capacity.running.iter().filter(|piece| piece.role.own.is_some());
-        let calls = own().filter(|piece| piece.coordinates(mechanism)).collect_vec();
-        let called = own().filter(|piece| piece.role.called_by == Some(mechanism)).collect_vec();
-        let is_seen =
-            calls.iter().map(|piece| piece.time).sum::<f64>() >= self.names.least_evidence();
-        if is_seen || called.is_empty() { calls } else { called }
+        let account = &self.capacity;
+        let all = account.running.iter().filter(|piece| piece.coordinates(mechanism)).collect_vec();
+        let calls = all.iter().copied().filter(|piece| piece.role.own.is_some()).collect_vec();
+        let sampled = calls.iter().filter(|piece| piece.weight.samples > 0).map(|piece| piece.time);
+        if sampled.sum::<f64>() >= self.names.least_evidence() {
+            return calls;
+        }
+        let handed = account.by_period(&all);
+        let meanwhile = |piece: &&TimePiece| match piece.role {
+            StackRole { mechanism: Some(own), own: Some(_), .. } if own.goes_with(mechanism) => {
+                piece.periods.iter().map(|&(index, time)| time * handed[index]).sum()
+            }
+            _ => 0.0,
+        };
+        let mut waits = costliest(account.waits.iter().collect_vec(), 1, meanwhile);
+        waits.retain(|piece| meanwhile(piece) > 0.0);
+        let is_called = |piece: &&TimePiece| {
+            piece.role.job.is_some() && piece.role.called_by == Some(mechanism)
+        };
+        let called = account.running.iter().filter(is_called).collect_vec();
+        [waits, called, calls].into_iter().find(|pieces| !pieces.is_empty()).unwrap_or_default()
     }
 }

@@ -2,10 +2,13 @@
 
 use pdbg_core::record::{FileKind, KernelWork};
 
+use pdbg_report::CoreUse;
+
 use super::CapacityPeriod;
 use super::pieces::{TimePiece, sampled_pieces};
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
+use crate::collections::order::costliest;
 use crate::profile::Profile;
 use crate::profile::stacks::roles::{Activity, ThreadBody};
 use crate::thresholds::*;
@@ -98,18 +101,37 @@ pub(super) fn sleeps(
             sampled.is_asleep && in_wait == is_wait && (sampled.is_dozing || !is_wait)
         })
     };
-    let mut pieces = sampled(false);
-    let all: f64 = pieces.iter().map(|piece| piece.time).sum();
-    let scale = (profile.tables.time.blocked_ns as f64 / all).min(MAX_SAMPLE_STRETCH_RATIO);
-    for piece in &mut pieces {
-        piece.place(piece.periods.iter().map(|&(index, time)| (index, scale * time)).collect_vec());
+    let (mut pieces, blocked) = (sampled(false), profile.tables.time.blocked_ns as f64);
+    // A look misses a sleep that ends during it. Brief sleeps are where their calls were seen to run.
+    let may_sleep = |piece: &&TimePiece| {
+        piece.sampled.kernel.is_some()
+            && kind_of(piece) != SleepKind::Request
+            && piece.usage != CoreUse::Coordinating
+    };
+    let mut brief = running.iter().filter(may_sleep).cloned().collect_vec();
+    let [seen, ran] =
+        [&pieces, &brief].map(|pieces| pieces.iter().map(|piece| piece.time).sum::<f64>());
+    let missed = (blocked - seen).clamp(0.0, ran);
+    scale(&mut pieces, ((blocked - missed) / seen).min(MAX_SAMPLE_STRETCH_RATIO));
+    if missed > profile.names.least_evidence() {
+        scale(&mut brief, missed / ran);
+        brief.iter_mut().for_each(|piece| piece.sampled.is_dozing = false);
+        pieces.append(&mut brief);
     }
     pieces.append(&mut sampled(true));
+    let pieces = costliest(pieces, usize::MAX, |piece| piece.time);
     let mut sleeps =
         pieces.into_iter().map(|piece| Sleep { kind: kind_of(&piece), piece }).collect_vec();
     find_requests(&mut sleeps);
     find_polling(&mut sleeps, running, periods);
     sleeps
+}
+
+fn scale(pieces: &mut [TimePiece], factor: f64) {
+    for piece in pieces {
+        piece
+            .place(piece.periods.iter().map(|&(index, time)| (index, factor * time)).collect_vec());
+    }
 }
 
 /// A read of a pipe or a socket waits for a request if it hardly ever returns, if it is a terminal's,

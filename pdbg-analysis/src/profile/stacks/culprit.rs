@@ -21,8 +21,9 @@ pub struct CulpritCode {
     pub function: String,
     /// It is not known to be a dependency's.
     pub is_users: bool,
-    /// The nearest callers that it was nearly always reached through, the innermost first.
-    pub callers: Vec<String>,
+    /// The nearest callers that it was nearly always reached through, the innermost first, each at
+    /// the line of its call.
+    pub callers: Vec<Function>,
     /// The frames from the line that matters down to where the time went. There is at least one.
     pub stack: Vec<Function>,
 }
@@ -80,8 +81,12 @@ impl StackProfile<'_> {
         stacks.retain(|stack| stack.net > 0.0);
         let innermost = innermost_with_most(&stacks, whole).filter(|_| whole >= least)?;
         let chain = self.telling_caller(&stacks, innermost);
-        let (function, name) = (chain[0], |id: &FunctionId| self.function(*id).name.clone());
-        let callers = chain[1..].iter().map(name).take(MAX_NAMED_CALLERS).collect_vec();
+        let call = |&id: &FunctionId| {
+            let name = self.function(id).name.clone();
+            Some(Function { name, ..self.evidence(&stacks, id)?.swap_remove(0) })
+        };
+        let function = chain[0];
+        let callers = chain[1..].iter().take(MAX_NAMED_CALLERS).filter_map(call).collect_vec();
         let known = self.function(function);
         Some(CulpritCode {
             function: known.name.clone(),

@@ -6,7 +6,7 @@ use pdbg_report::Origin;
 
 use super::{CallSite, FunctionId, ResolvedStack, StackProfile};
 use crate::catalog::function_names::last_segment;
-use crate::catalog::mechanisms::{FunctionRole, Mechanism};
+use crate::catalog::mechanisms::{FunctionRole, Mechanism, is_for_another_thread};
 use crate::fold::spins::SpinKind;
 use crate::model::ids::SampledStackId;
 
@@ -26,7 +26,8 @@ pub struct StackRole {
     pub activity: Activity,
     /// The outermost mechanism between the sample and the code that it ran for.
     pub mechanism: Option<Mechanism>,
-    /// It only looked whether another thread was done, or passed the time.
+    /// It only looked whether another thread was done, or passed the time. In the allocator, it ran
+    /// only for the sake of another thread.
     pub is_polling: bool,
     /// The mechanism that had called that code, as rayon calls a closure.
     pub called_by: Option<Mechanism>,
@@ -69,7 +70,11 @@ impl StackProfile<'_> {
             || (stack.is_in_recorder && !sampled.is_asleep && sampled.kernel.is_none())
         {
             role.activity = Activity::Recording;
-        } else if frames.iter().any(|site| self.role_at(*site) == allocator) {
+        } else if let Some(entry) = frames.iter().position(|site| self.role_at(*site) == allocator)
+        {
+            let is_contended =
+                |site: &CallSite| is_for_another_thread(&self.function(site.function).name);
+            role.is_polling = sampled.spin.is_some() || frames[entry..].iter().any(is_contended);
             (role.activity, role.mechanism) = (Activity::Allocation, Some(Mechanism::Allocator));
         } else if sampled.spin.is_some() || sampled.call() == Some("futex") {
             role.activity = Activity::Coordination;
@@ -84,7 +89,6 @@ impl StackProfile<'_> {
         {
             role.activity = Activity::Coordination;
         }
-        role.is_polling |= role.activity == Activity::Allocation && sampled.spin.is_some();
         role
     }
 
