@@ -15,14 +15,20 @@ pub fn min_gain_ns(wall_ns: f64) -> f64 {
     (MIN_GAIN_SHARE * wall_ns).max(MIN_GAIN_NS)
 }
 
-/// The share of the cores that a program had threads for, from which a loss is not healthy.
+/// The share of the cores' time from which a loss is not healthy.
 const MIN_UNHEALTHY_SHARE: f64 = 0.1;
+/// The same of only the cores that the program had threads for, however many more there are. Without
+/// that loss it would be a quarter faster.
+const MIN_UNHEALTHY_USABLE_SHARE: f64 = 0.2;
 /// A smaller loss may be a few samples that fell badly.
 const MIN_UNHEALTHY_NS: f64 = 20e6;
 
 /// What the findings and the account of `report` come to, if it has an account.
 pub fn verdict(report: &Report) -> Option<Verdict> {
-    let least = (MIN_UNHEALTHY_SHARE * report.usable_ns() as f64).max(MIN_UNHEALTHY_NS);
+    let whole = report.wall_ns as f64 * f64::from(report.cores);
+    let least = (MIN_UNHEALTHY_SHARE * whole)
+        .min(MIN_UNHEALTHY_USABLE_SHARE * report.usable_ns() as f64)
+        .max(MIN_UNHEALTHY_NS);
     (!report.capacity.is_empty()).then(|| match report.findings.is_empty() {
         false => Verdict::Findings,
         true if report.lost_capacity_ns() as f64 >= least => Verdict::Unexplained,

@@ -48,13 +48,16 @@ pub enum FunctionRole {
     /// It calls the user's code for the mechanism. What else it calls is work, and so may it be itself
     /// if no line tables tell what was inlined into it.
     Carrier(Mechanism),
+    /// The loop of an async runtime's worker. It is a carrier, and what lies above it is only how the
+    /// worker's thread was started.
+    WorkerLoop,
     /// Work that is done through the mechanism.
     Through(Mechanism),
     /// It looks whether another thread is done, or passes the time until the next look.
     Poll,
 }
 
-use FunctionRole::{Carrier, Part, Poll, Through, Work};
+use FunctionRole::{Carrier, Part, Poll, Through, Work, WorkerLoop};
 use Mechanism::*;
 
 /// The starts of paths, with what must follow somewhere. The first match counts. An inlined function
@@ -105,7 +108,10 @@ const KNOWN_FUNCTIONS: &[(&str, &str, FunctionRole)] = &[
     ("crossbeam_deque::", "", Part(Lock)),
     ("crossbeam_epoch::", "", Part(Lock)),
 
-    ("tokio::runtime::io::registration::", "", Work),
+    ("tokio::runtime::", "unpark", Part(Task)),
+    ("tokio::runtime::io::", "", Work),
+    ("tokio::runtime::time::", "", Work),
+    ("tokio::runtime::scheduler::multi_thread::worker::", "run", WorkerLoop),
     ("tokio::runtime::blocking::task::", "", Carrier(BlockingTask)),
     ("tokio::runtime::blocking::", "spawn", Part(BlockingTask)),
     ("tokio::runtime::blocking::pool::", "", Carrier(Task)),

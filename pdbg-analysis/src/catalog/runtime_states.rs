@@ -117,7 +117,11 @@ fn of_rayon(paths: &[&str], starts: bool) -> Option<RuntimeState> {
 
 fn of_tokio(paths: &[&str]) -> Option<RuntimeState> {
     let path = paths.iter().find(|path| !path.contains("::loom::"))?;
-    if has(&[path], &["multi_thread::park"]) {
+    // A task is called through a pointer, so only a worker's own code can be inlined into its loop.
+    if has(
+        &[path],
+        &["multi_thread::park", "multi_thread::worker::Context", "multi_thread::worker::run"],
+    ) {
         Some(RuntimeState::TokioIdle)
     } else if has(&[path], &["blocking::pool"]) {
         Some(RuntimeState::TokioIdleBlocking)

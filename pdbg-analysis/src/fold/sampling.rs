@@ -92,6 +92,7 @@ impl Fold {
         // In a path, a wait is replaced by its causes.
         if !is_wait {
             let note = ChargedTo::Sampled(location, stack);
+            actor.ledger.found_asleep(sample.node, &self.catalog);
             actor.sampled(PathSample { at, note, weight, is_running: false });
         }
     }

@@ -56,13 +56,19 @@ pub struct SpinLoops {
 }
 
 impl SpinLoops {
+    /// Finds the places in a block of code that follow a pause or a yield. Bytes that only look like one
+    /// do no harm, since no sample lands in the middle of an instruction.
     pub fn define(&mut self, code: &CodeSnippet) {
-        let before = code.address.checked_sub(code.start);
-        let Some(before) = before.and_then(|len| code.bytes.get(..len as usize)) else { return };
-        if before.ends_with(&PAUSE) && leads_to_exchange(code) {
-            self.loops.insert(code.address, SpinKind::Lock);
-        } else if before.ends_with(&PAUSE) || before.ends_with(&YIELD) {
-            self.loops.insert(code.address, SpinKind::Other);
+        let block = code.address - code.address % CodeSnippet::BLOCK;
+        for address in block..block + CodeSnippet::BLOCK {
+            let before =
+                address.checked_sub(code.start).and_then(|len| code.bytes.get(..len as usize));
+            let Some(before) = before else { continue };
+            if before.ends_with(&PAUSE) && leads_to_exchange(code, address) {
+                self.loops.insert(address, SpinKind::Lock);
+            } else if before.ends_with(&PAUSE) || before.ends_with(&YIELD) {
+                self.loops.insert(address, SpinKind::Other);
+            }
         }
     }
 
@@ -131,18 +137,18 @@ impl SpinLoops {
     }
 }
 
-/// Whether an atomic exchange soon follows the sampled address, on some branch, and on failing
+/// Whether an atomic exchange soon follows `address`, on some branch, and on failing
 /// leads back to it.
-fn leads_to_exchange(code: &CodeSnippet) -> bool {
+fn leads_to_exchange(code: &CodeSnippet, address: u64) -> bool {
     let is_exchange = |instruction: &Instruction| match instruction.mnemonic() {
         Mnemonic::Xchg => instruction.op0_kind() == OpKind::Memory,
         Mnemonic::Cmpxchg | Mnemonic::Bts => instruction.has_lock_prefix(),
         _ => false,
     };
     let leads_back = |exchange: Instruction| {
-        reachable(code, exchange.next_ip()).iter().any(|next| next.ip() == code.address)
+        reachable(code, exchange.next_ip()).iter().any(|next| next.ip() == address)
     };
-    reachable(code, code.address).into_iter().filter(is_exchange).any(leads_back)
+    reachable(code, address).into_iter().filter(is_exchange).any(leads_back)
 }
 
 /// The first instructions that can run from `start` on, the nearest first, with no call between.
@@ -190,12 +196,16 @@ pub mod tests {
         let spin = |listing| {
             let mut spins = SpinLoops::default();
             spins.define(&code(listing));
-            spins.loops.values().next().copied()
+            spins.kind_at(code(listing).address)
         };
         assert_eq!(spin(LOCK_LOOP), Some(SpinKind::Lock));
         assert_eq!(spin(FLAG_LOOP), Some(SpinKind::Other));
         assert_eq!(spin((&YIELD, 7)), Some(SpinKind::Other));
         assert_eq!(spin((LOCK_LOOP.0, 4)), None);
         assert_eq!(spin((&[], 4)), None);
+        // The first sample in a block need not be the one that spins.
+        let mut spins = SpinLoops::default();
+        spins.define(&code((LOCK_LOOP.0, 4)));
+        assert_eq!(spins.kind_at(code(LOCK_LOOP).address), Some(SpinKind::Lock));
     }
 }

@@ -22,7 +22,6 @@ pub struct RunSize {
 /// The kinds that each kind can show as, in the same code or at the same object. A kind comes
 /// before all of its symptoms.
 const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
-    (IoBound, &[SerialSection, SlowStage, LoadImbalance]),
     (
         AllocatorContention,
         &[SystemOverhead, LockContention, Oversubscription, FalseSharing, TrueSharing, MemoryBound],
@@ -41,6 +40,7 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
         ],
     ),
     (UnnecessarySync, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
+    (IoBound, &[SerialSection, SlowStage, LoadImbalance]),
     (
         FineGrained,
         &[

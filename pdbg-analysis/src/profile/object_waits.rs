@@ -1,7 +1,10 @@
 //! Sums the waits that one change would remove.
 
 use pdbg_core::Nanos;
+use pdbg_core::record::ThreadId;
 
+use super::Profile;
+use crate::catalog::runtime_states::RuntimeState;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::Order;
@@ -10,6 +13,7 @@ use crate::fold::causality::replay::WhatIf;
 use crate::fold::ended_threads::ThreadRow;
 use crate::fold::waits::groups::{WaitGroup, WaitParticipants, WaitSite};
 use crate::model::ids::{ObjectId, WaitRole};
+use crate::thresholds::*;
 
 /// The waits of one role at one object. A hidden lock counts once, wherever it is waited for.
 #[derive(Clone)]
@@ -73,4 +77,39 @@ pub fn object_waits(
         waits
     };
     by_what_if.into_vec().into_iter().map(with_users).collect_vec()
+}
+
+impl Profile<'_> {
+    /// Whether these are the waits of async workers whose work comes from I/O or timers, and not from
+    /// the program's other threads. A worker that has none is then only idle.
+    pub fn is_idle_runtime(&self, waits: &ObjectWaits) -> bool {
+        if self.catalog().runtime_state_of(waits.object) != Some(RuntimeState::TokioIdle) {
+            return false;
+        }
+        let (workers, WaitParticipants { culprits, waited, .. }) =
+            (&self.poll_blocking.workers, &waits.participants);
+        let polled_for_io = |&worker: &ThreadId| {
+            self.time_of(worker.into(), |own| own.blocked)
+                > SUBSTANTIAL_SHARE * min_gain_ns(self.wall())
+        };
+        let outside = culprits.iter().filter(|(actor, _)| !workers.contains(&actor.thread()));
+        outside.map(|share| share.1).sum::<f64>() <= SUBSTANTIAL_SHARE * waited
+            || workers.iter().any(polled_for_io)
+    }
+
+    /// The groups of the waits that are neither idle nor joins.
+    pub fn lost_waits(&self) -> Vec<&WaitGroup> {
+        let idle =
+            self.object_waits.iter().filter(|waits| self.is_idle_runtime(waits)).collect_vec();
+        let is_lost = |site: &WaitSite| {
+            !site.idle
+                && site.role != WaitRole::Join
+                && !idle.iter().any(|waits| waits.objects.contains_key(&site.object))
+        };
+        self.waits
+            .iter()
+            .filter(|(site, _)| is_lost(site))
+            .flat_map(|(_, groups)| groups)
+            .collect_vec()
+    }
 }

@@ -199,3 +199,21 @@ fn spinning_at_a_channel_behind_a_busy_producer_is_a_slow_stage_and_not_fine_gra
     }
     assert_eq!(kinds(&trace), [FindingKind::SlowStage]);
 }
+
+#[test]
+fn a_probe_that_only_computes_is_not_blocked_for_the_brief_sleeps_around_it() {
+    let mut trace = Trace::new(1);
+    trace
+        .on(0)
+        .blocks("t::poll:1", "epoll_wait", 20)
+        .within("compute", |call| _ = call.computes("t::compute:2", 10));
+    for _ in 0..100 {
+        trace
+            .on(0)
+            .pass(0, MS / 10, 0)
+            .within("compute", |call| _ = call.pass(MS, 0, 0))
+            .read(true, false);
+    }
+    let report = trace.report();
+    assert_eq!((report.probes[0].own.blocked_ns, report.time.blocked_ns), (0, 30 * MS));
+}

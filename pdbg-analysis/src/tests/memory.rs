@@ -131,10 +131,19 @@ fn a_long_copy_is_charged_to_its_source_and_target_together() {
     let mut machine = Machine::new(1);
     machine.watch("to", DATA, LARGE, None);
     machine.watch("from", 2 * DATA, LARGE, None);
-    let report =
-        machine.ticks(100, |_, _| Some(COPY.at(DATA).with(6, 2 * DATA).with(1, LARGE))).report();
+    let report = machine
+        .ticks(100, |_, _| Some(COPY.at(DATA + 64).with(6, 2 * DATA).with(1, LARGE - 64)))
+        .report();
     assert_eq!((&report.data[0].name[..], report.data[0].memory_ns), ("from + to", 400 * MS));
-    assert_eq!(share(|_| Some(COPY.at(DATA).with(6, 2 * DATA).with(1, SMALL))), 0);
+    assert_eq!(share(|_| Some(COPY.at(DATA + 64).with(6, 2 * DATA).with(1, SMALL))), 0);
+}
+
+#[test]
+fn a_copy_that_stops_at_the_start_of_a_page_or_before_its_first_byte_has_faulted() {
+    for state in [COPY.at(DATA).with(1, SMALL), COPY.at(DATA + 64).with(1, SMALL).with(2, SMALL)] {
+        let report = Machine::new(1).ticks(100, |_, _| Some(state.with(6, 2 * DATA))).report();
+        assert_eq!(report.memory.page_fault_ns, 400 * MS);
+    }
 }
 
 #[test]

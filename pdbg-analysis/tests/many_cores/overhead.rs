@@ -71,17 +71,20 @@ async fn thread_per_item(main: Thread<'_>, setup: Setup) {
     let start = "t::main:1 t::dispatch:5 std::thread::spawn:1 libc::pthread_create:0";
     for _ in 0..TURNS {
         main.system_call(start, "clone3", 0, setup.pick(2 * TURN, 0)).await;
-        main.work_in("t::main:1 t::dispatch:4", main.around(TURN, 0.5)).await;
+        let item = async |thread: Thread<'_>, _| {
+            thread.work_in("t::serve:4", thread.around(TURN, 0.5)).await
+        };
+        if setup.is_fixed { item(main, 0).await } else { main.scope(1, item).await }
     }
 }
 
 async fn shared_arena(main: Thread<'_>, setup: Setup) {
     let malloc = "t::worker:1 t::parse:6 alloc::alloc::alloc:1 libc::malloc:0";
     in_turns(main, setup, "t::worker:1 t::check:2", async |thread| {
-        thread.work_in(malloc, setup.pick(TURN, TURN / 20)).await;
+        thread.work_in(malloc, thread.around(setup.pick(TURN, TURN / 20), 0.9)).await;
         if !setup.is_fixed {
-            thread.system_call(malloc, "futex", 0, TURN).await;
-            thread.sleep_in(malloc, "futex", None, TURN).await;
+            thread.system_call(malloc, "futex", 0, thread.around(TURN, 0.9)).await;
+            thread.sleep_in(malloc, "futex", None, thread.around(TURN, 0.9)).await;
         }
     })
     .await;

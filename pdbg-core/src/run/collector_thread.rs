@@ -82,14 +82,15 @@ fn collect() {
 /// If the sleep ends far too late, and not for want of a core, the whole process was stopped.
 /// `run_delay` is the thread's as it was last read.
 fn sleep(interval: Duration, run_delay: &mut Nanos) {
-    let due = clock::now() + interval.into();
+    let began = clock::now();
+    let due = began + interval.into();
     collector::sleep(interval);
     let now = clock::now();
     if now - due >= MIN_PAUSE {
         let before = std::mem::replace(run_delay, os::run_delay().unwrap_or_default());
         let resumed = now - (*run_delay - before);
         if resumed - due >= MIN_PAUSE {
-            collector::note_pause(due..resumed);
+            collector::note_pause(began..resumed);
         }
     }
 }

@@ -59,9 +59,9 @@ fn meaning(usage: CoreUse) -> &'static str {
 
 /// What it means that `report` has no finding.
 pub(crate) fn no_findings(report: &Report) -> String {
-    let lost = share(report.lost_capacity_ns(), report.usable_ns());
     let mut text = match report.verdict {
         Some(Verdict::Unexplained) => {
+            let lost = share(report.lost_capacity_ns(), report.usable_ns());
             let mut text = format!("Unexplained: {lost} of the time of the program's cores was lost or not seen, and no rule says why.");
             if let Some(row) = losses(report).first() {
                 append!(text, " Most of that was {}.", meaning(row.usage));
@@ -69,7 +69,7 @@ pub(crate) fn no_findings(report: &Report) -> String {
             return text;
         }
         _ if report.cut_short.is_some() => return "No finding in the part of the run that was recorded.".to_owned(),
-        Some(Verdict::Healthy) => "Healthy: under a tenth of the time of the program's cores was lost.".to_owned(),
+        Some(Verdict::Healthy) => format!("Healthy: {} of the cores' time was lost.", share(report.lost_capacity_ns(), whole(report))),
         _ => return "No finding. This report has no account of the cores, and so cannot call the run healthy.".to_owned(),
     };
     let used = report.usable_ns() as f64 / report.wall_ns.max(1) as f64;

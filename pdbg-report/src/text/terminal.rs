@@ -158,10 +158,11 @@ mod tests {
     fn a_paragraph_wraps_under_its_lead_and_each_line_is_styled() {
         let (mut document, [a, b]) = (Document::default(), ["a".repeat(60), "b".repeat(96)]);
         document.paragraph(Emphasis::Strong, "1. ", format!("{a} {b}{b}"));
-        assert_eq!(laid_out(&document, false), format!("1. {a}\n   …{b}\n"));
+        let cut = format!("{}…{}", &b[..32], &b[..64]);
+        assert_eq!(laid_out(&document, false), format!("1. {a}\n   {cut}\n"));
         assert_eq!(
             laid_out(&document, true),
-            format!("\x1b[1m1. {a}\x1b[0m\n\x1b[1m   …{b}\x1b[0m\n")
+            format!("\x1b[1m1. {a}\x1b[0m\n\x1b[1m   {cut}\x1b[0m\n")
         );
     }
 }

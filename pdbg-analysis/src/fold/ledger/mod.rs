@@ -27,6 +27,17 @@ struct NodeLedger {
     row: Option<usize>,
     /// Where the thread was last seen asleep, under a traced call of this node.
     blocked_in: Option<NodeId>,
+    /// The samples that have found the thread running here since it first slept, and whether any has
+    /// found it asleep here.
+    running_samples: u64,
+    has_slept: bool,
+}
+
+impl NodeLedger {
+    /// Whether samples have often found the thread here, and never asleep.
+    fn is_awake(&self) -> bool {
+        !self.has_slept && self.running_samples >= MIN_EVIDENCE_TICKS
+    }
 }
 
 type NodeLedgers = Map<NodeId, NodeLedger>;
@@ -38,6 +49,8 @@ pub struct TimeLedger {
     base: NodeId,
     interval: CheckpointInterval,
     off_cpu: OffCpuTime,
+    /// The thread has been found asleep, which shows that its sleeps can be seen.
+    has_slept: bool,
 }
 
 impl TimeLedger {
@@ -47,6 +60,7 @@ impl TimeLedger {
             base: NodeId::ROOT,
             interval: CheckpointInterval::new(start),
             off_cpu: OffCpuTime::default(),
+            has_slept: false,
         }
     }
 
@@ -105,6 +119,18 @@ impl TimeLedger {
         let row = self.interval.row(node, &mut self.nodes);
         row.sampled += weight.as_f64();
         row.samples += 1;
+        self.nodes.get_or_default(node).running_samples += u64::from(self.has_slept);
+    }
+
+    /// The collector found the thread asleep in `node`, outside its waits.
+    pub fn found_asleep(&mut self, node: NodeId, catalog: &Catalog) {
+        self.has_slept = true;
+        // A call that is only counted has its time in that of one above it.
+        catalog.path(node).take_while(|&above| above != self.base).chain([self.base]).for_each(
+            |node| {
+                self.nodes.get_or_default(node).has_slept = true;
+            },
+        );
     }
 
     /// The collector found the thread in `node`.

@@ -20,6 +20,8 @@ pub(super) struct OffCpuTime {
     /// Time that has been found, and has yet to be given to a node.
     pub(super) blocked: f64,
     pub(super) preempted: f64,
+    /// The core was taken from the thread before the last reading, or may have been.
+    pub(super) was_preempted: bool,
 }
 
 /// Time off the CPU since the run delay was last read.
@@ -44,6 +46,7 @@ impl OffCpuTime {
     }
 
     pub(super) fn read(&mut self, at: Nanos, usage: CpuUsage) {
+        self.was_preempted = usage.preempted;
         let waited = std::mem::take(&mut self.waited);
         // A wait that spun is in the CPU time too, so this is a little low after many brief ones.
         let off = self

@@ -1,6 +1,5 @@
 //! Tells what kind of delay the waits at an object are, from the actors on either side of them.
 
-use pdbg_core::record::ThreadId;
 use pdbg_report::FindingKind;
 
 use super::blame::Blame;
@@ -70,8 +69,7 @@ impl<'a> ObjectDelay<'a> {
         let WaitParticipants { waited, without_own_work, among_peers, .. } =
             self.waits.participants;
         let is_pool = !self.object.is_channel();
-        let state = self.profile.catalog().runtime_state_of(self.waits.object);
-        if state == Some(RuntimeState::TokioIdle) && !self.is_fed_from_outside() {
+        if self.profile.is_idle_runtime(self.waits) {
             return None;
         }
         Some(match self.waits.role {
@@ -307,19 +305,6 @@ impl<'a> ObjectDelay<'a> {
             waiters.get(actor).is_some_and(|&own| is_most(own, waited / self.waiters()))
         };
         self.caused_by(&|actor| !waits_too(actor)) < NEGLIGIBLE_SHARE * self.caused_by(&|_| true)
-    }
-
-    /// Whether an async pool's work comes from the program's other threads. If not, it comes from
-    /// I/O or timers, and a worker that has none is only idle.
-    fn is_fed_from_outside(&self) -> bool {
-        let (profile, workers) = (self.profile, &self.profile.poll_blocking.workers);
-        let polled_for_io = |&worker: &ThreadId| {
-            profile.time_of(worker.into(), |own| own.blocked)
-                > SUBSTANTIAL_SHARE * min_gain(profile)
-        };
-        self.caused_by(&|actor| !workers.contains(&actor.thread()))
-            > SUBSTANTIAL_SHARE * self.waits.participants.waited
-            && !workers.iter().any(polled_for_io)
     }
 
     /// Whether one thread and its waiters work in turns, as a main thread and its pool do, rather

@@ -25,6 +25,11 @@ struct PeriodGroup {
     removed: f64,
 }
 
+/// The share of its time that work keeps, once this much of all the time that `ran` has been `removed`.
+fn unslowed(removed: f64, ran: f64) -> f64 {
+    1.0 - SLOWED_WORK_SHARE * removed / ran.max(1.0)
+}
+
 /// The gain if each piece of the running time were shorter by its `removed` part, and threads no longer
 /// `slept` for so long. The more of the running time goes, the more of the waiting goes with it.
 pub fn overhead_gain(
@@ -44,8 +49,8 @@ pub fn overhead_gain(
             (wanted - (taken - profile.cores() * period.threads.paused).max(0.0)).max(0.0);
         group.waited += period.uses[CoreUse::Waiting];
     }
-    // By the code that threads were started with: what is left of their time, and which they are.
-    let mut stages = Map::<_, (f64, u64)>::default();
+    // By the code that threads were started with: their time, the part that goes, and which they are.
+    let mut stages = Map::<_, (f64, f64, u64)>::default();
     for piece in account.running.iter().filter(|piece| piece.time > 0.0) {
         let share = (1.0 - HIDDEN_WORK_SHARE) * removed(piece) / piece.time;
         for &(index, time) in &piece.periods {
@@ -53,8 +58,8 @@ pub fn overhead_gain(
             groups[group_of(index)].removed += share * time;
         }
         if let (Some(body), Some(id)) = (piece.role.body, piece.stack) {
-            let (left, workers) = stages.get_or_default(body);
-            *left += (1.0 - share) * piece.time;
+            let (ran, removed, workers) = stages.get_or_default(body);
+            (*ran, *removed) = (*ran + piece.time, *removed + share * piece.time);
             *workers |= profile.names.stacks.samples.workers[id.0 as usize];
         }
     }
@@ -64,16 +69,20 @@ pub fn overhead_gain(
         let idle = (group.wanted - group.ran).clamp(0.0, group.waited);
         let tied = (slept + idle * group.removed / (group.ran - group.removed).max(1.0)).min(idle);
         let left = 1.0 - (group.removed + tied) / group.wanted.max(group.ran).max(1.0);
-        group.length * (1.0 - left * (1.0 - SLOWED_WORK_SHARE * group.removed / group.ran.max(1.0)))
+        group.length * (1.0 - left * unslowed(group.removed, group.ran))
     };
-    let longest_stage = stages.values().map(|&(left, workers)| match workers {
-        u64::MAX => left / profile.cores(),
-        _ => left / f64::from(workers.count_ones().max(1)),
+    let longest_stage = stages.values().map(|&(ran, removed, workers)| {
+        let threads =
+            if workers == u64::MAX { profile.cores() } else { workers.count_ones().max(1).into() };
+        (ran - removed) * unslowed(removed, ran) / threads
     });
-    let slowed = SLOWED_WORK_SHARE * running / account.busy().max(1.0);
-    let wall = groups.iter().map(saved).sum::<f64>();
-    let wall = wall.min(profile.wall() - (1.0 - slowed) * longest_stage.fold(0.0, f64::max));
-    let running = running + slowed * (profile.running() - running);
+    let wall = groups
+        .iter()
+        .map(saved)
+        .sum::<f64>()
+        .min(profile.wall() - longest_stage.fold(0.0, f64::max));
+    let running =
+        profile.running() - (profile.running() - running) * unslowed(running, account.busy());
     let gain = Gain { running, ..Gain::of_wall(wall.max(0.0)) }.estimated();
     // Threads that a timer ends would get more done, and take as long.
     let path = profile.critical_path.sum();

@@ -5,6 +5,8 @@ use crate::model::ids::{ObjectId, WaitRole};
 use crate::profile::object_waits::ObjectWaits;
 use crate::profile::{BlockedPolls, BlockingSite};
 
+const AWAIT_IT: &str =
+    "await tokio's own sleep or I/O there, or move the call into `spawn_blocking`";
 /// Each of these edits adds an `await`.
 const MAY_SUSPEND: &str =
     "the task can safely be cancelled there, and other tasks may run meanwhile";
@@ -22,7 +24,35 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
             candidates.push(candidate(profile, *site, blocked));
         }
     }
+    candidates.extend(outside_probes(profile).map(Candidate::into_last_resort));
     candidates
+}
+
+/// Without a probe, only its stack tells a task's sleep from the worker's own.
+fn outside_probes<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
+    let is_blocking = |sleep: &&Sleep| {
+        let is_for_io =
+            matches!(sleep.kind, SleepKind::Timer | SleepKind::Transfer | SleepKind::Request);
+        is_for_io && sleep.piece.role.is_in_poll && sleep.piece.location == CodeLocation::Unprobed
+    };
+    let sleeps =
+        profile.capacity.sleeps.iter().filter(is_blocking).map(|sleep| &sleep.piece).collect_vec();
+    let (time, workers) = (time_of(&sleeps), profile.poll_blocking.workers.len().max(1) as f64);
+    if time < profile.names.least_evidence() {
+        return None;
+    }
+    // How many tasks would then wait side by side is not known.
+    let gain = Gain::of_wall(RECOVERABLE_SHARE * (time / workers).min(profile.wall())).estimated();
+    let site = ChargedCode::of_all(profile, &sleeps);
+    let loss = site.loss(profile, FindingKind::InappropriateSync, "tokio's workers", gain);
+    Some(Candidate::new(Loss { confidence: Confidence::Suspected, ..loss }, move |words| {
+        let message = format!(
+            "Blocking inside an async poll: tokio's workers slept or waited for I/O for {} in {}, and ran no other task meanwhile.",
+            duration(time),
+            words.culprit(site.code.as_ref(), site.probe),
+        );
+        Description { message, remedy: Remedy::new(AWAIT_IT, MAY_SUSPEND) }
+    }))
 }
 
 /// Whether a probe mostly slept for the kernel's or the allocator's locks, which no `await` replaces.
@@ -115,7 +145,7 @@ fn describe(
     let is_lock =
         |id| profile.waits.keys().any(|site| site.object == id && site.role == WaitRole::Lock);
     let edit = match object {
-        None => "await tokio's own sleep or I/O there, or move the call into `spawn_blocking`",
+        None => AWAIT_IT,
         Some(id) if is_lock(id) => "use a lock of `tokio::sync`, and await it",
         Some(id) if profile.catalog().object(id).is_channel() => {
             "use a channel of `tokio::sync`, and await it"

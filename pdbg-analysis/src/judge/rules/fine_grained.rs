@@ -39,6 +39,11 @@ fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candida
     {
         return None;
     }
+    let started: u64 = profile.threads.iter().map(|row| row.count).sum();
+    // Threads that are started only once cannot be reused any more.
+    if runtime == Mechanism::ThreadStart && is_most(profile.peak_threads as f64, started as f64) {
+        return None;
+    }
     // A runtime's own loop serves all of its kinds of hand-off, so a particular one needs less to show.
     let particular =
         pieces.iter().filter(|piece| piece.role.mechanism != Some(runtime)).copied().collect_vec();

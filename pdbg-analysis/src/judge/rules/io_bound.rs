@@ -11,8 +11,12 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
 
 fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let account = &profile.capacity;
-    let transfers =
-        account.sleeps.iter().filter(|sleep| sleep.kind == SleepKind::Transfer).collect_vec();
+    // What a task blocks on keeps other tasks waiting, and that is a fault of the threads.
+    let sets_pace = |sleep: &&Sleep| {
+        sleep.kind == SleepKind::Transfer
+            && (sleep.is_backpressure() || !sleep.piece.role.is_in_poll)
+    };
+    let transfers = account.sleeps.iter().filter(sets_pace).collect_vec();
     let (longest, pieces) =
         (*transfers.first()?, transfers.iter().map(|sleep| &sleep.piece).collect_vec());
     let (slept, path) = (time_of(&pieces), profile.critical_path.sum());

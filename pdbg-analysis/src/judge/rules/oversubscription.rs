@@ -124,7 +124,7 @@ fn loss(profile: &Profile<'_>, gain: Gain, confidence: Confidence) -> Loss {
         subject: "threads".to_owned(),
         gain,
         confidence,
-        mechanism: None,
+        mechanism: Some(Mechanism::Spin).filter(|_| gain.running > 0.0),
     }
 }
 

@@ -18,6 +18,8 @@ enum KernelJob {
     /// Reads and writes whose time goes on the bytes.
     Copying,
     Paths,
+    /// Asking which sockets are ready, and making or accepting connections.
+    Events,
     Processes,
     Randomness,
     Other,
@@ -40,6 +42,12 @@ fn job_of(piece: &TimePiece) -> KernelJob {
         }
         "clone" | "clone3" | "fork" | "vfork" | "execve" | "wait4" | "waitid" | "pipe2" => {
             KernelJob::Processes
+        }
+        call if ["poll", "select", "accept", "connect", "socket", "io_uring"]
+            .iter()
+            .any(|it| call.contains(it)) =>
+        {
+            KernelJob::Events
         }
         "getrandom" => KernelJob::Randomness,
         _ => KernelJob::Other,
@@ -68,11 +76,12 @@ fn candidate<'a>(
     let mut asleep =
         account.sleeps.iter().filter(is_its_sleep).map(|sleep| &sleep.piece).collect_vec();
     let (ran, slept) = (time_of(&pieces), time_of(&asleep));
-    // Opening and copying may be the program's very job, and then only a part can be saved.
-    let is_avoidable = !matches!(job, KernelJob::Copying | KernelJob::Paths);
+    // Opening, copying and serving may be the program's very job, and then only a part can be saved.
+    let is_avoidable = !matches!(job, KernelJob::Copying | KernelJob::Paths | KernelJob::Events);
     let is_large = account.is_excessive(CoreUse::Kernel)
         && ran >= SUBSTANTIAL_SHARE * account.total(CoreUse::Kernel);
-    let is_needless = !matches!(job, KernelJob::Mapping)
+    let is_needless = job != KernelJob::Mapping
+        && !matches!(pieces[0].sampled.call(), Some("sendto" | "recvfrom"))
         && is_avoidable
         && account.is_pressed()
         && ran >= MIN_NEEDLESS_CALLS_SHARE * account.busy();
@@ -165,6 +174,11 @@ fn advice(job: KernelJob, mechanism: Option<Mechanism>) -> Remedy {
             "make fewer calls for each file: keep files open, cache their metadata, take the type from the \
              directory's entry, and skip files by name",
             UNCHANGED,
+        ),
+        KernelJob::Events => Remedy::new(
+            "do more for each wake and each connection: keep connections open and reuse them, batch the \
+             messages, and block in place of polling",
+            "the other end allows that, and a message may wait for the rest of its batch",
         ),
         KernelJob::Processes => Remedy::new(
             "start one process for a batch of items, or keep one running and reuse it",

@@ -2,7 +2,7 @@
 
 use pdbg_core::record::SiteKind;
 use pdbg_report::{
-    Conflict, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, Report, figures,
+    Conflict, CoreUse, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, Report, figures,
 };
 
 use super::duration;
@@ -74,8 +74,12 @@ fn on_missing_cores(
             ));
         }
     }
-    if lacked > (PREEMPTION_NOTE_RATIO * profile.running()).max(MIN_NOTED_PREEMPTION.as_f64()) {
-        let why = match is_most(oversubscribed(profile).queued, lacked) {
+    let is_own_doing = is_most(oversubscribed(profile).queued, lacked);
+    let taken = profile.capacity.total(CoreUse::Taken) - paused * profile.cores();
+    if lacked > (PREEMPTION_NOTE_RATIO * profile.running()).max(MIN_NOTED_PREEMPTION.as_f64())
+        && (is_own_doing || taken > MIN_NOTED_SHARE * profile.wall())
+    {
+        let why = match is_own_doing {
             true => ", as they outnumber the cores",
             false => ". Other processes may have had it",
         };

@@ -10,7 +10,6 @@ use super::{CapacityPeriod, CapacityProfile};
 use crate::collections::CollectVec;
 use crate::collections::order::costliest;
 use crate::model::account::take_up_to;
-use crate::model::ids::WaitRole;
 use crate::profile::Profile;
 use crate::thresholds::*;
 
@@ -47,21 +46,17 @@ struct ChainEnds {
     running: f64,
     blocked: f64,
     preempted: f64,
-    /// Waits that have no events are found to be idle only at the end.
+    /// Waits that have no events, and those of a runtime's workers, are found to be idle only at the end.
     idle: f64,
 }
 
 fn chain_ends(profile: &Profile<'_>, waited: f64) -> ChainEnds {
     let (mut all, mut blocked, mut preempted) = (0.0, 0.0, 0.0);
-    for (_, groups) in
-        profile.waits.iter().filter(|(site, _)| !site.idle && site.role != WaitRole::Join)
-    {
-        for group in groups {
-            let charged = group.charges.sum();
-            all += group.wait.as_f64();
-            blocked += charged.blocked + charged.idle;
-            preempted += charged.preempted;
-        }
+    for group in profile.lost_waits() {
+        let charged = group.charges.sum();
+        all += group.wait.as_f64();
+        blocked += charged.blocked + charged.idle;
+        preempted += charged.preempted;
     }
     let whole = waited.max(all).max(1.0);
     ChainEnds {

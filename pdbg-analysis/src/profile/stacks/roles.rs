@@ -35,6 +35,8 @@ pub struct StackRole {
     pub own: Option<CallSite>,
     /// The outermost such frame inside `called_by`, which is the closure that it called.
     pub job: Option<CallSite>,
+    /// It is in a poll on one of several async workers, and has not handed that worker over.
+    pub is_in_poll: bool,
     pub body: Option<ThreadBody>,
 }
 
@@ -65,6 +67,11 @@ impl StackProfile<'_> {
             |site: &CallSite| matches!(self.role_at(*site), Some(FunctionRole::Carrier(_)));
         let inside = frames.iter().rposition(is_carrier).map_or(0, |carrier| carrier + 1);
         role.job = frames[inside..].iter().find(is_own).copied();
+        let last = |is_it: &dyn Fn(CallSite) -> bool| frames.iter().rposition(|&site| is_it(site));
+        let worker = last(&|site| self.role_at(site) == Some(FunctionRole::WorkerLoop));
+        role.is_in_poll = worker.is_some()
+            && worker < last(&|site| Some(site) == role.own)
+            && last(&|site| self.function(site.function).name.contains("block_in_place")).is_none();
         let allocator = Some(FunctionRole::Part(Mechanism::Allocator));
         if sampled.is_in_recorder
             || (stack.is_in_recorder && !sampled.is_asleep && sampled.kernel.is_none())
@@ -79,10 +86,11 @@ impl StackProfile<'_> {
         } else if sampled.spin.is_some() || sampled.call() == Some("futex") {
             role.activity = Activity::Coordination;
             role.is_polling |= sampled.spin == Some(SpinKind::Other);
-            role.mechanism.get_or_insert(match sampled.spin {
-                Some(SpinKind::Other) => Mechanism::Spin,
-                Some(SpinKind::Lock) | None => Mechanism::Lock,
-            });
+            role.mechanism = match sampled.spin {
+                Some(SpinKind::Other) => role.mechanism.max(Some(Mechanism::Spin)),
+                Some(SpinKind::Lock) => role.mechanism.max(Some(Mechanism::Lock)),
+                None => role.mechanism.or(Some(Mechanism::Wake)),
+            };
         }
         if role.activity == Activity::Work
             && sampled.call().is_some_and(|call| call.ends_with("nanosleep"))
@@ -124,8 +132,16 @@ impl StackProfile<'_> {
                     (Activity::Coordination, Some(Mechanism::Spin), false)
                 }
                 Some(FunctionRole::Part(mechanism)) => {
-                    role.is_polling |= last_segment(&function.name).starts_with("try_recv");
+                    let name = last_segment(&function.name);
+                    role.is_polling |= name.starts_with("try_recv") || name.starts_with("try_lock");
                     (Activity::Coordination, Some(mechanism), false)
+                }
+                Some(FunctionRole::WorkerLoop) => {
+                    let is_own = role.activity == Activity::Coordination
+                        || (!function.file.is_empty() && depth < stack.at_instruction);
+                    role.activity = if is_own { Activity::Coordination } else { Activity::Work };
+                    role.mechanism = role.mechanism.max(is_own.then_some(Mechanism::Task));
+                    return role;
                 }
                 Some(FunctionRole::Carrier(mechanism)) => {
                     let is_known = !function.file.is_empty();
@@ -181,6 +197,7 @@ impl StackProfile<'_> {
         for site in frames {
             match self.role_at(site) {
                 Some(FunctionRole::Carrier(mechanism)) => found = found.max(Some(mechanism)),
+                Some(FunctionRole::WorkerLoop) => return Some(Mechanism::Task),
                 None if found.is_some()
                     && self.function(site.function).origin != Origin::System =>
                 {

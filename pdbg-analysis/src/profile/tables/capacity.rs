@@ -6,7 +6,7 @@ use pdbg_report::{Capacity, CapacityCause, CoreUse, Function, no_probe};
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::costliest;
-use crate::model::ids::{CodeLocation, WaitRole};
+use crate::model::ids::CodeLocation;
 use crate::profile::Profile;
 use crate::profile::capacity::CapacityPeriod;
 use crate::profile::capacity::pieces::TimePiece;
@@ -179,8 +179,7 @@ fn slept_in(profile: &Profile<'_>, kinds: &[SleepKind]) -> CodeTimes {
 /// The causes of the waits that are neither idle nor joins: those that were blocked, or the rest.
 fn waited_for(profile: &Profile<'_>, is_blocked: bool) -> CodeTimes {
     let mut times = CodeTimes::default();
-    let lost = profile.waits.iter().filter(|(site, _)| !site.idle && site.role != WaitRole::Join);
-    for cause in lost.flat_map(|(_, groups)| groups).flat_map(|group| profile.names.causes(group)) {
+    for cause in profile.lost_waits().into_iter().flat_map(|group| profile.names.causes(group)) {
         let code = match (profile.names.probes.named(&cause.probe), cause.function) {
             (Some(probe), _) => {
                 Function { name: cause.probe, file: probe.file.clone(), line: probe.line }

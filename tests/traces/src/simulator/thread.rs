@@ -81,7 +81,7 @@ impl World {
             let speed_test = SPEED_TEST_NS as f64 * self.computer.slowness(core);
             let speed_test = self.random.around(speed_test as u64, WORK_JITTER);
             if slot.is_live {
-                self.recorder(thread).tick(state, speed_test);
+                self.recorder(thread).tick(state, speed_test, tick);
             }
         }
         if now % COLLECTOR_INTERVAL_NS < tick {

@@ -11,8 +11,8 @@ use super::{CheckpointInterval, IntervalRow};
 use crate::catalog::Catalog;
 use crate::collections::CollectVec;
 use crate::collections::order::Order;
-use crate::fold::ledger::NodeLedgers;
 use crate::fold::ledger::off_cpu::OffCpuTime;
+use crate::fold::ledger::{NodeLedger, NodeLedgers};
 use crate::model::account::take_up_to;
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::thresholds::*;
@@ -55,6 +55,26 @@ impl CheckpointInterval {
             }
             nodes.get_or_default(catalog.node(node).parent).account.sync +=
                 untraced_wait.as_f64() - late;
+        }
+    }
+
+    /// If the longest gap is in code that samples have only ever found running, a sleep goes first to
+    /// the code in which they have found the thread asleep. If the thread lost its core too, what
+    /// does not fit there is taken for that.
+    pub(super) fn take_known_sleeps(&mut self, off_cpu: &mut OffCpuTime, nodes: &NodeLedgers) {
+        let ledger = |row: &IntervalRow| nodes.get(&row.node);
+        if off_cpu.blocked == 0.0
+            || !self.rows.get(self.longest_gap.1).and_then(ledger).is_some_and(NodeLedger::is_awake)
+        {
+            return;
+        }
+        for row in self.rows.iter_mut().filter(|row| ledger(row).is_some_and(|it| it.has_slept)) {
+            let slept = take_up_to(&mut row.left, off_cpu.blocked);
+            row.off.blocked += slept;
+            off_cpu.blocked -= slept;
+        }
+        if off_cpu.was_preempted {
+            off_cpu.preempted += std::mem::take(&mut off_cpu.blocked);
         }
     }
 
@@ -218,10 +238,14 @@ impl CheckpointInterval {
         };
         let seen = sharers()
             .map(|(_, row)| row)
-            .filter(|row| row.observations > 0)
+            .filter(|row| {
+                row.observations > 0 && !nodes.get(&row.node).is_some_and(NodeLedger::is_awake)
+            })
             .max_by(|a, b| asleep(a).total_cmp(&asleep(b)));
+        let before = nodes.get(&base.node).and_then(|ledger| ledger.blocked_in);
+        let before = before.filter(|node| !nodes.get(node).is_some_and(NodeLedger::is_awake));
         let last = &mut nodes.get_or_default(base.node).blocked_in;
-        *last = seen.map(|row| row.node).or(*last);
+        *last = seen.map(|row| row.node).or(before);
         last.filter(|&node| sharers().any(|(_, row)| row.node == node)).unwrap_or(base.node)
     }
 }

@@ -153,6 +153,7 @@ impl CheckpointInterval {
         let mut parts = vec![Charges::default(); self.rows.len()];
         self.find_budgets(catalog, nodes);
         self.take_waits(catalog, nodes, &mut parts);
+        self.take_known_sleeps(off_cpu, nodes);
         self.take_time_off(off_cpu);
         self.make_claims(catalog, nodes);
         self.fit_claims(nodes);

@@ -64,6 +64,7 @@ pub(super) struct ThreadState {
     attentive_for: u32,
     /// The CPU time that samples stand for so far.
     sampled: u64,
+    has_fired: bool,
     pub(super) whereabouts: Option<Whereabouts>,
     /// When the collector last looked at it, and its CPU time then.
     looked: (u64, u64),
@@ -281,10 +282,13 @@ impl Recorder<'_> {
         }
     }
 
-    /// A tick finds the thread running. Its timer fires if it has had a millisecond of CPU time.
-    pub(super) fn tick(&mut self, state: State, speed_test: u64) {
+    /// A tick of this `length` finds the thread running. Its timer fires if it has had a millisecond of
+    /// CPU time, or for the first time, which stands for the whole tick.
+    pub(super) fn tick(&mut self, state: State, speed_test: u64, length: u64) {
         let weight = (self.accounts.cpu - self.state.sampled) / MS * MS;
         self.state.sampled += weight;
+        let weight =
+            if std::mem::replace(&mut self.state.has_fired, true) { weight } else { length };
         if weight > 0 && self.state.wait.is_none() {
             let (node, whereabouts, mut registers) =
                 (self.current(), self.state.whereabouts, state.registers);
