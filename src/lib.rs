@@ -51,11 +51,13 @@ pdbg_core::before_main!(pdbg_runtime::start);
 /// The parts of a [`Report`].
 pub mod report {
     pub use pdbg_report::{
-        Access, BadInput, BudgetError, CacheLine, Call, Cause, Confidence, Conflict, Culprit, Data,
-        DataCode, DataKind, DataThread, Efficiency, Finding, FindingKind, Function, IndexRange,
-        Interval, Invalidation, Leg, Link, Location, Memory, Note, NoteKind, Object, ObjectKind,
-        ObjectUse, Outcome, Overhead, Pattern, Percentiles, Period, Probe, ProbeKind, Report,
-        ScalingStep, Sharing, Slice, SourceLine, State, Step, Term, Thread, Time, Timeline, Touch,
-        Track, Transactions, Wait, WaitClass, Worker, no_probe,
+        Access, BadInput, BudgetError, CacheLine, Call, Capacity, CapacityCause, Cause, Confidence,
+        Conflict, CoreUse, Culprit, Data, DataCode, DataKind, DataThread, Efficiency, Finding,
+        FindingKind, FrameKind, Function, FunctionTime, IndexRange, Interval, Invalidation,
+        KernelTime, Leg, Link, Location, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse,
+        Origin, Outcome, Overhead, Pattern, Percentiles, Period, PeriodTime, Probe, ProbeKind,
+        Report, ScalingStep, Sharing, Slice, SourceLine, StackFrame, StackNode, Stacks, State,
+        Step, Term, Thread, Time, Timeline, Touch, Track, Transactions, Verdict, Wait, WaitClass,
+        Worker, no_probe,
     };
 }

@@ -133,3 +133,14 @@ onPage("scaling shows the speed-ups and where the rest went", "scale", async (pa
     assert.equal(rows[2].at(-1), percentOf(steps[2].unused_ns, steps[2].wall_ns));
     assert.equal(await page.locator(".curve circle").count(), 3);
 });
+
+onPage("the account has each use that the cores were put to", "uneven", async (page) => {
+    const { capacity, cores, wall_ns } = reportOf("uneven");
+    const account = cardOf(page, "What the cores did");
+    const expected = capacity.map((row) => [row.use, percentOf(row.ns, cores * wall_ns)]);
+    assert.deepEqual(
+        (await cellsIn(account)).map((row) => row.slice(0, 2)),
+        expected.filter(([, part]) => part !== "0%"),
+    );
+    assert.equal(await account.locator(".periods > span").count(), capacity[0].periods.length);
+});

@@ -13,6 +13,7 @@ use accuracy::planted::{self, Culprit, Planted};
 use harness::{Table, Verdicts};
 use pdbg::Report;
 use pdbg::report::FindingKind::{InappropriateSync, TransactionConflict, UnnecessarySync};
+use pdbg::report::Verdict;
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 const DEFAULT_RUNS: usize = 5;
@@ -78,7 +79,8 @@ impl Recorder {
                 passes += 1;
                 continue;
             }
-            instead = report.findings.first().map_or(" (none)".to_owned(), |first| {
+            let verdict = format!(" ({})", report.verdict.map_or("none", Verdict::name));
+            instead = report.findings.first().map_or(verdict, |first| {
                 let function = first.function.as_deref().map_or("-", last_segment);
                 format!(" ({} `{function}`)", first.kind.name())
             });
@@ -122,7 +124,7 @@ fn main() -> ExitCode {
         runs: env::var("RUNS").map_or(DEFAULT_RUNS, |runs| runs.parse().expect("a count")),
     };
     let (mut right, mut clean) = (Score::default(), Score::default());
-    let is_clean = |report: &Report| report.findings.is_empty();
+    let is_clean = |report: &Report| report.verdict == Some(Verdict::Healthy);
     let mut table = Table::new(["Program", "Planted", "Right", "Clean"]);
     // These rules rest on what only wrappers, probes or transactions record.
     let needs_edits = [UnnecessarySync, InappropriateSync, TransactionConflict];
@@ -156,7 +158,7 @@ fn main() -> ExitCode {
     let mut verdicts = Verdicts::default();
     for (what, Score(passes, runs), least) in [
         ("The first finding has the planted kind and function", right, LEAST_RIGHT),
-        ("Healthy and fixed programs have no finding", clean, LEAST_CLEAN),
+        ("Healthy and fixed programs are called healthy", clean, LEAST_CLEAN),
     ] {
         let verdict = verdicts.judge(passes as f64 >= least * runs as f64);
         println!(

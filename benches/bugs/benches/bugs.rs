@@ -143,7 +143,7 @@ impl Score {
             runs: 1,
             cause: cause.into(),
             line: line.into(),
-headline: first.is_some_and(|first| first.has_headline(bug)).into(),
+            headline: first.is_some_and(|first| first.has_headline(bug)).into(),
             advice: advice.into(),
             all_three: (cause && line && advice).into(),
             in_range: first.is_some_and(|first| first.range_holds(gain)).into(),
@@ -156,7 +156,7 @@ headline: first.is_some_and(|first| first.has_headline(bug)).into(),
         self.runs += other.runs;
         self.cause += other.cause;
         self.line += other.line;
-self.headline += other.headline;
+        self.headline += other.headline;
         self.advice += other.advice;
         self.all_three += other.all_three;
         self.in_range += other.in_range;
@@ -165,7 +165,8 @@ self.headline += other.headline;
     }
 
     fn print_totals(&self, verdicts: &mut Verdicts) {
-        let Self { runs, cause, line, headline, advice, wrongly_healthy, fixed_healthy, .. } = *self;
+        let Self { runs, cause, line, headline, advice, wrongly_healthy, fixed_healthy, .. } =
+            *self;
         println!(
             "Of {runs} runs, the cause is right in {cause}, the line in {line} (the headline's \
              own in {headline}), and the advice in {advice}."

@@ -192,9 +192,11 @@ impl<'a> Profile<'a> {
         self.row(actor).map_or(0.0, |row| part(&row.total) / row.count as f64)
     }
 
-    /// The name of an actor that has a row of its own.
+    /// What a sentence calls an actor that has a row of its own.
     pub fn name_of(&self, actor: ActorId) -> Option<&str> {
-        self.row(actor).filter(|row| row.count == 1).map(|row| row.name.as_str())
+        self.row(actor)
+            .filter(|row| row.count == 1)
+            .map(|row| self.names.distinct_thread(row.first))
     }
 
     /// The part of the critical path that the report gives this name.

@@ -12,8 +12,8 @@ const STYLES: &str =
     files!("style", "css": "theme" "layout" "widgets" "tables" "overview" "time" "charts");
 /// Each comes after those whose constants it needs as it loads.
 const SCRIPTS: &str = files!("script", "js":
-    "page" "dom" "figures" "route" "split" "table" "links" "source" "stacks" "findings" "overview" "tree"
-    "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
+    "page" "dom" "figures" "route" "split" "table" "links" "source" "stacks" "findings" "account"
+    "overview" "tree" "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
     "timeline" "waits" "memory" "cache"
     "conflicts" "scaling" "comparison" "search" "inspector" "main"
 );

@@ -29,6 +29,8 @@ struct Page<'a> {
     findings: &'a [Wording],
     /// What it means if the report has no finding.
     health: &'a str,
+    /// What each row of the account means.
+    uses: &'a [String],
     /// A sentence on each table that was cut.
     left_out: &'a [String],
     comparison: Option<&'a dyn ToJson>,
@@ -36,7 +38,7 @@ struct Page<'a> {
     source: Option<&'a Excerpts>,
 }
 
-impl_to_json!(Page<'_> { report, keys, findings, health, left_out, comparison, verdicts, source });
+impl_to_json!(Page<'_> { report, keys, findings, health, uses, left_out, comparison, verdicts, source });
 
 /// A finding's headline, as the text has it.
 pub struct Wording {
@@ -73,12 +75,17 @@ pub fn write(report: &Report, source: Option<&Source>, out: &mut dyn Write) -> i
     for conflict in first(&report.conflicts, MAX_ROWS) {
         keys.push(conflict.key.map(|key| format!("{key}")));
     }
+    let mut uses = Vec::new();
+    for row in &report.capacity {
+        uses.push(text::meaning(row.usage).to_owned());
+    }
     let excerpts = source.map(|source| source.excerpts(&places::of_report(report)));
     let page = Page {
         report: Some(TrimmedReport(report)),
         keys: &keys,
         findings: &wordings(first(&report.findings, MAX_ROWS), report.wall_ns),
         health: &text::no_findings(report),
+        uses: &uses,
         left_out: &trim::left_out(report),
         source: excerpts.as_ref(),
         ..Page::default()

@@ -21,6 +21,11 @@ pub(super) fn of_report(report: &Report) -> Vec<Place<'_>> {
             add!(frame);
         }
     }
+    for row in &report.capacity {
+        for cause in &row.causes {
+            add!(cause);
+        }
+    }
     for class in first(&report.waits, MAX_ROWS) {
         for cause in &class.causes {
             if let Some(function) = &cause.function {

@@ -41,7 +41,7 @@ fn losses(report: &Report) -> Vec<&Capacity> {
     losses
 }
 
-fn meaning(usage: CoreUse) -> &'static str {
+pub(crate) fn meaning(usage: CoreUse) -> &'static str {
     match usage {
         CoreUse::Working => "working",
         CoreUse::Stalled => "stalled on memory",

@@ -18,7 +18,10 @@ mod transactions;
 use std::io::{self, Write};
 
 pub use self::document::{Document, Emphasis};
-pub(crate) use self::{account::no_findings, summary::gain};
+pub(crate) use self::{
+    account::{meaning, no_findings},
+    summary::gain,
+};
 use crate::Report;
 pub use crate::escape::escape;
 

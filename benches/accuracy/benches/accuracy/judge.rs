@@ -2,7 +2,7 @@
 
 use accuracy::planted::{Culprit, Planted, Waits};
 use pdbg::Report;
-use pdbg::report::{Cause, Finding, FindingKind, ObjectKind, WaitClass, no_probe};
+use pdbg::report::{Cause, Finding, FindingKind, ObjectKind, Verdict, WaitClass, no_probe};
 
 /// Whether `finding` is of the planted kind, on the planted code.
 pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
@@ -13,9 +13,13 @@ pub fn is_planted(finding: &Finding, planted: &Planted) -> bool {
         }
 }
 
-/// The speed-up that `report` predicts for the planted cause, wherever that ranks.
-pub fn prediction(report: &Report, planted: &Planted) -> Option<f64> {
-    report.findings.iter().find(|finding| is_planted(finding, planted))?.speedup
+pub fn is_healthy(report: &Report) -> bool {
+    report.verdict == Some(Verdict::Healthy)
+}
+
+/// The finding on the planted cause, wherever that ranks.
+pub fn finding<'a>(report: &'a Report, planted: &Planted) -> Option<&'a Finding> {
+    report.findings.iter().find(|finding| is_planted(finding, planted))
 }
 
 /// Whether the planted kind's gain comes from a replay, and so must always be predicted.
@@ -57,9 +61,10 @@ fn is_culprit(cause: &Cause, culprit: Culprit) -> bool {
     }
 }
 
-/// A finding's kind and probe, for a table's cell.
-pub fn describe(finding: Option<&Finding>) -> String {
-    finding.map_or("none".to_owned(), |finding| {
+/// The first finding's kind and probe, or else the verdict, for a table's cell.
+pub fn describe(report: &Report) -> String {
+    let verdict = report.verdict.map_or("none", Verdict::name).to_owned();
+    report.findings.first().map_or(verdict, |finding| {
         format!("{} `{}`", finding.kind.name(), last_segment(&finding.probe))
     })
 }

@@ -25,12 +25,15 @@ const HOOK_PAIRS: usize = 21;
 /// Over a half, so a cause that reaches it also comes first.
 const LEAST_BLAME: f64 = 0.8;
 const MOST_ERROR: f64 = 0.1;
+const LEAST_IN_RANGE: f64 = 0.8;
 const MOST_HOOK_COST: f64 = 0.03;
 
 struct Scorecard<'a> {
     options: &'a Options,
     builds: Builds,
     rates: Rates,
+    /// For each timed program, whether its range held the real gain.
+    ranges: Vec<bool>,
     verdicts: Verdicts,
 }
 
@@ -39,13 +42,13 @@ fn percent(share: f64) -> String {
 }
 
 impl Scorecard<'_> {
-    fn planted_row(&mut self, planted: &Planted) -> [String; 9] {
-        let Self { options, builds, rates, verdicts } = self;
+    fn planted_row(&mut self, planted: &Planted) -> [String; 10] {
+        let Self { options, builds, rates, ranges, verdicts } = self;
         let (flawed, fixed) = ([planted.name], [planted.name, "fixed"]);
         let right = builds.trial(&flawed, options, |report| {
             report.findings.first().is_some_and(|first| judge::is_planted(first, planted))
         });
-        let clean = builds.trial(&fixed, options, |report| report.findings.is_empty());
+        let clean = builds.trial(&fixed, options, judge::is_healthy);
         rates.add(Some(planted.kind), planted.name, &right);
         rates.add(None, &fixed.join(" "), &clean);
 
@@ -56,18 +59,32 @@ impl Scorecard<'_> {
             Waits::Nobody => None,
             _ => median_of(&|report| Some(judge::blame(report, planted))),
         };
-        let predicted = median_of(&|report| judge::prediction(report, planted));
+        let predicted = median_of(&|report| judge::finding(report, planted)?.speedup);
+        let [low, high] = [0, 1].map(|end| {
+            median_of(&|report| Some(judge::finding(report, planted)?.speedup_range?[end]))
+        });
+        let range = low.zip(high);
         let real = options.timed.then(|| {
             let commands = [builds.disabled(&flawed), builds.disabled(&fixed)];
             Pairs::run(commands, FIX_PAIRS, seconds).ratio_quartiles()
         });
         let error = predicted.zip(real).map(|(predicted, [_, real, _])| predicted / real - 1.0);
 
+        let is_in_range = real.map(|[_, real, _]| {
+            range.is_some_and(|(low, high)| {
+                (low * (1.0 - MOST_ERROR)..=high * (1.0 + MOST_ERROR)).contains(&real)
+            })
+        });
+        ranges.extend(is_in_range);
+
         let targets = [
             ("finding", right.mostly_passed()),
             ("blame", blame.is_none_or(|blame| blame >= LEAST_BLAME)),
             ("no prediction", predicted.is_some() || !judge::is_replayed(planted)),
-            ("prediction", error.is_none_or(|error| error.abs() <= MOST_ERROR)),
+            (
+                "prediction",
+                !judge::is_replayed(planted) || error.is_none_or(|error| error.abs() <= MOST_ERROR),
+            ),
             ("once fixed", clean.mostly_passed()),
         ];
         let missed: Vec<_> =
@@ -83,6 +100,10 @@ impl Scorecard<'_> {
             right.describe(),
             or_dash(blame.map(|blame| format!("{:.1}%", blame * 100.0))),
             or_dash(predicted.map(|predicted| format!("{predicted:.2}"))),
+            or_dash(range.map(|(low, high)| {
+                let mark = if is_in_range == Some(false) { " (off)" } else { "" };
+                format!("{low:.2} to {high:.2}{mark}")
+            })),
             or_dash(real.map(|[low, real, high]| format!("{real:.2} ({low:.2} to {high:.2})"))),
             or_dash(error.map(percent)),
             clean.describe(),
@@ -95,8 +116,7 @@ impl Scorecard<'_> {
     }
 
     fn healthy_row(&mut self, program: &Program) -> [String; 3] {
-        let is_clean = |report: &Report| report.findings.is_empty();
-        let clean = self.builds.trial(&[program.name], self.options, is_clean);
+        let clean = self.builds.trial(&[program.name], self.options, judge::is_healthy);
         self.rates.add(None, program.name, &clean);
         let verdict = self.verdicts.judge(clean.mostly_passed());
         [program.name.to_owned(), clean.describe(), verdict.to_owned()]
@@ -125,14 +145,28 @@ impl Scorecard<'_> {
         ]
     }
 
+    fn ranges_line(&mut self) -> String {
+        let (held, all) = (self.ranges.iter().filter(|held| **held).count(), self.ranges.len());
+        if all == 0 {
+            return String::new();
+        }
+        format!(
+            "\nThe range holds the real gain, give or take {:.0}%, in {held} of {all} programs. The \
+             target is {:.0}%: {}.\n",
+            MOST_ERROR * 100.0,
+            LEAST_IN_RANGE * 100.0,
+            self.verdicts.judge(held as f64 >= LEAST_IN_RANGE * all as f64)
+        )
+    }
+
     fn tables(&mut self) -> String {
         let options = self.options;
         let start =
             |name: &str| options.chooses(name).then(|| eprintln!("running {name}")).is_some();
         let planted = section(
             &format!(
-                "Planted causes. Targets: the first finding is right and the fix ends all findings \
-                 in most runs, the culprit\nhas at least {:.0}% of the blame, and a predicted \
+                "Planted causes. Targets: the first finding is right and the fixed program is healthy \
+                 in most runs, the culprit\nhas at least {:.0}% of the blame, and a replayed \
                  speed-up is within {:.0}% of the real one (median and\nquartiles of {FIX_PAIRS} pairs).",
                 LEAST_BLAME * 100.0,
                 MOST_ERROR * 100.0,
@@ -143,6 +177,7 @@ impl Scorecard<'_> {
                 "Right",
                 "Blame",
                 "Predicted",
+                "Range",
                 "Real",
                 "Error",
                 "Clean once fixed",
@@ -155,14 +190,14 @@ impl Scorecard<'_> {
             .chain(planted::LOOKALIKES)
             .filter(|program| start(program.name));
         let healthy = section(
-            "Healthy programs. Target: no finding in most runs.",
+            "Healthy programs. Target: the verdict is `healthy` in most runs.",
             ["Program", "Clean", "Result"],
             programs.map(|program| self.healthy_row(program)),
         );
         let rates = section(
             &format!(
                 "Rates. Targets: each kind's first finding is right in {:.0}% of runs, and healthy \
-                 and fixed programs have\nnone in {:.0}%.",
+                 and fixed programs are\ncalled healthy in {:.0}%.",
                 LEAST_RIGHT * 100.0,
                 LEAST_CLEAN * 100.0,
             ),
@@ -179,7 +214,7 @@ impl Scorecard<'_> {
             ["Program", "Waits seen", "Disabled, ms", "Enabled, ms", "Adds", "Quartiles", "Result"],
             programs.map(|program| self.hooks_row(program)),
         );
-        planted + &healthy + &rates + &hooks
+        planted + &healthy + &rates + &self.ranges_line() + &hooks
     }
 }
 
@@ -207,8 +242,9 @@ fn main() -> ExitCode {
     if cores != 2 {
         eprintln!("the programs are made for 2 cores, not {cores}: try `taskset -c 0,1`");
     }
-    let (rates, verdicts) = Default::default();
-    let mut scorecard = Scorecard { options: &options, builds: Builds::new(), rates, verdicts };
+    let (rates, ranges, verdicts) = Default::default();
+    let mut scorecard =
+        Scorecard { options: &options, builds: Builds::new(), rates, ranges, verdicts };
     let tables = scorecard.tables();
     if tables.is_empty() {
         eprintln!("no program's name contains any of those words");

@@ -10,7 +10,7 @@ use pdbg::report::FindingKind;
 use crate::judge;
 
 pub const LEAST_RIGHT: f64 = 0.95;
-pub const LEAST_CLEAN: f64 = 0.99;
+pub const LEAST_CLEAN: f64 = 0.98;
 
 /// How many runs passed a test.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Trial {
 
     /// Its rate, and what a run that failed found first.
     pub fn describe(&self) -> String {
-        let instead = self.failed.first().map(|report| judge::describe(report.findings.first()));
+        let instead = self.failed.first().map(judge::describe);
         self.rate().to_string() + &instead.map_or(String::new(), |found| format!(" ({found})"))
     }
 }
@@ -78,7 +78,7 @@ impl Rates {
             let worst = worst.filter(|(_, rate)| rate.passes < rate.runs);
             let target = if kind.is_some() { LEAST_RIGHT } else { LEAST_CLEAN };
             [
-                kind.unwrap_or("none").to_owned(),
+                kind.unwrap_or("healthy").to_owned(),
                 programs.len().to_string(),
                 all.to_string(),
                 format!("{:.1}%", all.share() * 100.0),

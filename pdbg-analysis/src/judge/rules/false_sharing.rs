@@ -29,6 +29,7 @@ fn describe(words: &Phrases<'_>, data: &ContendedData<'_>) -> Description {
 
 #[cfg(test)]
 mod tests {
+    use pdbg_core::record::RegionOwner;
     use pdbg_report::FindingKind::FalseSharing;
     use pdbg_traces::machine::{ADD, DATA, LOAD, Machine, STORE};
 
@@ -46,6 +47,29 @@ mod tests {
         assert!(found.message.contains("T0 writes bytes 0-7"), "{}", found.message);
         assert!(found.message.contains("T1 writes bytes 8-15") && found.remedy.contains("pad"));
         assert_eq!(report(128).findings, []);
+    }
+
+    #[test]
+    fn two_allocations_of_one_name_have_their_bytes_counted_from_the_start_of_the_line() {
+        let mut machine = Machine::new(2);
+        let site = machine.probe();
+        for start in [DATA, DATA + 16] {
+            machine.region(RegionOwner::Watch { site, items: None }, start, 16, None);
+        }
+        let report = machine.loops(250, [(ADD, DATA, 20.0), (ADD, DATA + 16, 20.0)]).report();
+        let message = &report.findings[0].message;
+        assert!(message.contains("bytes 0-7 of the line"), "{message}");
+        assert!(message.contains("bytes 16-23 of the line"), "{message}");
+    }
+
+    #[test]
+    fn threads_of_one_name_are_told_apart() {
+        let mut machine = Machine::new(2);
+        machine.trace.thread_name = Some("worker");
+        let report = machine.loops(250, [(ADD, DATA, 20.0), (ADD, DATA + 8, 20.0)]).report();
+        let message = &report.findings[0].message;
+        assert!(message.contains("worker (thread-0) writes"), "{message}");
+        assert!(message.contains("worker (thread-1) writes"), "{message}");
     }
 
     #[test]

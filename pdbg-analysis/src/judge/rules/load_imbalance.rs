@@ -69,9 +69,10 @@ fn at_join<'a>(profile: &'a Profile<'a>, imbalance: &PhaseImbalance) -> Option<C
     {
         return None;
     }
+    let row = last.and_then(|last| profile.row(last)).filter(|row| row.count == 1);
     let last = last.and_then(|last| profile.name_of(last));
     let loss = blame.loss(profile, FindingKind::LoadImbalance, Gain::of_wall(imbalance.gain));
-    let loss = Loss { subject: last.unwrap_or("threads").to_owned(), ..loss };
+    let loss = Loss { subject: row.map_or("threads", |row| &row.name).to_owned(), ..loss };
     Some(Candidate::new(loss, move |words| describe_join(words, &blame, last)))
 }
 

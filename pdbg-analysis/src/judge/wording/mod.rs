@@ -195,6 +195,9 @@ impl Phrases<'_> {
     ) -> Description {
         let data = contended.named().iter().map(|data| self.data(data)).collect_vec();
         let (stalled, other) = contended.example;
+        // Two allocations from one line have one name, and offsets in them would not compare.
+        let start = |access: ThreadAccess| access.offset.map(|offset| access.address - offset);
+        let is_same_data = stalled.owner == other.owner && start(stalled) == start(other);
         let message = format!(
             "Threads stalled about {} on {} {}. {how}: {}, and so takes the line away while {}.{more}",
             duration(contended.sum(|access| access.stalled)),
@@ -204,8 +207,8 @@ impl Phrases<'_> {
                 "cache lines that hold"
             },
             data.join(" and "),
-            self.access(other, stalled.owner == other.owner),
-            self.access(stalled, stalled.owner == other.owner),
+            self.access(other, is_same_data),
+            self.access(stalled, is_same_data),
         );
         Description {
             message,
@@ -216,12 +219,12 @@ impl Phrases<'_> {
     /// `T1 writes bytes 8-15 in app::count (src/main.rs:7)`. Bytes are counted from the start of the
     /// data where both sides have the `same_data`, and else from the start of the cache line.
     fn access(&self, access: ThreadAccess, same_data: bool) -> String {
+        let thread = self.0.names.distinct_thread(access.thread);
         let access = self.0.names.access(access);
         let in_data = access.data_offset.filter(|_| same_data);
         let first = in_data.unwrap_or(access.offset.into());
         format!(
-            "{} {} bytes {first}-{}{} in {}",
-            access.thread,
+            "{thread} {} bytes {first}-{}{} in {}",
             if access.writes { "writes" } else { "reads" },
             first + u64::from(access.size) - 1,
             if in_data.is_some() { "" } else { " of the line" },

@@ -96,7 +96,9 @@ fn on_core_speeds(profile: &Profile<'_>, findings: &[Finding], note: &mut dyn Fn
     }
     let busy =
         profile.threads.iter().filter(|row| row.total.running > SUBSTANTIAL_SHARE * profile.wall());
-    let timed = busy.filter_map(|row| Some((row.name.as_str(), row.slowness?))).collect_vec();
+    let timed = busy
+        .filter_map(|row| Some((profile.names.distinct_thread(row.first), row.slowness?)))
+        .collect_vec();
     if let [slow, .., fast] = costliest(timed, usize::MAX, |thread| thread.1)[..]
         && slow.1 > SLOWER_CORE_RATIO * fast.1
     {

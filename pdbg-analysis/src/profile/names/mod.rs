@@ -29,6 +29,8 @@ pub struct Names<'a> {
     pub stacks: StackProfile<'a>,
     /// By the first thread of each row.
     threads: Map<ThreadId, String>,
+    /// For the threads that share a name, one that tells them apart.
+    namesakes: Map<ThreadId, String>,
     symbols: &'a dyn Fn(u64) -> Vec<Frame>,
     locates_stalls: bool,
     /// The user's frame at each instruction that has been looked up.
@@ -44,8 +46,14 @@ impl<'a> Names<'a> {
         locates_stalls: bool,
     ) -> Self {
         let (probes, user_frames) = (ProbeNames::new(&catalog), RefCell::default());
+        let mut counts = Map::<&str, usize>::default();
+        threads.iter().for_each(|row| *counts.get_or_default(&row.name) += 1);
+        let namesakes = threads.iter().filter(|row| counts.get(&row.name.as_str()) > Some(&1));
+        let namesakes =
+            namesakes.map(|row| (row.first, format!("{} (thread-{})", row.name, row.first.0)));
+        let namesakes = namesakes.collect();
         let threads = threads.iter().map(|row| (row.first, row.name.clone())).collect();
-        Self { catalog, probes, stacks, threads, symbols, locates_stalls, user_frames }
+        Self { catalog, probes, stacks, threads, namesakes, symbols, locates_stalls, user_frames }
     }
 
     /// The frames that go on from `address`, the innermost first.
@@ -67,8 +75,13 @@ impl<'a> Names<'a> {
         self.probe(self.catalog.location(node))
     }
 
-    pub fn thread(&self, row: ThreadId) -> String {
-        self.threads.get(&row).map_or("other threads", String::as_str).to_owned()
+    pub fn thread(&self, row: ThreadId) -> &str {
+        self.threads.get(&row).map_or("other threads", String::as_str)
+    }
+
+    /// A thread's name for a sentence: with its number, if another has that name too.
+    pub fn distinct_thread(&self, row: ThreadId) -> &str {
+        self.namesakes.get(&row).map_or(self.thread(row), String::as_str)
     }
 
     pub fn code(&self, site: InstructionSite) -> Location {
@@ -95,7 +108,7 @@ impl<'a> Names<'a> {
 
     pub fn access(&self, access: ThreadAccess) -> Access {
         Access {
-            thread: self.thread(access.thread),
+            thread: self.thread(access.thread).to_owned(),
             offset: (access.address % CACHE_LINE_BYTES) as u32,
             size: access.size.into(),
             writes: access.writes,

@@ -9,6 +9,7 @@ import { evidenceStack } from "./stacks.js";
 /** @import { Finding, Wait } from "pdbg/report" */
 
 const ABOUT_DATA = ["false-sharing", "true-sharing", "memory-bound"];
+const ABOUT_RUNNING = ["transaction-conflict", "extra-work", "system-overhead"];
 const ABOUT_WAITS = [
     "load-imbalance",
     "serial-section",
@@ -43,8 +44,7 @@ function evidence(finding) {
         dataIn(it).some((name) => names.includes(name)),
     );
     const isObject = report.objects.some((object) => object.name === subject);
-    const hasWaits =
-        !ABOUT_DATA.includes(kind) && kind !== "transaction-conflict" && kind !== "extra-work";
+    const hasWaits = !ABOUT_RUNNING.includes(kind) && !ABOUT_DATA.includes(kind);
     return [
         wait !== undefined && action("See the longest wait", "timeline", { wait }),
         line >= 0 && action("See the cache line", "memory", { cache: line }),

@@ -1,5 +1,6 @@
 // The first view: the verdict, the findings, and where each thread's time went.
 
+import { accountCard } from "./account.js";
 import { card, facts, h, heading, hint } from "./dom.js";
 import { count, counted, largest, share, time } from "./figures.js";
 import { findingCard } from "./findings.js";
@@ -153,6 +154,7 @@ export function overviewView() {
                   report.probes.length === 0 &&
                       hint(report.functions.length > 0 ? sampled : noProbes),
               ),
+        accountCard(),
         card(
             "Threads",
             "Each from its start to its end. Hatched waiting was for work, or for other threads to finish theirs.",

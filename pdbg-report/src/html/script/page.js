@@ -16,6 +16,7 @@
  * @property {(?string)[]} keys
  * @property {Wording[]} findings
  * @property {string} health
+ * @property {string[]} uses
  * @property {string[]} left_out
  * @property {?Comparison} comparison
  * @property {{ headline: string, account: string, findings: Wording[] }[]} verdicts

@@ -7,7 +7,7 @@ use pdbg_core::record::{
     ThreadRecord, TransactionCount, WaitOutcome,
 };
 
-use super::{Clocks, MS, Object, Trace, end};
+use super::{Clocks, MS, Object, Trace};
 
 /// One thread of a trace.
 pub struct Actor<'a>(pub(super) &'a mut Trace, pub(super) usize);
@@ -314,7 +314,7 @@ impl Actor<'_> {
     }
 
     pub fn ends(&mut self) {
-        let end = end(self.1);
+        let end = self.0.end_of(self.1);
         self.read(false, false).fact(end).clocks().ended = true;
     }
 }

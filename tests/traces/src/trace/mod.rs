@@ -48,6 +48,8 @@ pub struct Trace {
     stacks: InventedStacks,
     threads: Vec<Clocks>,
     pub supply: CoreSupply,
+    /// The name of every thread, in place of one each.
+    pub thread_name: Option<&'static str>,
 }
 
 impl Trace {
@@ -175,7 +177,7 @@ impl Trace {
         });
         let left = self.threads.iter().enumerate().filter(|(_, clocks)| !clocks.ended);
         let closing = left.map(|(number, clocks)| {
-            Record::Thread(ThreadId(number as u64), Nanos(clocks.now), end(number))
+            Record::Thread(ThreadId(number as u64), Nanos(clocks.now), self.end_of(number))
         });
         let end = Nanos(self.threads.iter().map(|clocks| clocks.now).max().unwrap_or(0));
         let run = RunFacts {
@@ -208,10 +210,11 @@ impl Trace {
         records.into_iter().for_each(|record| analysis.feed(record));
         analysis.finish(closing, &run, symbols)
     }
-}
 
-fn end(thread: usize) -> ThreadRecord {
-    ThreadRecord::End(Some(format!("T{thread}").into()))
+    fn end_of(&self, thread: usize) -> ThreadRecord {
+        let name = self.thread_name.map_or_else(|| format!("T{thread}"), str::to_owned);
+        ThreadRecord::End(Some(name.into()))
+    }
 }
 
 /// A class's causes, in milliseconds to three places.
