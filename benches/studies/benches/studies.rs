@@ -56,6 +56,7 @@ fn main() -> ExitCode {
         "First finding",
         "Leads to the cause",
         "Predicted",
+        "Range",
         "Naive, s",
         "Tuned, s",
         "Measured",
@@ -68,6 +69,11 @@ fn main() -> ExitCode {
         let right: Vec<_> = naive.iter().filter_map(|run| leads_to_cause(run, study)).collect();
         let predicted = median(&right.iter().filter_map(|first| first.speedup).collect::<Vec<_>>());
 
+        let [low, high] = [0, 1].map(|end| {
+            let ends = right.iter().filter_map(|first| Some(first.speedup_range?[end]));
+            median(&ends.collect::<Vec<_>>())
+        });
+
         let mut commands = Form::ALL.map(|form| command(DISABLED, study, form));
         let [before, after] = commands.each_mut().map(|command| harness::run(command).stdout);
         assert_eq!(before, after, "the two forms of {} give different answers", study.name);
@@ -78,6 +84,7 @@ fn main() -> ExitCode {
             naive[0].findings.first().map_or("none", |first| first.kind.name()),
             &format!("{} of {RUNS}", right.len()),
             &predicted.map_or("-".to_owned(), |gain| format!("{gain:.2}")),
+            &low.zip(high).map_or("-".to_owned(), |(low, high)| format!("{low:.2} to {high:.2}")),
             &before,
             &after,
             &format!("{:.2}", pairs.ratio_quartiles()[1]),

@@ -132,9 +132,13 @@ impl ContendedData<'_> {
             self.sum(|access| access.cost) + spins.map(|(_, site)| site.time).sum::<f64>();
         let mut gain = stall_gain(profile, running, threads.len(), &probes);
         if !self.is_timed() || self.dependency().is_some() {
+            let (stalled, dependency) = (self.sum(|access| access.stalled), self.dependency());
             let all = profile.capacity.running_time(&|piece| piece.contended);
-            let share = self.sum(|access| access.stalled) / all.max(1.0);
-            gain = when_hammered(profile, gain, share, self.dependency().as_deref());
+            // The dependency's spinning and sleeping are for the lock whose word it stalls on.
+            let accesses = profile.stalls.tables.contended_accesses.iter();
+            let stalls = profile.stalls.scale * accesses.map(|row| row.1.stalled).sum::<f64>();
+            let dependency = dependency.as_deref().map(|name| (name, stalled / stalls.max(1.0)));
+            gain = when_hammered(profile, gain, stalled / all.max(1.0), dependency);
         }
         let names = self.named().into_iter().map(|data| data.name).collect_vec();
         Loss {

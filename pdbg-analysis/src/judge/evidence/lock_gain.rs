@@ -26,7 +26,8 @@ pub fn lock_gain(profile: &Profile<'_>, delay: &ObjectDelay<'_>) -> Gain {
     }
     let at_locks = profile.object_waits.iter().filter(|waits| waits.role == WaitRole::Lock);
     let share = delay.wait() / at_locks.map(|waits| waits.group.wait.as_f64()).sum::<f64>();
-    when_hammered(profile, gain, share, paths::dependency(&delay.object.file))
+    let dependency = paths::dependency(&delay.object.file).map(|name| (name, share));
+    when_hammered(profile, gain, share, dependency)
 }
 
 /// Whether threads fight over a lock for moments at a time.

@@ -93,22 +93,32 @@ pub fn overhead_gain(
     }
 }
 
+/// The verbs of calls that only count something, and so can be made once for many.
+const COUNTING_VERBS: [&str; 7] = ["inc", "incr", "increment", "add", "tick", "record", "observe"];
+
 /// Where threads hammer a lock or a cache line, the remedy also removes the operations and their misses.
-/// This is the larger of a `gain` that leaves them, and that without this `share` of all such time. The
-/// remedy for one inside a `dependency` is to call that less, so all of its time goes.
+/// This is the larger of a `gain` that leaves them, and that without this `share` of all such time.
+///
+/// One inside a `dependency` has a share of its own there. If the call to that only counts, the remedy
+/// is to make it less often, so all of its time goes. Any other call may be the work itself.
 pub fn when_hammered(
     profile: &Profile<'_>,
     gain: Gain,
     share: f64,
-    dependency: Option<&str>,
+    dependency: Option<(&str, f64)>,
 ) -> Gain {
     let stacks = &profile.names.stacks;
-    let is_inside = |piece: &TimePiece| {
-        let mut frames = piece.stack.into_iter().flat_map(|id| stacks.below_own_code(id));
-        dependency.is_some() && frames.any(|frame| paths::dependency(&frame.file) == dependency)
+    let call_into = |piece: &TimePiece| {
+        let (name, share) = dependency?;
+        let mut frames = stacks.below_own_code(piece.stack?).into_iter();
+        Some((frames.find(|frame| paths::dependency(&frame.file) == Some(name))?, share))
     };
     let removed = |piece: &TimePiece| {
-        let is_whole = piece.coordinates(Mechanism::Lock) || is_inside(piece);
+        let (only_counts, share) = call_into(piece).map_or((false, share), |(call, share)| {
+            let verb = call.name.rsplit("::").next().and_then(|name| name.split('_').next());
+            (verb.is_some_and(|verb| COUNTING_VERBS.contains(&verb)), share)
+        });
+        let is_whole = only_counts || piece.coordinates(Mechanism::Lock);
         share.min(1.0) * if is_whole { piece.time } else { piece.contended }
     };
     let without = overhead_gain(profile, &removed, 0.0);

@@ -20,11 +20,8 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
 
 fn candidate<'a>(profile: &'a Profile<'a>, delay: ObjectDelay<'a>) -> Option<Candidate<'a>> {
     let lock = profile.sync_objects.iter().find(|lock| lock.id == delay.waits.object);
-    // A herd that has been woken queues for the lock, though nothing much runs under it.
-    if lock.is_some_and(|lock| lock.has_condvar)
-        && is_most(delay.without_core(), delay.wait())
-        && profile.sync_objects.iter().any(wakes_a_herd)
-    {
+    // Threads that a condvar has woken queue for its lock, though what they lack is a core.
+    if lock.is_some_and(|lock| lock.has_condvar) && is_most(delay.without_core(), delay.wait()) {
         return None;
     }
     let gain = lock_gain(profile, &delay);
@@ -61,7 +58,7 @@ fn describe(
     let remedy = match paths::dependency(&delay.object.file) {
         Some(dependency) if waits_are_brief => Some(Remedy::use_less(dependency)),
         _ if matches!(delay.object.primitive, "stdout" | "stderr") => Some(BUFFER_OUTPUT),
-        _ => holds_are_brief.then_some(LOCK_LESS),
+        _ => (holds_are_brief || blame.is_diffuse()).then_some(LOCK_LESS),
     };
     words.blaming_holder(blame, message, remedy)
 }
