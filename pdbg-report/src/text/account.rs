@@ -11,6 +11,8 @@ const MAX_LOSSES: usize = 3;
 const MAX_CAUSES: usize = 3;
 /// A use or a cause is mentioned if it has more than its whole divided by this.
 const LEAST_DIVISOR: u64 = 20;
+/// The same for a use in the line that sums the account up, which has room for about six.
+const LEAST_USE_DIVISOR: u64 = 66;
 
 fn whole(report: &Report) -> u64 {
     report.wall_ns.saturating_mul(report.cores.into())
@@ -20,9 +22,8 @@ fn whole(report: &Report) -> u64 {
 pub(super) fn uses(report: &Report) -> String {
     let mut text = String::new();
     for row in &report.capacity {
-        let part = share(row.ns, whole(report));
-        if part != "0%" || row.usage == CoreUse::Working {
-            append!(text, "{} {part}  ", row.usage.name());
+        if row.ns > whole(report) / LEAST_USE_DIVISOR || row.usage == CoreUse::Working {
+            append!(text, "{} {}  ", row.usage.name(), share(row.ns, whole(report)));
         }
     }
     text.trim_end().to_owned()

@@ -114,7 +114,9 @@ fn verdict(report: &Report, out: &mut Document) {
 pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
     let mut gain = match finding.speedup {
         Some(speedup) => format!("about {}x faster if fixed", factor(speedup)),
-        None if finding.kind == FindingKind::IoBound => "no edit to threads would gain".to_owned(),
+        None if finding.kind == FindingKind::IoBound => {
+            "the pace is set outside the program".to_owned()
+        }
         None if finding.lost_ns < wall_ns / 100 => "no gain in wall time was seen".to_owned(),
         None => format!("about {} to gain", time(finding.lost_ns)),
     };

@@ -43,9 +43,11 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let loss = site.loss(profile, FindingKind::IoBound, &what, gain);
     Some(Candidate::new(loss, move |words| {
         let message = format!(
-            "For {} of the run, the program waited for {what}, mostly in `{call}` for {}. No change to its threads or locks would shorten that.",
+            "For {} of the run, the program waited for {what}, mostly in `{call}` for {}. No change to its {} would shorten that.",
             figures::share(wall as u64, profile.tables.wall_ns),
             words.culprit(site.code.as_ref(), site.probe),
+            // Storage may serve several threads at once.
+            if longest.is_at_storage() { "locks" } else { "threads or locks" },
         );
         Description { message, remedy: remedy.clone() }
     }))
@@ -89,7 +91,7 @@ fn advice(sleep: &Sleep) -> (Remedy, bool) {
             false,
         ),
         _ => (
-            "read or write less, or in larger and sequential blocks, or use faster storage",
+            "read or write less, or in larger and sequential blocks, or several files at once if the storage allows",
             "nothing needs what is left out",
             false,
         ),

@@ -76,6 +76,14 @@ fn candidate<'a>(
     let mut asleep =
         account.sleeps.iter().filter(is_its_sleep).map(|sleep| &sleep.piece).collect_vec();
     let (ran, slept) = (time_of(&pieces), time_of(&asleep));
+    // A read that has to fetch from storage costs the same, however little it asks for.
+    let fetching = account.sleeps.iter().filter(|sleep| {
+        sleep.is_at_storage() && pieces.iter().any(|it| it.role.own == sleep.piece.role.own)
+    });
+    let fetches =
+        time_of(&fetching.map(|sleep| &sleep.piece).collect_vec()) > SUBSTANTIAL_SHARE * ran;
+    let is_its = |piece: &TimePiece| piece.usage == CoreUse::Kernel && job_of(piece) == job;
+    let job = if job == KernelJob::SmallReads && fetches { KernelJob::Copying } else { job };
     // Opening, copying and serving may be the program's very job, and then only a part can be saved.
     let is_avoidable = !matches!(job, KernelJob::Copying | KernelJob::Paths | KernelJob::Events);
     let is_large = account.is_excessive(CoreUse::Kernel)
@@ -91,7 +99,6 @@ fn candidate<'a>(
         return None;
     }
     let share = if is_avoidable { 1.0 } else { RECOVERABLE_SHARE };
-    let is_its = |piece: &TimePiece| piece.usage == CoreUse::Kernel && job_of(piece) == job;
     let gain = overhead_gain(
         profile,
         &|piece| if is_its(piece) { share * piece.time } else { 0.0 },

@@ -42,6 +42,11 @@ impl Sleep {
             && sampled.call().is_some_and(|call| call.contains("write") || call.starts_with("send"))
     }
 
+    /// Whether it waited for a regular file.
+    pub fn is_at_storage(&self) -> bool {
+        self.kind == SleepKind::Transfer && self.piece.sampled.transfer.file == Some(FileKind::File)
+    }
+
     fn reads_a_peer(&self) -> bool {
         let sampled = self.piece.sampled;
         sampled.transfer.file.is_some_and(|file| file != FileKind::File)
