@@ -26,6 +26,14 @@ impl Remedy {
         Self { edit: Cow::Borrowed(edit), condition: Some(condition) }
     }
 
+    /// For a `function` of std's that takes one lock for the whole process.
+    pub fn avoid(function: &str) -> Self {
+        let edit = format!(
+            "that lock is inside `{function}`, so avoid that call, or make it once and keep its result"
+        );
+        Self { edit: edit.into(), condition: Some("nothing needs a fresh result each time") }
+    }
+
     /// For contention inside a dependency, whose code the user cannot edit.
     pub fn use_less(dependency: &str) -> Self {
         let edit = format!(

@@ -85,8 +85,15 @@ impl HiddenWaitStack {
                 .filter(|frames| !frames.is_empty())
                 .unwrap_or_else(|| vec![frame.clone()])
         };
-        let caller = self.frames.iter().flat_map(expand).find(|frame| !is_library_internal(frame));
-        let (what, caller) = (self.what, caller.unwrap_or_default());
+        let frames = self.frames.iter().flat_map(expand).collect_vec();
+        let depth = frames.iter().position(|frame| !is_library_internal(frame));
+        let (what, caller) = (self.what, depth.map(|at| frames[at].clone()).unwrap_or_default());
+        let called = depth.and_then(|at| frames[..at].last());
+        let called = called.map(|frame| without_arguments(&frame.function).replace(['<', '>'], ""));
+        let inside = called.filter(|name| {
+            let module = name.strip_prefix("std::").and_then(|path| path.split("::").next());
+            module.is_some_and(|module| !["sync", "sys", "thread", "io"].contains(&module))
+        });
         let name = match (caller.file.as_str(), caller.function.as_str()) {
             ("", "") if self.frames.last().is_some_and(is_thread_entry) => {
                 format!("{what} in a thread's closure")
@@ -102,6 +109,7 @@ impl HiddenWaitStack {
             kind,
             primitive: what,
             lasts_until_acquired: self.lasts_until_acquired(),
+            inside,
             file: caller.file,
             line: caller.line,
         }
@@ -152,6 +160,18 @@ mod tests {
         let (stack, role) =
             HiddenWaitStack::new(functions.iter().map(|function| frame(function, "")).collect());
         (stack.place(&|_| Vec::new()).name, role)
+    }
+
+    #[test]
+    fn a_lock_that_std_keeps_for_itself_has_the_call_that_took_it() {
+        let inside = |called| {
+            let stack = ["std::sys::sync::mutex::futex::Mutex::lock_contended", called, "app::run"];
+            let (stack, _) = HiddenWaitStack::new(stack.map(|name| frame(name, "")).to_vec());
+            stack.place(&|_| Vec::new()).inside
+        };
+        assert_eq!(inside("std::env::var_os").as_deref(), Some("std::env::var_os"));
+        assert_eq!(inside("<std::a::B>::create").as_deref(), Some("std::a::B::create"));
+        assert_eq!(inside("std::sync::poison::mutex::Mutex<T>::lock"), None);
     }
 
     #[test]

@@ -32,6 +32,8 @@ pub struct ObjectInfo {
     pub primitive: &'static str,
     /// It is a hidden lock, one wait for which may last through several of its releases.
     pub lasts_until_acquired: bool,
+    /// For a lock that std keeps for itself, the function of std's that was called.
+    pub inside: Option<String>,
     pub file: String,
     pub line: u32,
 }
@@ -158,6 +160,7 @@ impl Catalog {
                     kind,
                     primitive: kind.name(),
                     lasts_until_acquired: false,
+                    inside: None,
                     file: site.file,
                     line: site.line,
                 };

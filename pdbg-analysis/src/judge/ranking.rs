@@ -40,7 +40,7 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
         ],
     ),
     (UnnecessarySync, &[TrueSharing, MemoryBound, SerialSection, SlowStage, LoadImbalance]),
-    (IoBound, &[SerialSection, SlowStage, LoadImbalance]),
+    (IoBound, &[SystemOverhead, SerialSection, SlowStage, LoadImbalance]),
     (
         FineGrained,
         &[

@@ -85,7 +85,16 @@ pub(crate) fn no_findings(report: &Report) -> String {
         .filter(|row| row.usage == CoreUse::Io)
         .map(|row| row.ns - row.lost_ns.min(row.ns));
     if resting.sum::<u64>() > report.usable_ns() / 2 {
-        text += " It mostly waits for timers or requests.";
+        text += " It mostly waits for timers or requests";
+        let causes = report.capacity.iter().filter(|row| row.usage == CoreUse::Io);
+        match causes.flat_map(|row| &row.causes).next().filter(|cause| !cause.file.is_empty()) {
+            Some(cause) => append!(
+                text,
+                ", in {}. If that sleeps between looks for something, blocking on it would gain.",
+                located(cause)
+            ),
+            None => text += ".",
+        }
     }
     text
 }

@@ -19,10 +19,27 @@ const HANDOFFS: [(Mechanism, bool); 7] = [
 ];
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
+    if let Some(starts) = candidate(profile, Mechanism::ThreadStart) {
+        // What threads do once in their short lives, such as a pool's search for work, goes with them.
+        let all =
+            time_of(&pieces_where(profile, &|piece| goes_with(piece, Mechanism::ThreadStart)));
+        let own = pieces_where(profile, &|piece| piece.coordinates(Mechanism::ThreadStart));
+        if time_of(&own) > SUBSTANTIAL_SHARE * all {
+            return vec![starts];
+        }
+    }
     let find = |(mechanism, is_last_resort)| {
         Some(Candidate { is_last_resort, ..candidate(profile, mechanism)? })
     };
     HANDOFFS.into_iter().filter_map(find).collect_vec()
+}
+
+/// Whether the remedy for a kind of hand-off would remove a piece of time.
+fn goes_with(piece: &TimePiece, runtime: Mechanism) -> bool {
+    let is_runtimes = piece.role.own.is_none() && piece.usage != CoreUse::Pdbg;
+    piece.coordinates(runtime)
+        || (runtime == Mechanism::ThreadStart
+            && (is_runtimes || piece.coordinates(Mechanism::ParallelLoop)))
 }
 
 fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candidate<'a>> {
@@ -30,11 +47,12 @@ fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candida
     let cost = time_of(&pieces);
     let gain = overhead_gain(
         profile,
-        &|piece| if piece.coordinates(runtime) { piece.time } else { 0.0 },
+        &|piece| if goes_with(piece, runtime) { piece.time } else { 0.0 },
         0.0,
     );
     if cost < profile.names.least_evidence()
         || gain.wall < min_gain_over_noise(profile)
+        || (runtime == Mechanism::ThreadStart && cost < NEGLIGIBLE_SHARE * profile.running())
         || !profile.capacity.is_pressed()
     {
         return None;

@@ -35,7 +35,14 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         (profile.names.stacks.kernel_work(longest.piece.stack?)?, advice(longest));
     let gain = Gain::of_wall(wall);
     let gain = if can_gain {
-        Gain::of_wall((1.0 - HIDDEN_WORK_SHARE) * wall).estimated()
+        // Fewer calls also save the kernel's time in each.
+        let is_the_call = |piece: &TimePiece| {
+            piece.usage == CoreUse::Kernel && piece.role.own == longest.piece.role.own
+        };
+        let running = time_of(&pieces_where(profile, &is_the_call));
+        let asleep = wall.max((slept / account.width).min(path.blocked));
+        let wall = (1.0 - HIDDEN_WORK_SHARE) * (asleep + running / account.width);
+        Gain { running, ..Gain::of_wall(wall) }.estimated()
     } else {
         gain.in_no_shorter_run()
     };

@@ -5,7 +5,7 @@ use crate::profile::{PhaseImbalance, ThreadRow};
 
 const ANY_ORDER: &str = "the results do not depend on the order or grouping of the items";
 const EVEN_OUT: Remedy = Remedy::new(
-    "even out the shares of that work: let threads take items one at a time, the largest first, and \
+    "even out the shares of that work: let threads take items from a shared queue, the largest first, and \
      split any item that is more than one thread's share",
     ANY_ORDER,
 );
@@ -142,7 +142,7 @@ fn had_a_slow_core(
 
 fn describe_waits(words: &Phrases<'_>, delay: &ObjectDelay<'_>, blame: &Blame<'_>) -> Description {
     let (waiting, part, code) =
-        (words.waiting(delay), words.blamed_share(blame), words.blamed_code(blame));
+        (words.waiting(delay), words.blamed_share(blame), words.blamed_share_of_work(blame));
     let (message, remedy) = match words.actor(delay.culprit()) {
         Some(_) if delay.is_passed_on() => (
             format!("{waiting} For {part} of that, the last to finish had spent longer in {code}."),
@@ -170,7 +170,7 @@ fn describe_join(words: &Phrases<'_>, blame: &Blame<'_>, last: Option<&str>) -> 
         figures::time(blame.wait.0),
         last.unwrap_or("the last"),
         words.blamed_share(blame),
-        words.blamed_code(blame)
+        words.blamed_share_of_work(blame)
     );
     words.blaming(blame, message, EVEN_OUT)
 }

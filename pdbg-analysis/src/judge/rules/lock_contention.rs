@@ -10,6 +10,10 @@ const LOCK_LESS: Remedy = Remedy::new(
      it",
     "no thread needs to see each update at once, and the parts need not change together",
 );
+const HOLD_OR_LOCK_LESS: Remedy = Remedy::new(
+    "move that work out of the lock, or take the lock less often by gathering updates in a local",
+    "that work may overlap with other holds, and no thread needs to see each update at once",
+);
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     object_delays(profile, DelayKind::Lock)
@@ -58,8 +62,10 @@ fn describe(
     let remedy = match paths::dependency(&delay.object.file) {
         Some(dependency) if waits_are_brief => Some(Remedy::use_less(dependency)),
         _ if matches!(delay.object.primitive, "stdout" | "stderr") => Some(BUFFER_OUTPUT),
-        _ => (holds_are_brief || blame.is_diffuse()).then_some(LOCK_LESS),
+        _ if holds_are_brief || blame.is_diffuse() => Some(LOCK_LESS),
+        _ => waits_are_brief.then_some(HOLD_OR_LOCK_LESS),
     };
+    let remedy = delay.object.inside.as_deref().map(Remedy::avoid).or(remedy);
     words.blaming_holder(blame, message, remedy)
 }
 

@@ -31,6 +31,8 @@ fn with_no_others<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         return None;
     }
     let (blame, thread) = (Blame::new(profile, &serial, None)?, &profile.threads.first()?.name);
+    // Freeing need not be done at all, so more of it can go than other threads could take over.
+    let gain = if frees(&blame) { Gain::of_wall(blame.top.ns as f64) } else { gain };
     let loss =
         Loss { subject: thread.clone(), ..blame.loss(profile, FindingKind::SerialSection, gain) };
     Some(Candidate::new(loss, move |words| describe_alone(words, thread, &blame)))
@@ -43,7 +45,7 @@ fn describe_waits(words: &Phrases<'_>, delay: &ObjectDelay<'_>, blame: &Blame<'_
     words.blaming(
         blame,
         format!("{waiting} For {part} of that, {thread} worked alone in {code}."),
-        SPREAD_WORK,
+        remedy(blame),
     )
 }
 
@@ -53,7 +55,22 @@ fn describe_alone(words: &Phrases<'_>, thread: &str, blame: &Blame<'_>) -> Descr
     let message = format!(
         "{thread} computed for {length} while no other thread worked. For {part} of that, it was in {code}."
     );
-    words.blaming(blame, message, SPREAD_WORK)
+    words.blaming(blame, message, remedy(blame))
+}
+
+/// Whether the blamed line drops a value.
+fn frees(blame: &Blame<'_>) -> bool {
+    let called = blame.code.as_ref().and_then(|code| code.stack.get(1));
+    called.is_some_and(|it| it.name.starts_with("core::") && it.name.contains("::drop"))
+}
+
+fn remedy(blame: &Blame<'_>) -> Remedy {
+    const SKIP_DROP: Remedy = Remedy::new(
+        "skip that drop with `mem::forget` if the program is about to exit, or else hand the value to \
+         another thread to drop",
+        "its destructors do nothing but free memory",
+    );
+    if frees(blame) { SKIP_DROP } else { SPREAD_WORK }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use pdbg_report::Object;
 use super::*;
 
 const BORROW: Remedy = Remedy::new(
-    "clone the Arc once for each thread and lend it from there, since every clone and drop \
+    "borrow from the Arc in place of cloning it, or clone it once for each thread, since every clone and drop \
      writes its count",
     "the Arc is not replaced meanwhile, and nothing relies on its count or on an early drop",
 );

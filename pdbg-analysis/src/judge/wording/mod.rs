@@ -148,6 +148,16 @@ impl Phrases<'_> {
         code + if blame.was_asleep() { ", mostly blocked" } else { "" }
     }
 
+    /// The same, and the outermost caller, which is where the threads' shares are dealt out.
+    pub fn blamed_share_of_work(&self, blame: &Blame<'_>) -> String {
+        let first = blame.code.as_ref().and_then(|code| code.first_caller.as_ref());
+        let first = first.filter(|first| !blame.has_probe() && last_segment(&first.name) != "main");
+        let first = first.map(|Function { name, file, line }| {
+            format!(", all from {}{}", last_segment(name), SourcePosition::new(file, *line))
+        });
+        self.blamed_code(blame) + &first.unwrap_or_default()
+    }
+
     /// Completes the `message` on a wait with its chain. The `remedy` is an edit to the blamed code,
     /// so if that has no name, the advice is to give it one.
     pub fn blaming(&self, blame: &Blame<'_>, mut message: String, remedy: Remedy) -> Description {

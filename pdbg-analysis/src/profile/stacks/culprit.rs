@@ -24,6 +24,8 @@ pub struct CulpritCode {
     /// The nearest callers that it was nearly always reached through, the innermost first, each at
     /// the line of its call.
     pub callers: Vec<Function>,
+    /// The outermost of all such callers, unless it is among those.
+    pub first_caller: Option<Function>,
     /// The frames from the line that matters down to where the time went. There is at least one.
     pub stack: Vec<Function>,
 }
@@ -92,6 +94,7 @@ impl StackProfile<'_> {
             function: known.name.clone(),
             is_users: known.is_users(),
             callers,
+            first_caller: chain.iter().skip(1 + MAX_NAMED_CALLERS).next_back().and_then(call),
             stack: self.evidence(&stacks, function)?,
         })
     }
@@ -105,6 +108,7 @@ impl StackProfile<'_> {
             function: known.name.clone(),
             is_users: known.is_users(),
             callers: Vec::new(),
+            first_caller: None,
             stack,
         })
     }
