@@ -26,10 +26,10 @@ impl Remedy {
         Self { edit: Cow::Borrowed(edit), condition: Some(condition) }
     }
 
-    /// For a `function` of std's that takes one lock for the whole process.
+    /// For a `function` of std's that takes a lock for the whole process, or asks the kernel each time.
     pub fn avoid(function: &str) -> Self {
         let edit = format!(
-            "that lock is inside `{function}`, so avoid that call, or make it once and keep its result"
+            "that is inside `{function}`, so avoid that call, or make it once and cache its result"
         );
         Self { edit: edit.into(), condition: Some("nothing needs a fresh result each time") }
     }

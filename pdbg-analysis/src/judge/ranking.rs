@@ -144,6 +144,7 @@ fn is_tied(cause: &Loss, new: &Loss) -> bool {
         {
             is_inside
         }
+        (LockContention, TrueSharing) if is_inside => true,
         (FineGrained | AllocatorContention, _) if is_inside => can_cause(cause, new),
         // Threads that fight over a lock, or are woken for nothing, crowd the cores wherever they are.
         (InappropriateSync | LockContention, Oversubscription) => true,

@@ -79,6 +79,14 @@ pub(crate) fn no_findings(report: &Report) -> String {
         ..=1 => text += " It uses one thread at a time.",
         used => append!(text, " It has threads for {used} of the {} cores.", report.cores),
     }
+    let taken = report.capacity.iter().find(|row| row.usage == CoreUse::Taken);
+    if let Some(row) = taken.filter(|row| row.ns > whole(report) / 4) {
+        append!(
+            text,
+            " But {} of the cores' time was taken from it, and threads that seldom run side by side show no contention.",
+            share(row.ns, whole(report))
+        );
+    }
     let resting = report
         .capacity
         .iter()

@@ -4,6 +4,8 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{ObjectInstance, WaitOutcome};
 
 use super::explanation::WaitExplanation;
+use pdbg_core::record::BRIEF_HOLD;
+
 use super::{EndedWait, SignalRecord, WaitAnalysis};
 use crate::catalog::ObjectInfo;
 use crate::collections::span::{length, overlap};
@@ -82,6 +84,9 @@ impl WaitAnalysis {
             explanation.own_work =
                 length(&(met..since)) - own.get(ChargedTo::WakeUp) - own.passed_on();
             if role == WaitRole::Work {
+                let ran = explanation.own_work.min(own.sum().running);
+                explanation.is_in_herd =
+                    signal.all && !signal.round.is_empty() && ran < BRIEF_HOLD.as_f64();
                 let sides = [(wait.actor, met..since), (signal.actor, met..signalled)];
                 explanation.samples = sides.map(|(actor, span)| {
                     actors.path(actor).map(|path| path.own_samples(&span)).unwrap_or_default()

@@ -21,6 +21,8 @@ pub(super) struct WaitExplanation {
     longest: Option<(ActorId, Span)>,
     /// How long the waiter had worked since it last synchronised with the culprit.
     pub(super) own_work: f64,
+    /// A broadcast woke it along with others, and it had run for only a moment since the last.
+    pub(super) is_in_herd: bool,
     /// How much of that was in probes that the culprit had run too.
     pub(super) like_work: f64,
     /// The samples of what the waiter and the culprit ran themselves in that time.
@@ -40,6 +42,7 @@ impl WaitExplanation {
             culprits: Vec::new(),
             longest: None,
             own_work: 0.0,
+            is_in_herd: false,
             like_work: 0.0,
             samples: Default::default(),
             own_path: None,

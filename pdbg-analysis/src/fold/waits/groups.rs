@@ -36,6 +36,8 @@ pub struct WaitGroup {
 #[derive(Clone, Default)]
 pub struct WaitParticipants {
     pub waits: u64,
+    /// Those that a broadcast ended along with others, after next to no work since the last.
+    pub in_herd: u64,
     pub waited: f64,
     /// The part in which the waiter had done almost no work since it last synchronised with the
     /// culprit.
@@ -119,6 +121,7 @@ impl WaitParticipants {
         };
         let waited = length(&wait.span);
         self.waits += 1;
+        self.in_herd += u64::from(explanation.is_in_herd);
         self.waited += waited;
         self.load += wait.load;
         if explanation.own_work < NEGLIGIBLE_SHARE * waited {

@@ -96,11 +96,40 @@ pub fn overhead_gain(
 /// The verbs of calls that only count something, and so can be made once for many.
 const COUNTING_VERBS: [&str; 7] = ["inc", "incr", "increment", "add", "tick", "record", "observe"];
 
+/// The functions of std and libc that ask for something which seldom changes, or is seldom needed.
+const QUERIES: [&str; 8] = [
+    "std::env::",
+    "std::backtrace::",
+    "::available_parallelism",
+    "::canonicalize",
+    "::to_socket_addrs",
+    "getpwuid",
+    "getaddrinfo",
+    "localtime",
+];
+
+/// The query that a piece of time is in, if the user's code makes one there.
+pub fn query_of(profile: &Profile<'_>, piece: &TimePiece) -> Option<String> {
+    let frames = profile.names.stacks.below_own_code(piece.stack?).into_iter().skip(1);
+    let mut names = frames.map(|frame| frame.name.replace(['<', '>'], ""));
+    names.find(|name| QUERIES.iter().any(|query| name.contains(query)))
+}
+
+/// The query that most contention is in, if it is in one.
+pub fn contended_query(profile: &Profile<'_>) -> Option<String> {
+    let mut queries = Map::<Option<String>, f64>::default();
+    for piece in pieces_where(profile, &|piece| piece.contended > 0.0) {
+        *queries.get_or_default(query_of(profile, piece)) += piece.contended;
+    }
+    costliest(queries.into_vec(), 1, |query| query.1).pop()?.0
+}
+
 /// Where threads hammer a lock or a cache line, the remedy also removes the operations and their misses.
 /// This is the larger of a `gain` that leaves them, and that without this `share` of all such time.
 ///
 /// One inside a `dependency` has a share of its own there. If the call to that only counts, the remedy
-/// is to make it less often, so all of its time goes. Any other call may be the work itself.
+/// is to make it less often, so all of its time goes. So does that of a query of std's. Any
+/// other call may be the work itself.
 pub fn when_hammered(
     profile: &Profile<'_>,
     gain: Gain,
@@ -113,7 +142,11 @@ pub fn when_hammered(
         let mut frames = stacks.below_own_code(piece.stack?).into_iter();
         Some((frames.find(|frame| paths::dependency(&frame.file) == Some(name))?, share))
     };
+    let query = contended_query(profile).filter(|_| share > SUBSTANTIAL_SHARE);
     let removed = |piece: &TimePiece| {
+        if query.is_some() && query_of(profile, piece) == query {
+            return piece.time;
+        }
         let (only_counts, share) = call_into(piece).map_or((false, share), |(call, share)| {
             let verb = call.name.rsplit("::").next().and_then(|name| name.split('_').next());
             (verb.is_some_and(|verb| COUNTING_VERBS.contains(&verb)), share)

@@ -27,8 +27,13 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let is_allocators = |id| profile.mechanism_of(id) == Some(Mechanism::Allocator);
     let waits = profile.object_waits.iter().filter(|waits| is_allocators(waits.object));
     let slept = time_of(&asleep) + waits.map(|waits| waits.group.wait.as_f64()).sum::<f64>();
-    let (ran, contended) =
-        (time_of(&pieces), pieces.iter().map(|piece| piece.contended).sum::<f64>());
+    // What a wrapper of the user's own contends for is its data, and no other allocator would help.
+    let is_wrappers = |piece: &TimePiece| {
+        let frames = piece.stack.map(|id| profile.names.stacks.below_own_code(id));
+        frames.is_some_and(|frames| frames.iter().skip(1).all(|it| it.name.starts_with("core::")))
+    };
+    let contended = pieces.iter().filter(|piece| piece.contended > 0.0 && !is_wrappers(piece));
+    let (ran, contended) = (time_of(&pieces), contended.map(|piece| piece.contended).sum::<f64>());
     if contended + slept < (NEGLIGIBLE_SHARE * ran).max(profile.names.least_evidence())
         || workers_in(profile, &pieces) < 2
     {

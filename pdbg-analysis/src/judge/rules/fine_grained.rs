@@ -116,7 +116,8 @@ fn handoff_site<'a>(profile: &'a Profile<'a>, mechanism: Mechanism) -> ChargedCo
         ChargedCode::of_all(profile, if sending.is_empty() { &pieces } else { &sending });
     // Where only the work shows it, the line is that of the closure.
     let mut jobs = Map::<_, (f64, _)>::default();
-    for piece in pieces.iter().filter(|piece| piece.role.mechanism.is_none()) {
+    let has_closure = mechanism != Mechanism::BlockingTask || site.code.is_none();
+    for piece in pieces.iter().filter(|piece| has_closure && piece.role.mechanism.is_none()) {
         if let (Some(job), Some(id)) = (piece.role.job, piece.stack) {
             jobs.get_or_insert(job, (0.0, id)).0 += piece.time;
         }

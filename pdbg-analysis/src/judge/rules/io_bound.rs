@@ -16,7 +16,16 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         sleep.kind == SleepKind::Transfer
             && (sleep.is_backpressure() || !sleep.piece.role.is_in_poll)
     };
-    let transfers = account.sleeps.iter().filter(sets_pace).collect_vec();
+    let mut transfers = account.sleeps.iter().filter(sets_pace).collect_vec();
+    // A thread that does next to nothing but wait holds no work up, as that of a server for another does.
+    let works = |sleep: &&Sleep| {
+        let body = sleep.piece.role.body;
+        let ran = account.running_time(&|it| if it.role.body == body { it.time } else { 0.0 });
+        ran > NEGLIGIBLE_SHARE * account.busy()
+    };
+    if transfers.iter().any(works) {
+        transfers.retain(works);
+    }
     let (longest, pieces) =
         (*transfers.first()?, transfers.iter().map(|sleep| &sleep.piece).collect_vec());
     let (slept, path) = (time_of(&pieces), profile.critical_path.sum());
@@ -28,11 +37,13 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         .max(least_wall(profile) - account.sum(&|it| it.threads.paused))
         .min(slept)
         .min(path.blocked + path.idle);
+    let (remedy, can_gain) = advice(longest);
+    // With fewer calls, each thread saves its own sleeps, whatever the others do meanwhile.
+    let wall = if can_gain { wall.max((slept / account.width).min(path.blocked)) } else { wall };
     if wall < SUBSTANTIAL_SHARE * profile.wall() || slept < profile.names.least_evidence() {
         return None;
     }
-    let (call, (remedy, can_gain)) =
-        (profile.names.stacks.kernel_work(longest.piece.stack?)?, advice(longest));
+    let call = profile.names.stacks.kernel_work(longest.piece.stack?)?;
     let gain = Gain::of_wall(wall);
     let gain = if can_gain {
         // Fewer calls also save the kernel's time in each.
@@ -40,8 +51,7 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
             piece.usage == CoreUse::Kernel && piece.role.own == longest.piece.role.own
         };
         let running = time_of(&pieces_where(profile, &is_the_call));
-        let asleep = wall.max((slept / account.width).min(path.blocked));
-        let wall = (1.0 - HIDDEN_WORK_SHARE) * (asleep + running / account.width);
+        let wall = (1.0 - HIDDEN_WORK_SHARE) * (wall + running / account.width);
         Gain { running, ..Gain::of_wall(wall) }.estimated()
     } else {
         gain.in_no_shorter_run()

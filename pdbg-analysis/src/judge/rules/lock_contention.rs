@@ -11,8 +11,14 @@ const LOCK_LESS: Remedy = Remedy::new(
     "no thread needs to see each update at once, and the parts need not change together",
 );
 const HOLD_OR_LOCK_LESS: Remedy = Remedy::new(
-    "move that work out of the lock, or take the lock less often by gathering updates in a local",
-    "that work may overlap with other holds, and no thread needs to see each update at once",
+    "move that work out of the lock, split the lock into shards by key, or take it less often by \
+     gathering updates in a local",
+    "that work may overlap with other holds, the shards need not change together, and no thread \
+     needs to see each update at once",
+);
+const NO_SHARED_FILE: Remedy = Remedy::new(
+    "use that file with no lock, at offsets (`read_at`, `write_at`), or give each thread its own handle",
+    "the threads' reads and writes may overlap in any order",
 );
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
@@ -43,6 +49,13 @@ fn candidate<'a>(profile: &'a Profile<'a>, delay: ObjectDelay<'a>) -> Option<Can
     }))
 }
 
+/// Whether the blamed function moves a file's cursor, which is then what the lock is for.
+fn seeks(profile: &Profile<'_>, blame: &Blame<'_>) -> bool {
+    let seeks = pieces_where(profile, &|piece| piece.sampled.call() == Some("lseek"));
+    let seeker = ChargedCode::of_all(profile, &seeks).code;
+    seeker.zip(blame.code.as_ref()).is_some_and(|(seeker, held)| seeker.function == held.function)
+}
+
 fn describe(
     words: &Phrases<'_>,
     delay: &ObjectDelay<'_>,
@@ -62,6 +75,7 @@ fn describe(
     let remedy = match paths::dependency(&delay.object.file) {
         Some(dependency) if waits_are_brief => Some(Remedy::use_less(dependency)),
         _ if matches!(delay.object.primitive, "stdout" | "stderr") => Some(BUFFER_OUTPUT),
+        _ if seeks(words.0, blame) => Some(NO_SHARED_FILE),
         _ if holds_are_brief || blame.is_diffuse() => Some(LOCK_LESS),
         _ => waits_are_brief.then_some(HOLD_OR_LOCK_LESS),
     };

@@ -21,7 +21,7 @@ use crate::judge::evidence::object_usage::{
     has_brief_holds, is_locked_counter, loss_in_use, wakes_a_herd,
 };
 use crate::judge::evidence::overhead::{
-    ChargedCode, overhead_gain, pieces_where, time_of, workers_in,
+    ChargedCode, overhead_gain, pieces_where, query_of, time_of, workers_in,
 };
 use crate::judge::evidence::savings::own_time_gain;
 use crate::judge::evidence::{is_parallel_somewhere, oversubscribed, serial_work};
@@ -64,6 +64,7 @@ rules! {
     mod pool_starvation;
     mod private_lock;
     mod read_mostly_mutex;
+    mod sequential_threads;
     mod serial_section;
     mod shared_output;
     mod slow_stage;

@@ -22,12 +22,15 @@ enum KernelJob {
     Events,
     Processes,
     Randomness,
+    /// Whatever it takes to answer a query, such as for the number of cores.
+    Query,
     Other,
 }
 
-fn job_of(piece: &TimePiece) -> KernelJob {
+fn job_of(profile: &Profile<'_>, piece: &TimePiece) -> KernelJob {
     let is_small = piece.sampled.transfer.is_small;
     match piece.sampled.call().unwrap_or_default() {
+        _ if query_of(profile, piece).is_some() => KernelJob::Query,
         _ if piece.sampled.kernel == Some(KernelWork::PageFault) => KernelJob::Mapping,
         call if MAPPING_CALLS.contains(&call) => KernelJob::Mapping,
         call if PATH_CALLS.contains(&call) => KernelJob::Paths,
@@ -57,7 +60,7 @@ fn job_of(piece: &TimePiece) -> KernelJob {
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     let mut jobs = Map::<KernelJob, Vec<&TimePiece>>::default();
     for piece in pieces_where(profile, &|piece| piece.usage == CoreUse::Kernel) {
-        jobs.get_or_default(job_of(piece)).push(piece);
+        jobs.get_or_default(job_of(profile, piece)).push(piece);
     }
     jobs.into_vec()
         .into_iter()
@@ -82,7 +85,9 @@ fn candidate<'a>(
     });
     let fetches =
         time_of(&fetching.map(|sleep| &sleep.piece).collect_vec()) > SUBSTANTIAL_SHARE * ran;
-    let is_its = |piece: &TimePiece| piece.usage == CoreUse::Kernel && job_of(piece) == job;
+    let is_its = |piece: &TimePiece| {
+        (piece.usage == CoreUse::Kernel || job == KernelJob::Query) && job_of(profile, piece) == job
+    };
     let job = if job == KernelJob::SmallReads && fetches { KernelJob::Copying } else { job };
     // Opening, copying and serving may be the program's very job, and then only a part can be saved.
     let is_avoidable = !matches!(job, KernelJob::Copying | KernelJob::Paths | KernelJob::Events);
@@ -109,6 +114,7 @@ fn candidate<'a>(
     let through_allocator =
         pieces.iter().filter(|piece| piece.role.mechanism == Some(Mechanism::Allocator));
     let is_allocators = time_of(&through_allocator.copied().collect_vec()) > NEGLIGIBLE_SHARE * ran;
+    let query = query_of(profile, pieces[0]);
     pieces.append(&mut asleep);
     let site = ChargedCode::of_all(profile, &pieces);
     let loss = site.loss(profile, FindingKind::SystemOverhead, &calls.first()?.0, gain);
@@ -137,7 +143,10 @@ fn candidate<'a>(
             }
             _ => "",
         };
-        Description { message, remedy: advice(job, mechanism) }
+        Description {
+            message,
+            remedy: query.as_deref().map_or_else(|| advice(job, mechanism), Remedy::avoid),
+        }
     }))
 }
 
@@ -195,7 +204,7 @@ fn advice(job: KernelJob, mechanism: Option<Mechanism>) -> Remedy {
             "seed one generator for each thread once, and reuse that in place of asking the system",
             "that generator is strong enough for what the numbers are used for",
         ),
-        KernelJob::Other => Remedy::new(
+        KernelJob::Query | KernelJob::Other => Remedy::new(
             "make that call once and cache its result, or once for a batch of items",
             "its result does not change meanwhile, and nothing needs its effect at once",
         ),

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::judge::evidence::gaps::futile_wakes;
+use crate::profile::object_waits::ObjectWaits;
 
 const REMEDY: Remedy = Remedy::new(
     "wake only a thread that can go on: use notify_one(), with a condvar for each thing that is \
@@ -12,7 +13,44 @@ const REMEDY: Remedy = Remedy::new(
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     let condvars = profile.sync_objects.iter().filter(|condvar| wakes_a_herd(condvar));
-    condvars.filter_map(|condvar| candidate(profile, condvar)).collect_vec()
+    let wrapped = condvars.filter_map(|condvar| candidate(profile, condvar));
+    wrapped.chain(profile.object_waits.iter().filter_map(|it| hidden(profile, it))).collect_vec()
+}
+
+/// At std's own condvar there are no counts, so the traced waits stand for all, and samples give the cost.
+fn hidden<'a>(profile: &'a Profile<'a>, waits: &ObjectWaits) -> Option<Candidate<'a>> {
+    let (condvar, traced) = (profile.catalog().object(waits.object), &waits.participants);
+    let futile = traced.in_herd as f64 / traced.waits.max(1) as f64;
+    if (condvar.kind, condvar.primitive) != (ObjectKind::Hidden, "condvar")
+        || traced.in_herd < MIN_STAGE_WAITS.into()
+        || futile < MIN_FUTILE_WAKE_SHARE
+    {
+        return None;
+    }
+    let wakes = |piece: &TimePiece| {
+        piece.coordinates(Mechanism::Wake) || piece.coordinates(Mechanism::Lock)
+    };
+    // `notify_all` ends in a tail call, and so has no frame to be known by.
+    let broadcasts = pieces_where(profile, &|piece| {
+        let waits = |id| {
+            let frames = profile.names.stacks.below_own_code(id);
+            frames.iter().skip(1).any(|frame| frame.name.contains("wait"))
+        };
+        piece.coordinates(Mechanism::Wake) && piece.stack.is_some_and(|id| !waits(id))
+    });
+    let site = Some(ChargedCode::of_all(profile, &broadcasts)).filter(|it| it.code.is_some())?;
+    let removed = |piece: &TimePiece| if wakes(piece) { futile * piece.time } else { 0.0 };
+    let gain = overhead_gain(profile, &removed, 0.0);
+    let loss = site.loss(profile, FindingKind::InappropriateSync, &condvar.name, gain);
+    Some(Candidate::new(Loss { mechanism: Some(Mechanism::Wake), ..loss }, move |words| {
+        let message = format!(
+            "Of the threads that notify_all() woke at {1}, {2:.0}% only waited again. It was called in {0}.",
+            words.culprit(site.code.as_ref(), site.probe),
+            words.object(condvar),
+            100.0 * futile,
+        );
+        Description { message, remedy: REMEDY }
+    }))
 }
 
 fn candidate<'a>(profile: &Profile<'_>, condvar: &'a SyncObject) -> Option<Candidate<'a>> {

@@ -11,6 +11,7 @@ use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, paths};
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
 use super::evidence::object_delay::ObjectDelay;
+use super::evidence::overhead::contended_query;
 use super::loss::SourcePosition;
 use crate::catalog::ObjectInfo;
 use crate::catalog::function_names::last_segment;
@@ -52,7 +53,8 @@ pub fn sampled_function(code: &CulpritCode) -> String {
         paths::without_trait(&line.name),
         SourcePosition::new(&line.file, line.line)
     );
-    let callers = code.callers.iter().filter(|caller| last_segment(&caller.name) != "main");
+    let is_news = |name: &str| !["main", last_segment(&line.name)].contains(&last_segment(name));
+    let callers = code.callers.iter().filter(|caller| is_news(&caller.name));
     for (index, Function { name, file, line: number }) in callers.enumerate() {
         let place = match *file == line.file && *number > 0 {
             true => format!(" (line {number})"),
@@ -220,6 +222,9 @@ impl Phrases<'_> {
             self.access(other, is_same_data),
             self.access(stalled, is_same_data),
         );
+        let is_stds = contended.data.iter().any(|data| data.name.starts_with("std::"));
+        let query = is_stds.then(|| contended_query(self.0)).flatten();
+        let remedy = query.as_deref().map_or(remedy, Remedy::avoid);
         Description {
             message,
             remedy: contended.dependency().map_or(remedy, |name| Remedy::use_less(&name)),
