@@ -103,3 +103,16 @@ fn extra_work(build_table: fn() -> Item, build_table_in_parallel: fn() -> Item) 
     static TABLE: OnceLock<Item> = OnceLock::new();
     include!(concat!(env!("OUT_DIR"), "/findings.extra_work"));
 }
+
+fn fine_grained(rows: &[Vec<u64>]) {
+    include!(concat!(env!("OUT_DIR"), "/findings.fine_grained"));
+}
+
+fn allocator_contention(sender: mpsc::Sender<Vec<u8>>, spare: mpsc::Receiver<Vec<u8>>) {
+    include!(concat!(env!("OUT_DIR"), "/findings.allocator_contention"));
+}
+
+fn io_bound(records: &[&[u8]], mut log: std::fs::File) {
+    use std::io::Write;
+    include!(concat!(env!("OUT_DIR"), "/findings.io_bound"));
+}
