@@ -5,6 +5,7 @@
 //! does not change, and then its seconds.
 
 mod entry;
+mod fourth;
 mod known;
 mod second;
 mod support;
@@ -22,6 +23,7 @@ pub const BATCHES: &[Batch] = &[
     Batch { name: "known", bugs: known::BUGS },
     Batch { name: "second", bugs: second::BUGS },
     Batch { name: "third", bugs: third::BUGS },
+    Batch { name: "fourth", bugs: fourth::BUGS },
 ];
 
 /// The `main` of each binary. They differ only in their global allocator.
