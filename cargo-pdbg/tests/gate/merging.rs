@@ -25,6 +25,12 @@ fn the_sums_within_a_report_still_hold() {
     assert_eq!(report.time, unlike().iter().map(|part| part.time).sum());
     assert_eq!(report.time, report.threads.iter().map(|thread| thread.time).sum());
     assert_eq!(report.time, report.call_tree.iter().map(|call| call.own).sum());
+    let whole = report.wall_ns * u64::from(report.cores);
+    assert!(report.capacity.iter().map(|row| row.ns).sum::<u64>().abs_diff(whole) < whole / 100);
+    for finding in &report.findings {
+        let ([low, high], speedup) = finding.speedup_range.zip(finding.speedup).unwrap();
+        assert!(low <= speedup && speedup <= high && high <= 3.0 * low, "{finding:?}");
+    }
     for class in &report.waits {
         assert_eq!(class.causes.iter().map(|cause| cause.ns).sum::<u64>(), class.wait_ns);
     }
@@ -37,6 +43,9 @@ fn the_sums_within_a_report_still_hold() {
 fn the_order_of_the_files_changes_no_row() {
     let rows = |mut report: Report| {
         report.probes.sort_by(|a, b| a.name.cmp(&b.name));
+        for end in report.findings.iter_mut().flat_map(|it| &mut it.speedup_range).flatten() {
+            *end = (*end * 1e6).round();
+        }
         (report.probes, report.objects, report.waits, report.findings)
     };
     assert_eq!(rows(merged(unlike())), rows(merged(unlike().into_iter().rev())));

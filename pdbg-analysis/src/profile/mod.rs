@@ -44,6 +44,7 @@ use crate::fold::runtimes::blocking::PollBlocking;
 pub use crate::fold::runtimes::blocking::{BlockedPolls, BlockingSite};
 pub use crate::fold::scope::AmbiguousWork;
 pub use crate::fold::spins::{SpinKind, SpinSite};
+use crate::fold::waits::DormantJoins;
 use crate::fold::waits::groups::WaitSite;
 pub use crate::fold::waits::groups::{WaitGroup, WaitParticipants};
 pub use crate::fold::waits::starved::StarvedWorkers;
@@ -87,6 +88,7 @@ pub struct Profile<'a> {
     pub pool_gaps: PoolGapTotals,
     /// How long workers took to wake for a construct that followed another.
     pub pool_restarts: f64,
+    pub dormant_joins: DormantJoins,
     pub poll_blocking: PollBlocking,
     /// The wall time that a nanosecond of aborted transactions costs.
     pub wall_per_aborted: f64,
@@ -146,6 +148,7 @@ impl<'a> Profile<'a> {
             starved: std::mem::take(&mut fold.waits.starved),
             pool_gaps: std::mem::take(&mut fold.gaps.totals),
             pool_restarts: fold.waits.restarting,
+            dormant_joins: fold.waits.dormant_joins,
             poll_blocking: std::mem::take(&mut fold.runtimes.blocking),
             wall_per_aborted: fold.transactions.aborted_threads.wall_per_lost(),
             ambiguous_work: fold.scope.as_ref().map(|scope| scope.ambiguous).unwrap_or_default(),

@@ -152,7 +152,7 @@ fn a_slow_writer_of_the_input_sets_the_pace_and_a_server_only_waits() {
         [reading(file(5, FileKind::Socket), true), reading(file(0, FileKind::Device), false)]
     {
         assert_eq!(waiting.verdict, Some(Verdict::Healthy));
-        assert!(summary(&waiting).contains("It mostly waits for timers or requests."));
+        assert!(summary(&waiting).contains("It mostly waits for timers or requests"));
     }
 }
 

@@ -98,7 +98,7 @@ pub(crate) fn no_findings(report: &Report) -> String {
         match causes.flat_map(|row| &row.causes).next().filter(|cause| !cause.file.is_empty()) {
             Some(cause) => append!(
                 text,
-                ", in {}. If that sleeps between looks for something, blocking on it would gain.",
+                ", in {}. If that polls for something between sleeps, blocking on it would gain.",
                 located(cause)
             ),
             None => text += ".",

@@ -70,7 +70,7 @@ fn flush() {
 }
 
 fn prepare() {
-    burn(2);
+    burn(7);
 }
 
 fn contend(lock: impl Fn(&dyn Fn()) + Sync, under: fn()) {

@@ -100,6 +100,10 @@ impl WaitAnalysis {
             }
             explanation.add(signalled, difference);
             explanation.blame(signal.actor, &(since..signalled));
+            if role == WaitRole::Join && signal.dormant_for.is_some() {
+                self.dormant_joins.count += 1;
+                self.dormant_joins.idle += (length(&(since..signalled)) - wait.load).max(0.0);
+            }
             // A ticker that is told to stop and then joined was not what the run waited for.
             if role != WaitRole::Join
                 || signal.dormant_for.is_none_or(|life| {

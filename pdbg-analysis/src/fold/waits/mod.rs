@@ -92,6 +92,14 @@ struct HoldRecord {
     causal: CausalState,
 }
 
+/// The joins of threads that had only slept.
+#[derive(Clone, Copy, Default)]
+pub struct DormantJoins {
+    pub count: u64,
+    /// How long they waited while no thread ran, in nanoseconds.
+    pub idle: f64,
+}
+
 #[derive(Clone, Default)]
 pub struct WaitAnalysis {
     signals: RecentByObject<SignalRecord>,
@@ -103,6 +111,7 @@ pub struct WaitAnalysis {
     pub starved: Map<CodeLocation, StarvedWorkers>,
     /// How long workers took to wake for a construct that followed another, in nanoseconds.
     pub restarting: f64,
+    pub dormant_joins: DormantJoins,
 }
 
 impl WaitAnalysis {

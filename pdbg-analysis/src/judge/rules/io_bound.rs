@@ -18,11 +18,7 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     };
     let mut transfers = account.sleeps.iter().filter(sets_pace).collect_vec();
     // A thread that does next to nothing but wait holds no work up, as that of a server for another does.
-    let works = |sleep: &&Sleep| {
-        let body = sleep.piece.role.body;
-        let ran = account.running_time(&|it| if it.role.body == body { it.time } else { 0.0 });
-        ran > NEGLIGIBLE_SHARE * account.busy()
-    };
+    let works = |sleep: &&Sleep| account.is_a_workers(&sleep.piece);
     if transfers.iter().any(works) {
         transfers.retain(works);
     }

@@ -54,6 +54,7 @@ rules! {
     mod false_sharing;
     mod fine_grained;
     mod io_bound;
+    mod joined_sleeper;
     mod load_imbalance;
     mod lock_contention;
     mod locked_counter;

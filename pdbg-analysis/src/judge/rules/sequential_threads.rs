@@ -49,3 +49,32 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         Description { message, remedy: JOIN_LATER }
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use pdbg_core::record::ObjectKind::Join;
+
+    use pdbg_report::{Finding, FindingKind};
+    use pdbg_traces::trace::Trace;
+
+    /// Main starts a thread for each of the `jobs`, and joins it at once.
+    fn findings(jobs: &[&str]) -> Vec<Finding> {
+        let mut trace = Trace::new(1).on_cores(4);
+        for job in jobs {
+            let (join, worker) = (trace.object(Join, "worker"), trace.on(0).spawns());
+            let done = trace.on(worker).computes(job, 50).signals(join, true).now();
+            trace.on(worker).ends();
+            trace.on(0).waits_in("t::main:9 libc::pthread_join:0", join, done);
+        }
+        trace.report().findings
+    }
+
+    #[test]
+    fn only_threads_with_one_job_could_have_run_side_by_side() {
+        let [found] = &findings(&["t::render:3"; 4])[..] else { panic!() };
+        assert_eq!((found.kind, found.line), (FindingKind::SerialSection, 9));
+        assert_eq!(found.speedup.map(f64::round), Some(4.0));
+        assert_eq!(findings(&["t::render:3"]), []);
+        assert_eq!(findings(&["t::parse:1", "t::check:2", "t::render:3"]), []);
+    }
+}

@@ -122,6 +122,13 @@ impl CapacityProfile {
         self.running_time(&|piece| if piece.usage == CoreUse::Pdbg { 0.0 } else { piece.time })
     }
 
+    /// Whether a piece is of threads that did more than a negligible part of the running.
+    pub fn is_a_workers(&self, piece: &TimePiece) -> bool {
+        let body = piece.role.body;
+        let ran = self.running_time(&|it| if it.role.body == body { it.time } else { 0.0 });
+        ran > NEGLIGIBLE_SHARE * self.busy()
+    }
+
     /// The time of the program's cores on which nothing worked while a piece ran.
     pub fn idle_beside(&self, piece: &TimePiece) -> f64 {
         if piece.role.is_polling {

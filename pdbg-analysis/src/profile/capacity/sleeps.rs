@@ -6,6 +6,7 @@ use pdbg_report::CoreUse;
 
 use super::CapacityPeriod;
 use super::pieces::{TimePiece, sampled_pieces};
+use crate::catalog::mechanisms::Mechanism;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::costliest;
@@ -141,6 +142,7 @@ fn scale(pieces: &mut [TimePiece], factor: f64) {
 
 /// A read of a pipe or a socket waits for a request if it hardly ever returns, if it is a terminal's,
 /// or if other threads sleep about as long, as one does that accepts connections or paces the input.
+/// One in a parallel loop holds that loop up, whatever the others do.
 fn find_requests(sleeps: &mut [Sleep]) {
     let time_of = |is_wanted: &dyn Fn(&Sleep) -> bool| -> f64 {
         sleeps
@@ -152,8 +154,8 @@ fn find_requests(sleeps: &mut [Sleep]) {
     let others = time_of(&|sleep| matches!(sleep.kind, SleepKind::Timer | SleepKind::Request));
     let is_served = others > SUBSTANTIAL_SHARE * time_of(&Sleep::reads_a_peer);
     for sleep in sleeps.iter_mut().filter(|sleep| sleep.reads_a_peer()) {
-        let TimePiece { sampled, weight, .. } = sleep.piece;
-        if is_served
+        let TimePiece { sampled, weight, role, .. } = sleep.piece;
+        if (is_served && role.called_by != Some(Mechanism::ParallelLoop))
             || sampled.transfer.file == Some(FileKind::Device)
             || (sampled.is_dozing && weight.wakes < MIN_STAGE_WAITS)
         {

@@ -280,6 +280,16 @@ impl Actor<'_> {
         self.totals(object, NodeTotals { waits: 1, ..NodeTotals::default() })
     }
 
+    /// Waits, with one sample at this stack that stands for the whole wait.
+    pub fn waits_in(&mut self, stack: &str, object: Object, until: u64) -> &mut Self {
+        let (node, stack) = (self.child(object.0), self.0.stacks.id(stack));
+        let (weight, kernel) = (Nanos(until - self.now()), KernelWork::SystemCall(Some("futex")));
+        let sample = OffCpuSample { node, weight, stack, kernel, file: None, ran: Nanos::ZERO };
+        let thread = ThreadId(self.1 as u64);
+        self.0.facts.push((until - 1, thread, ThreadRecord::OffCpu(Box::new(sample))));
+        self.waits(object, until)
+    }
+
     pub fn waits(&mut self, object: Object, until: u64) -> &mut Self {
         self.waits_with(object, until, WaitOutcome::Woken)
     }
