@@ -9,8 +9,8 @@ use std::path::Path;
 use pdbg_analysis::Analysis;
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    CpuUsage, Event, ExecutionMode, NodeId, NodeInfo, ObjectInstance, ObjectKind, ProbeKind,
-    Record, RunFacts, SiteId, SiteInfo, SiteKind, ThreadId, ThreadRecord, WaitOutcome,
+    CoreSupply, CpuUsage, Event, ExecutionMode, NodeId, NodeInfo, ObjectInstance, ObjectKind,
+    ProbeKind, Record, RunFacts, SiteId, SiteInfo, SiteKind, ThreadId, ThreadRecord, WaitOutcome,
 };
 use pdbg_report::Report;
 
@@ -143,7 +143,11 @@ pub fn report() -> Report {
         Record::Thread(id, worker.now, ThreadRecord::End(Some(format!("worker-{}", id.0).into())))
     };
     let (program, end) = ("simulation".to_owned(), latest(&workers));
-    let run =
-        RunFacts { program, end, cores: THREADS, visible_cores: THREADS, ..RunFacts::default() };
+    let run = RunFacts {
+        program,
+        end,
+        supply: CoreSupply { visible_cores: THREADS, ..CoreSupply::default() },
+        ..RunFacts::default()
+    };
     analysis.finish(threads().zip(&workers).map(ending).collect(), &run, &|_| Vec::new())
 }

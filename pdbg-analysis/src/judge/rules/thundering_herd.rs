@@ -22,7 +22,7 @@ fn hidden<'a>(profile: &'a Profile<'a>, waits: &ObjectWaits) -> Option<Candidate
     let (condvar, traced) = (profile.catalog().object(waits.object), &waits.participants);
     let futile = traced.in_herd as f64 / traced.waits.max(1) as f64;
     if (condvar.kind, condvar.primitive) != (ObjectKind::Hidden, "condvar")
-        || traced.in_herd < MIN_STAGE_WAITS.into()
+        || traced.in_herd < MIN_STAGE_WAITS
         || futile < MIN_FUTILE_WAKE_SHARE
     {
         return None;

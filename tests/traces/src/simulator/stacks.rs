@@ -1,19 +1,9 @@
 //! Has a simulated thread spend its time in a stack, on the CPU or off it, as samples would find it.
 
-use pdbg_core::record::{FileKind, KernelWork, OpenFile, StackId};
+use pdbg_core::record::{FileKind, KernelWork, OpenFile};
 
+use super::recorder::Whereabouts;
 use super::thread::{Thread, WORK_JITTER};
-
-/// Where a thread is, as far as a sample tells.
-#[derive(Clone, Copy)]
-pub(super) struct Whereabouts {
-    pub(super) stack: StackId,
-    pub(super) kernel: Option<KernelWork>,
-    pub(super) file: Option<OpenFile>,
-    /// What its system call returns.
-    pub(super) bytes: u64,
-    pub(super) is_asleep: bool,
-}
 
 impl Thread<'_> {
     /// Computes in a stack, which is written as [`InventedStacks`](crate::stacks::InventedStacks) reads it.

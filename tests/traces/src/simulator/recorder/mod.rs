@@ -6,8 +6,9 @@ mod sync_stats;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    BRIEF_HOLD, BRIEF_SIGNAL, CpuUsage, Event, NodeId, NodeTotals, ObjectInstance, OffCpuSample,
-    Sample, SiteId, StackId, SyncStats, ThreadId, ThreadRecord, WaitOutcome,
+    BRIEF_HOLD, BRIEF_SIGNAL, CpuUsage, Event, KernelWork, NodeId, NodeTotals, ObjectInstance,
+    OffCpuSample, OpenFile, Sample, SiteId, StackId, SyncStats, ThreadId, ThreadRecord,
+    WaitOutcome,
 };
 
 pub(super) use self::log::Log;
@@ -17,7 +18,6 @@ pub(super) use self::sync_stats::SyncObservation;
 use super::computer::US;
 use super::random::Random;
 use super::scheduler::KernelAccounts;
-use super::stacks::Whereabouts;
 use crate::machine::State;
 use crate::trace::MS;
 
@@ -78,6 +78,17 @@ pub(super) struct Recorder<'a> {
     pub(super) thread: usize,
     pub(super) now: u64,
     pub(super) accounts: KernelAccounts,
+}
+
+/// Where a thread is, as far as a sample tells.
+#[derive(Clone, Copy)]
+pub(super) struct Whereabouts {
+    pub(super) stack: StackId,
+    pub(super) kernel: Option<KernelWork>,
+    pub(super) file: Option<OpenFile>,
+    /// What its system call returns.
+    pub(super) bytes: u64,
+    pub(super) is_asleep: bool,
 }
 
 impl Recorder<'_> {
