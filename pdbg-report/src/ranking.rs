@@ -21,17 +21,22 @@ const MIN_UNHEALTHY_SHARE: f64 = 0.1;
 /// that loss it would be a quarter faster.
 const MIN_UNHEALTHY_USABLE_SHARE: f64 = 0.2;
 /// A smaller loss may be a few samples that fell badly.
-const MIN_UNHEALTHY_NS: f64 = 20e6;
+const MIN_UNHEALTHY_NS: u64 = 20_000_000;
 
-/// What the findings and the account of `report` come to, if it has an account.
+/// Whether the account's loss is too large a share for a healthy run.
+pub(crate) fn has_large_loss(report: &Report) -> bool {
+    let least = (MIN_UNHEALTHY_SHARE * report.cores_ns() as f64)
+        .min(MIN_UNHEALTHY_USABLE_SHARE * report.usable_ns() as f64);
+    report.lost_capacity_ns() as f64 >= least.max(1.0)
+}
+
+/// What the findings and the account of `report` come to, if it has an account. A run that was not
+/// recorded to its end is not known to be healthy.
 pub fn verdict(report: &Report) -> Option<Verdict> {
-    let whole = report.wall_ns as f64 * f64::from(report.cores);
-    let least = (MIN_UNHEALTHY_SHARE * whole)
-        .min(MIN_UNHEALTHY_USABLE_SHARE * report.usable_ns() as f64)
-        .max(MIN_UNHEALTHY_NS);
+    let has_lost = has_large_loss(report) && report.lost_capacity_ns() >= MIN_UNHEALTHY_NS;
     (!report.capacity.is_empty()).then(|| match report.findings.is_empty() {
         false => Verdict::Findings,
-        true if report.lost_capacity_ns() as f64 >= least => Verdict::Unexplained,
+        true if has_lost || report.cut_short.is_some() => Verdict::Unexplained,
         true => Verdict::Healthy,
     })
 }
@@ -50,12 +55,63 @@ pub fn replayed_range(speedup: f64) -> [f64; 2] {
 /// of that, and the code that ran between may have been slowed as much again, through its caches.
 pub fn estimated_range(speedup: f64) -> [f64; 2] {
     let low = speedup.sqrt().max(speedup / MAX_RANGE_RATIO.sqrt());
+    limited_range(low, speedup * speedup.max(REPLAY_ERROR_RATIO))
+}
+
+/// The range around a `speedup` that may count only half of the time that would go. Where the ends are
+/// too far apart, the low one gives way first.
+pub fn understated_range(speedup: f64) -> [f64; 2] {
+    let left = (2.0 / speedup - 1.0).max(0.0);
+    let high = left.recip().max(speedup * REPLAY_ERROR_RATIO);
+    limited_range(
+        (high / MAX_RANGE_RATIO).min(speedup / REPLAY_ERROR_RATIO).max(speedup.sqrt()),
+        high,
+    )
+}
+
+/// The range around the `speedup` from spreading some work at no cost. Few ways to spread it are free.
+pub fn ideal_range(speedup: f64) -> [f64; 2] {
+    let [low, high] = replayed_range(speedup);
+    limited_range(speedup.sqrt().min(low).max(high / MAX_RANGE_RATIO), high)
+}
+
+/// The range from `low` to `high`, or to as far as its ends may be apart.
+pub fn limited_range(low: f64, high: f64) -> [f64; 2] {
     // Rounding must not take the ends further apart than they may be.
-    [low, (speedup * speedup.max(REPLAY_ERROR_RATIO)).min((MAX_RANGE_RATIO * low).next_down())]
+    [low, high.min((MAX_RANGE_RATIO * low).next_down())]
 }
 
 /// The key by which a report's conflicts are sorted.
 pub fn conflict_order(conflict: &Conflict) -> impl Ord + use<> {
     let size = Reverse((conflict.aborts, conflict.lost_ns));
     (conflict.key.is_none(), !conflict.is_explained(), size, conflict.key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RANGES: [fn(f64) -> [f64; 2]; 4] =
+        [replayed_range, estimated_range, understated_range, ideal_range];
+
+    #[test]
+    fn a_range_holds_its_speedup_and_is_at_most_threefold() {
+        for (speedup, range) in
+            (1..1_000).flat_map(|step| RANGES.map(|it| (1.01f64.powi(step), it)))
+        {
+            let [low, high] = range(speedup);
+            assert!(
+                1.0 <= low && low <= speedup && speedup <= high && high <= 3.0 * low,
+                "{speedup}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_basis_leans_its_own_way() {
+        let tenths =
+            |speedup| RANGES.map(|range| range(speedup).map(|end| (10.0 * end).round() as u32));
+        assert_eq!(tenths(1.5), [[14, 17], [12, 23], [12, 30], [12, 17]]);
+        assert_eq!(tenths(11.0), [[100, 121], [64, 191], [100, 300], [40, 121]]);
+    }
 }

@@ -1,5 +1,7 @@
 //! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod account;
 mod blame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod data;

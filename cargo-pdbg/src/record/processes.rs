@@ -86,6 +86,7 @@ pub fn merge_processes(
             time(cpu_time.as_nanos() as u64)
         ));
         report.cut_short.get_or_insert("the processes that did the work gave no report".to_owned());
+        report.verdict = ranking::verdict(&report);
     }
     Ok(Some(MergedProcesses { report, busiest: busiest.file.clone(), count: kept.len() }))
 }

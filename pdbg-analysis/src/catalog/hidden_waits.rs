@@ -15,6 +15,11 @@ pub const BARRIER_LOCK: &str = "barrier's lock";
 /// The lock of stdout or of stderr. Their methods `lock` are the same code, and may share one name.
 const EITHER_STREAM: &str = "standard stream";
 
+/// Whether the waits at this kind of primitive are at the lock of stdout or of stderr.
+pub fn is_output_stream(primitive: &str) -> bool {
+    matches!(primitive, "stdout" | "stderr" | EITHER_STREAM)
+}
+
 /// The slow paths of locks, as std and parking_lot name them.
 const LOCK_SLOW_PATHS: [&str; 7] = [
     "_contended",
@@ -67,8 +72,8 @@ impl HiddenWaitStack {
     }
 
     /// The same, at the lock of `stream` if it is not known which standard stream's it is.
-    pub fn or_at(self, stream: &'static str) -> Self {
-        Self { what: if self.what == EITHER_STREAM { stream } else { self.what }, ..self }
+    pub fn or_at(self, stream: Option<&'static str>) -> Self {
+        Self { what: stream.filter(|_| self.what == EITHER_STREAM).unwrap_or(self.what), ..self }
     }
 
     /// Whether each of its waits lasts until it has the lock, however many others take that first.
@@ -88,12 +93,6 @@ impl HiddenWaitStack {
         let frames = self.frames.iter().flat_map(expand).collect_vec();
         let depth = frames.iter().position(|frame| !is_library_internal(frame));
         let (what, caller) = (self.what, depth.map(|at| frames[at].clone()).unwrap_or_default());
-        let called = depth.and_then(|at| frames[..at].last());
-        let called = called.map(|frame| without_arguments(&frame.function).replace(['<', '>'], ""));
-        let inside = called.filter(|name| {
-            let module = name.strip_prefix("std::").and_then(|path| path.split("::").next());
-            module.is_some_and(|module| !["sync", "sys", "thread", "io"].contains(&module))
-        });
         let name = match (caller.file.as_str(), caller.function.as_str()) {
             ("", "") if self.frames.last().is_some_and(is_thread_entry) => {
                 format!("{what} in a thread's closure")
@@ -109,7 +108,6 @@ impl HiddenWaitStack {
             kind,
             primitive: what,
             lasts_until_acquired: self.lasts_until_acquired(),
-            inside,
             file: caller.file,
             line: caller.line,
         }
@@ -160,18 +158,6 @@ mod tests {
         let (stack, role) =
             HiddenWaitStack::new(functions.iter().map(|function| frame(function, "")).collect());
         (stack.place(&|_| Vec::new()).name, role)
-    }
-
-    #[test]
-    fn a_lock_that_std_keeps_for_itself_has_the_call_that_took_it() {
-        let inside = |called| {
-            let stack = ["std::sys::sync::mutex::futex::Mutex::lock_contended", called, "app::run"];
-            let (stack, _) = HiddenWaitStack::new(stack.map(|name| frame(name, "")).to_vec());
-            stack.place(&|_| Vec::new()).inside
-        };
-        assert_eq!(inside("std::env::var_os").as_deref(), Some("std::env::var_os"));
-        assert_eq!(inside("<std::a::B>::create").as_deref(), Some("std::a::B::create"));
-        assert_eq!(inside("std::sync::poison::mutex::Mutex<T>::lock"), None);
     }
 
     #[test]

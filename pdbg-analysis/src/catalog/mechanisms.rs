@@ -206,12 +206,40 @@ pub fn is_for_another_thread(name: &str) -> bool {
     CONTENDED_IN_ALLOCATOR.iter().any(|part| name.contains(part))
 }
 
+/// Parts of the paths of the functions of std and libc that ask for something which seldom changes, or
+/// is seldom needed.
+const QUERIES: [&str; 8] = [
+    "std::env::",
+    "std::backtrace::",
+    "::available_parallelism",
+    "::canonicalize",
+    "::to_socket_addrs",
+    "getpwuid",
+    "getaddrinfo",
+    "localtime",
+];
+
+/// Whether the function with this `name` is one of those.
+pub fn is_query(name: &str) -> bool {
+    let path = plain_path(name);
+    QUERIES.iter().any(|query| path.contains(query))
+}
+
 /// The role of the function with this `name`, which has no generic arguments of its own.
 pub fn role_of(name: &str) -> Option<FunctionRole> {
     if C_ALLOCATOR.contains(&name) {
         return Some(Part(Allocator));
     }
-    // A method is written `<path::Type<T>>::f` or `path::Type<T>::f`, by the kind of mangling.
+    let path = plain_path(name);
+    let is_it = |(start, part, _): &&(&str, &str, _)| {
+        path.strip_prefix(start).is_some_and(|rest| rest.contains(part))
+    };
+    KNOWN_FUNCTIONS.iter().find(is_it).map(|known| known.2)
+}
+
+/// A method is written `<path::Type<T>>::f` or `path::Type<T>::f`, by the kind of mangling. This makes
+/// `path::Type::f` of both.
+fn plain_path(name: &str) -> String {
     let mut path = String::new();
     let (qualified, mut depth) = (name.starts_with('<'), 0);
     for character in name.trim_start_matches(['<', '&']).chars() {
@@ -222,10 +250,7 @@ pub fn role_of(name: &str) -> Option<FunctionRole> {
             _ => {}
         }
     }
-    let is_it = |(start, part, _): &&(&str, &str, _)| {
-        path.strip_prefix(start).is_some_and(|rest| rest.contains(part))
-    };
-    KNOWN_FUNCTIONS.iter().find(is_it).map(|known| known.2)
+    path
 }
 
 #[cfg(test)]

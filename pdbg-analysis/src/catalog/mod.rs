@@ -32,8 +32,6 @@ pub struct ObjectInfo {
     pub primitive: &'static str,
     /// It is a hidden lock, one wait for which may last through several of its releases.
     pub lasts_until_acquired: bool,
-    /// For a lock that std keeps for itself, the function of std's that was called.
-    pub inside: Option<String>,
     pub file: String,
     pub line: u32,
 }
@@ -160,7 +158,6 @@ impl Catalog {
                     kind,
                     primitive: kind.name(),
                     lasts_until_acquired: false,
-                    inside: None,
                     file: site.file,
                     line: site.line,
                 };
@@ -183,7 +180,7 @@ impl Catalog {
     pub fn locate(
         &mut self,
         worth_it: &dyn Fn(ObjectId) -> bool,
-        stream: &'static str,
+        stream: Option<&'static str>,
         symbols: &dyn Fn(u64) -> Vec<Frame>,
     ) {
         for (stack, id) in std::mem::take(&mut self.hidden_waits).into_vec() {

@@ -93,7 +93,7 @@ impl Fold {
             Record::Process(process) => self.catalog.process = Arc::from(process),
             Record::Region(region) => self.stalls.owners.define(region),
             Record::Pause(span) => {
-                self.actors.paused(span.end - span.start);
+                self.actors.paused(&span);
                 self.run_queue.paused(&span);
             }
             Record::Thread(thread, at, record) => {

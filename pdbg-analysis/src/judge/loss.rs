@@ -40,6 +40,10 @@ pub enum GainBasis {
     Model,
     /// The time that would go, without its effects on the rest.
     Estimate,
+    /// The same, where it is known to fall short, as the stalls do of all that a miss costs.
+    LowEstimate,
+    /// Work that one thread did would be spread evenly, at no cost.
+    Ideal,
     /// Something else sets the run's length, such as a timer or a pipe.
     NoShorterRun,
 }
@@ -55,13 +59,27 @@ impl Gain {
         if self.is_modelled() { Self { basis: GainBasis::Estimate, ..self } } else { self }
     }
 
+    /// The same estimate, with a range that lies mostly above it.
+    pub fn understated(self) -> Self {
+        if self.basis == GainBasis::Estimate {
+            Self { basis: GainBasis::LowEstimate, ..self }
+        } else {
+            self
+        }
+    }
+
+    /// The same modelled gain, with a range that lies mostly below it.
+    pub fn ideal(self) -> Self {
+        if self.is_modelled() { Self { basis: GainBasis::Ideal, ..self } } else { self }
+    }
+
     /// The same time, with no claim that the run would be shorter.
     pub fn in_no_shorter_run(self) -> Self {
         Self { basis: GainBasis::NoShorterRun, ..self }
     }
 
     pub fn is_modelled(self) -> bool {
-        self.basis == GainBasis::Model
+        matches!(self.basis, GainBasis::Model | GainBasis::Ideal)
     }
 
     /// The likeliest speed-up of a run of this length, and its range.
@@ -71,6 +89,8 @@ impl Gain {
             _ if self.wall < MIN_SPEEDUP_SHARE * wall => None,
             GainBasis::Model => Some((speedup, ranking::replayed_range(speedup))),
             GainBasis::Estimate => Some((speedup, ranking::estimated_range(speedup))),
+            GainBasis::LowEstimate => Some((speedup, ranking::understated_range(speedup))),
+            GainBasis::Ideal => Some((speedup, ranking::ideal_range(speedup))),
             GainBasis::NoShorterRun => None,
         }
     }

@@ -33,7 +33,7 @@ pub fn judge(profile: &Profile<'_>) -> (Vec<Finding>, Vec<Note>) {
     let size = RunSize {
         wall: profile.wall(),
         running: profile.running(),
-        cores: profile.cores(),
+        cores: profile.run.supply.quota.map_or(f64::MAX, |quota| quota.cores).min(profile.cores()),
         least_wall: least_wall(profile),
     };
     let finding = |Candidate { loss, describe, .. }: Candidate<'_>| {

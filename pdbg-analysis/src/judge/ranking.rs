@@ -14,6 +14,7 @@ use crate::thresholds::*;
 pub struct RunSize {
     pub wall: f64,
     pub running: f64,
+    /// Under a quota, this may have a fraction.
     pub cores: f64,
     /// The wall time that a reader of its output, or a stop of the whole process, takes in any case.
     pub least_wall: f64,

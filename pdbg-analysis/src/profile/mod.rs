@@ -268,6 +268,8 @@ pub fn locate_hidden_waits(fold: &mut Fold, least: Nanos, symbols: &dyn Fn(u64) 
             |id: SampledStackId| fold.stacks.stacks[id.0 as usize].transfer.stream == Some(stream);
         samples.filter(|(key, _)| is_there(key.0)).map(|(_, weight)| weight.time).sum::<f64>()
     };
-    let stream = if written_to(2) > written_to(1) { "stderr" } else { "stdout" };
+    let [out, err] = [1, 2].map(written_to);
+    let streams = [("stdout", out), ("stderr", err)].into_iter();
+    let stream = streams.filter(|it| it.1 > DOMINANT_SHARE * (out + err)).map(|it| it.0).next();
     fold.catalog.locate(&|object| waited >= least && used.contains(&object), stream, symbols);
 }

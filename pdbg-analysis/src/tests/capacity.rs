@@ -179,6 +179,25 @@ fn a_quota_that_throttles_is_named_and_is_no_loss_of_the_programs() {
 }
 
 #[test]
+fn a_gain_stops_at_the_fraction_of_a_core_that_a_quota_allows() {
+    let mut trace = pdbg_traces::scenes::journalled(0, 200);
+    trace.supply.quota = Some(CpuQuota { cores: 1.25, throttled_periods: Nanos::ZERO });
+    assert_eq!(trace.report().findings[0].speedup, Some(1.25));
+}
+
+#[test]
+fn only_the_code_that_lost_time_is_named_for_it() {
+    let mut trace = Trace::new(1);
+    trace.on(0).blocks("t::tick:1", "clock_nanosleep", 300);
+    trace.on(0).blocks_on("t::load:2", "read", file(5, FileKind::File), 90, MS / 100);
+    let text = summary(&trace.report());
+    assert!(
+        text.contains("Unexplained") && text.contains("timer, for t::load (src/t.rs:2)."),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_stop_of_the_whole_process_is_taken_and_not_blocked() {
     let mut trace = Trace::new(2);
     (0..2).for_each(|thread| _ = trace.on(thread).computes("t::solve:1", 32));

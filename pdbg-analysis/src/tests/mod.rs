@@ -1,5 +1,6 @@
 //! The analysis on invented traces, whose answers are known exactly.
 
+mod advice;
 mod capacity;
 mod findings;
 mod layers;

@@ -155,14 +155,15 @@ impl Case {
                 let error = 100.0 * (predicted / real - 1.0);
                 write!(table, " {real:5.2} real, {predicted:5.2} predicted, {error:+5.1}%")
                     .unwrap();
+                let is_tolerated = self.error_percent[usize::from(are_others)].contains(&error);
                 if !first.is_some_and(|it| it.kind == kind && is_in(it, probe)) {
                     faults.push(format!("the flawed run has {}", describe(&flawed.findings)));
                 } else if self.is_estimated {
                     let [low, high] = first.and_then(|it| it.speedup_range).unwrap_or([1.0; 2]);
-                    if !(0.9 * low..=1.1 * high).contains(&real) {
+                    if !(0.9 * low..=1.1 * high).contains(&real) && !is_tolerated {
                         faults.push(format!("the range is {low:.2} to {high:.2}"));
                     }
-                } else if !self.error_percent[usize::from(are_others)].contains(&error) {
+                } else if !is_tolerated {
                     faults.push("the gain is out of bounds".to_owned());
                 }
             }

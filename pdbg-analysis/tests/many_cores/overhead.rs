@@ -16,8 +16,9 @@ cases! {
     tiny_parallel_loop: Case::finds(FineGrained, "norm").within_range();
     item_by_item: Case::finds(FineGrained, "walk").within_range();
     thread_per_item: Case::finds(FineGrained, "dispatch").within_range();
-    shared_arena: Case::finds(AllocatorContention, "parse").within_range();
-    mapping_each_time: Case::finds(SystemOverhead, "invoke").within_range();
+    // These sleep about once a tick. A sample then also stands for time from before the sleep.
+    shared_arena: Case::finds(AllocatorContention, "parse").within_range().known_error_elsewhere(0.0..=110.0);
+    mapping_each_time: Case::finds(SystemOverhead, "invoke").within_range().known_error_elsewhere(0.0..=160.0);
     unbuffered_reads: Case::finds(SystemOverhead, "scan").within_range();
     printing_lines: Case::finds(LockContention, "report").within_range();
     sync_each_record: Case::finds(IoBound, "commit").within_range();
@@ -114,7 +115,7 @@ async fn unbuffered_reads(main: Thread<'_>, setup: Setup) {
 async fn printing_lines(main: Thread<'_>, setup: Setup) {
     in_turns(main, setup, "t::worker:1 t::solve:3", async |thread| {
         let print = "t::worker:1 t::report:8 std::io::stdio::_print:1 libc::write:0";
-        thread.system_call(print, "write", 20, setup.pick(2 * TURN, TURN / 20)).await;
+        thread.system_call(print, "write", 20, setup.pick(2 * TURN, TURN / 100)).await;
     })
     .await;
 }

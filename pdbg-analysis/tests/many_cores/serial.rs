@@ -12,6 +12,7 @@ cases! {
     between_barriers: Case::finds(SerialSection, "reduce");
     between_team_rounds: Case::finds(SerialSection, "reduce");
     between_rayon_loops: Case::finds(SerialSection, "reduce");
+    joined_one_by_one: Case::finds(SerialSection, "main").within_range();
 }
 
 const ROUNDS: usize = 10;
@@ -75,4 +76,14 @@ async fn between_rayon_loops(main: Thread<'_>, setup: Setup) {
         pool.for_each(main, "relax", vec![PARALLEL; setup.threads]).await;
     })
     .await;
+}
+
+/// Each thread is joined before the next is started.
+async fn joined_one_by_one(main: Thread<'_>, setup: Setup) {
+    let (batches, threads) = setup.pick((setup.threads, 1), (1, setup.threads));
+    for _ in 0..batches {
+        let batch =
+            main.scope(threads, async |thread, _| thread.work_in("t::render:3", 200 * MS).await);
+        main.wait_in("t::main:9 libc::pthread_join:0", batch).await;
+    }
 }

@@ -16,6 +16,7 @@ cases! {
     broadcast_to_pool: Case::finds(InappropriateSync, "submit").mostly_blocked();
     polling_with_naps: Case::finds(InappropriateSync, "append");
     polling_for_news: Case::finds(InappropriateSync, "watch").threads_per_core(1.5);
+    joined_sleeper: Case::finds(InappropriateSync, "watch");
     sleep_in_a_poll: Case::finds(InappropriateSync, "fetch").mostly_blocked();
 }
 
@@ -131,6 +132,17 @@ async fn polling_for_news(main: Thread<'_>, setup: Setup) {
         }
     })
     .await;
+}
+
+/// A watcher looks at a flag once a second, and is joined after the work. The fix wakes it.
+async fn joined_sleeper(main: Thread<'_>, setup: Setup) {
+    let watcher = async |thread: Thread<'_>, _| {
+        let nap = "t::watch:7 libc::clock_nanosleep:0";
+        thread.sleep_in(nap, "clock_nanosleep", None, setup.pick(1_000 * MS, 200 * MS)).await;
+    };
+    let work =
+        main.scope(setup.threads, async |thread, _| thread.work_in("t::walk:3", 200 * MS).await);
+    main.scope_beside(1, watcher, work).await;
 }
 
 /// The fix awaits the sleep.

@@ -102,6 +102,9 @@ impl CoreSupply {
         if let (Some(quota), Some(earlier)) = (&mut self.quota, earlier.quota) {
             quota.throttled_periods -= earlier.throttled_periods;
         }
+        // A host that has since entered a sandbox cannot read its quota any more.
+        let unread = earlier.quota.map(|it| CpuQuota { throttled_periods: Nanos::ZERO, ..it });
+        self.quota = self.quota.or(unread);
         self
     }
 }

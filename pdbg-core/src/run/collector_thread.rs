@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
+use super::stops::StopDetector;
 use super::{backend, contain, last_report};
 use crate::memory::lock;
 use crate::os::{self, OwnThread};
+use crate::own_work;
 use crate::record::CutShort;
 use crate::state::collector::{self, is_short_of_memory};
 use crate::state::{self, is_recording, report_stage};
 use crate::thread::{self, BlockStatus};
-use crate::{Nanos, clock, own_work};
 
 /// The time between two ticks of the collector. It is woken sooner when a ring is half full.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
@@ -21,10 +22,6 @@ const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(40);
 /// The time between two checks that some thread of the host's is left.
 const HOST_CHECK_INTERVAL: Duration = Duration::from_millis(100);
-
-/// A sleep that lasts this much too long is longer than any quota's throttling, which has periods of
-/// 100 ms.
-const MIN_PAUSE: Nanos = Nanos::millis(120);
 
 static THREAD: Mutex<Option<OwnThread>> = Mutex::new(None);
 /// Asks the thread to end. The wake-up that follows a store orders it.
@@ -50,7 +47,7 @@ fn collect() {
     backend::begin_collector();
     thread::ignore();
     let callbacks = state::callbacks();
-    let (mut jitter, mut looked, mut run_delay) = (0, Instant::now(), Nanos::ZERO);
+    let (mut jitter, mut looked, mut stops) = (0, Instant::now(), StopDetector::default());
     while is_recording() && !report_stage::is_requested() && !is_short_of_memory() {
         if MUST_LEAVE.load(Relaxed) {
             return;
@@ -65,9 +62,10 @@ fn collect() {
         jitter = (jitter + 1_237) % 2_000;
         let interval =
             if collector::may_tick_slowly() { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
-        sleep(interval - Duration::from_micros(jitter), &mut run_delay);
+        stops.sleep(interval - Duration::from_micros(jitter));
         TICKING.store(1, SeqCst);
         if !report_stage::is_requested() && PAUSES.load(SeqCst) == 0 {
+            stops.check();
             contain(callbacks.tick);
         }
         TICKING.store(0, SeqCst);
@@ -77,22 +75,6 @@ fn collect() {
     }
     last_report::make(is_short_of_memory().then_some(CutShort::NoMemory));
     backend::stop_sampling();
-}
-
-/// If the sleep ends far too late, and not for want of a core, the whole process was stopped.
-/// `run_delay` is the thread's as it was last read.
-fn sleep(interval: Duration, run_delay: &mut Nanos) {
-    let began = clock::now();
-    let due = began + interval.into();
-    collector::sleep(interval);
-    let now = clock::now();
-    if now - due >= MIN_PAUSE {
-        let before = std::mem::replace(run_delay, os::run_delay().unwrap_or_default());
-        let resumed = now - (*run_delay - before);
-        if resumed - due >= MIN_PAUSE {
-            collector::note_pause(began..resumed);
-        }
-    }
 }
 
 /// A process whose threads have all called `pthread_exit` would live on in the collector's.

@@ -4,6 +4,7 @@
 pub(crate) mod backend;
 pub(crate) mod collector_thread;
 pub(crate) mod last_report;
+mod stops;
 
 use std::panic::{self, AssertUnwindSafe};
 

@@ -26,7 +26,7 @@ pub(super) fn read(last: Nanos, active: Nanos) -> Option<Nanos> {
 
 /// The thread is taken to have run throughout, as far as that keeps within a step of the `reading`.
 fn between_steps(reading: Nanos, last: Nanos, active: Nanos) -> Nanos {
-    (last + active).min(reading + COARSE_STEP).max(last)
+    (last + active).clamp(reading - COARSE_STEP, reading + COARSE_STEP).max(last)
 }
 
 #[cfg(test)]
@@ -49,5 +49,10 @@ mod tests {
         assert_eq!(readings(1.0), (1..=100).map(|step| 4 * step).collect::<Vec<_>>());
         assert!((200..=210).contains(&readings(0.5)[99]));
         assert_eq!(readings(0.0)[99], 10);
+    }
+
+    #[test]
+    fn time_that_ran_inside_waits_is_not_left_for_a_later_sleep() {
+        assert_eq!(between_steps(Nanos::millis(300), Nanos::ZERO, Nanos::ZERO), Nanos::millis(290));
     }
 }

@@ -24,7 +24,10 @@ pub struct Annotation<'a> {
 /// Writes a warning for each finding, or else a notice that there is none.
 pub fn write(report: &Report, locate: Locate<'_>, out: &mut dyn Write) -> io::Result<()> {
     if report.findings.is_empty() {
-        let notice = Annotation::general("pdbg", format!("No finding in {}.", report.program));
+        let notice = Annotation::general(
+            "pdbg",
+            format!("{}: {}", report.program, text::no_findings(report)),
+        );
         return write_annotations("notice", [notice], locate, out);
     }
     let warning = |finding| Annotation::of_finding(finding, &text::gain(finding, report.wall_ns));

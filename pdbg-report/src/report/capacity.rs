@@ -21,6 +21,9 @@ report_types! {
         pub probe: String,
         /// Its time.
         pub ns: u64,
+        /// The part of that which was lost.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub lost_ns: u64,
         /// Its source file, or nothing.
         #[cfg_attr(feature = "serde", serde(default))]
         pub file: String,

@@ -217,6 +217,11 @@ impl Report {
         self.time.total_ns().saturating_sub(self.idle_ns)
     }
 
+    /// The time of all the cores, which the account adds up to.
+    pub fn cores_ns(&self) -> u64 {
+        self.wall_ns.saturating_mul(self.cores.into())
+    }
+
     /// The account's time in one use.
     pub fn capacity_ns(&self, usage: CoreUse) -> u64 {
         self.capacity.iter().filter(|row| row.usage == usage).map(|row| row.ns).sum()

@@ -4,7 +4,7 @@ use super::document::Document;
 use super::document::Emphasis::Plain;
 use crate::figures::{share, time};
 use crate::rows::{first, sorted_indexes};
-use crate::{Capacity, CapacityCause, CoreUse, Report, Verdict, no_probe, paths};
+use crate::{Capacity, CapacityCause, CoreUse, Report, Verdict, no_probe, paths, ranking};
 
 /// The uses whose losses the summary lists, and the causes of each.
 const MAX_LOSSES: usize = 3;
@@ -14,16 +14,12 @@ const LEAST_DIVISOR: u64 = 20;
 /// The same for a use in the line that sums the account up, which has room for about six.
 const LEAST_USE_DIVISOR: u64 = 66;
 
-fn whole(report: &Report) -> u64 {
-    report.wall_ns.saturating_mul(report.cores.into())
-}
-
 /// `working 62%  waiting 30%  unused 8%`
 pub(super) fn uses(report: &Report) -> String {
     let mut text = String::new();
     for row in &report.capacity {
-        if row.ns > whole(report) / LEAST_USE_DIVISOR || row.usage == CoreUse::Working {
-            append!(text, "{} {}  ", row.usage.name(), share(row.ns, whole(report)));
+        if row.ns > report.cores_ns() / LEAST_USE_DIVISOR || row.usage == CoreUse::Working {
+            append!(text, "{} {}  ", row.usage.name(), share(row.ns, report.cores_ns()));
         }
     }
     text.trim_end().to_owned()
@@ -61,16 +57,17 @@ pub(crate) fn meaning(usage: CoreUse) -> &'static str {
 /// What it means that `report` has no finding.
 pub(crate) fn no_findings(report: &Report) -> String {
     let mut text = match report.verdict {
+        _ if report.cut_short.is_some() && !ranking::has_large_loss(report) => return "No finding in the part of the run that was recorded.".to_owned(),
         Some(Verdict::Unexplained) => {
             let lost = share(report.lost_capacity_ns(), report.usable_ns());
             let mut text = format!("Unexplained: {lost} of the time of the program's cores was lost or not seen, and no rule says why.");
             if let Some(row) = losses(report).first() {
-                append!(text, " Most of that was {}.", meaning(row.usage));
+                append!(text, " The largest part was {}.", meaning(row.usage));
             }
             return text;
         }
-        _ if report.cut_short.is_some() => return "No finding in the part of the run that was recorded.".to_owned(),
-        Some(Verdict::Healthy) => format!("Healthy: {} of the cores' time was lost.", share(report.lost_capacity_ns(), whole(report))),
+        Some(Verdict::Healthy) if ranking::has_large_loss(report) => return "No finding. The run is too short for its account to say more.".to_owned(),
+        Some(Verdict::Healthy) => format!("Healthy: {} of the cores' time was lost.", share(report.lost_capacity_ns(), report.cores_ns())),
         _ => return "No finding. This report has no account of the cores, and so cannot call the run healthy.".to_owned(),
     };
     let used = report.usable_ns() as f64 / report.wall_ns.max(1) as f64;
@@ -79,12 +76,12 @@ pub(crate) fn no_findings(report: &Report) -> String {
         ..=1 => text += " It uses one thread at a time.",
         used => append!(text, " It has threads for {used} of the {} cores.", report.cores),
     }
-    let taken = report.capacity.iter().find(|row| row.usage == CoreUse::Taken);
-    if let Some(row) = taken.filter(|row| row.ns > whole(report) / 4) {
+    let taken = report.capacity_ns(CoreUse::Taken);
+    if taken > report.cores_ns() / 4 {
         append!(
             text,
             " But {} of the cores' time was taken from it, and threads that seldom run side by side show no contention.",
-            share(row.ns, whole(report))
+            share(taken, report.cores_ns())
         );
     }
     let resting = report
@@ -121,7 +118,7 @@ pub(super) fn where_lost(report: &Report, out: &mut Document) {
     for row in losses(report) {
         let mut text = format!("{} {}", time(row.lost_ns), meaning(row.usage));
         let is_code = |cause: &&CapacityCause| {
-            !cause.probe.starts_with('(') && cause.ns > row.lost_ns / LEAST_DIVISOR
+            !cause.probe.starts_with('(') && cause.lost_ns > row.lost_ns / LEAST_DIVISOR
         };
         for (index, cause) in row.causes.iter().filter(is_code).take(MAX_CAUSES).enumerate() {
             append!(text, "{} {}", if index == 0 { ", for" } else { "," }, located(cause));
@@ -134,10 +131,13 @@ pub(super) fn where_lost(report: &Report, out: &mut Document) {
 pub(super) fn write(report: &Report, out: &mut Document) {
     out.table("What the cores did", &["time", "share", "lost"]);
     for row in report.capacity.iter().filter(|row| row.ns > 0) {
-        out.row(0, row.usage.name()).time(row.ns).share(row.ns, whole(report)).time(row.lost_ns);
+        out.row(0, row.usage.name())
+            .time(row.ns)
+            .share(row.ns, report.cores_ns())
+            .time(row.lost_ns);
         for cause in first(&row.causes, MAX_CAUSES) {
             if cause.ns > row.ns / LEAST_DIVISOR && cause.probe != no_probe::OTHER {
-                out.row(2, located(cause)).time(cause.ns).share(cause.ns, whole(report));
+                out.row(2, located(cause)).time(cause.ns).share(cause.ns, report.cores_ns());
             }
         }
     }

@@ -170,7 +170,8 @@ impl Merge for Report {
                 finding.speedup = Some(after);
                 finding.speedup_range = finding
                     .speedup_range
-                    .map(|ends| ends.map(|end| after * (end / before).powf(power)));
+                    .map(|ends| ends.map(|end| after * (end / before).powf(power)))
+                    .map(|[low, high]| ranking::limited_range(low, high));
             }
             if !finding.message.starts_with(MERGED_MESSAGE_PREFIX) {
                 finding.message.insert_str(0, MERGED_MESSAGE_PREFIX);

@@ -119,6 +119,9 @@ impl Observer {
             notes: vec![Note { kind: NoteKind::Unseen, message }],
             ..Report::default()
         };
+        // Why the other cores were idle is not known.
+        let idle = report.cores_ns().saturating_sub(ran);
+        report.capacity.push(gate::capacity_row(CoreUse::Unused, idle, 0, no_probe::UNEXPLAINED));
         gate::settle_account(&mut report);
         report
     }

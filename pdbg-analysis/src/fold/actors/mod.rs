@@ -260,8 +260,8 @@ impl Actors {
     }
 
     /// The whole process was stopped for so long.
-    pub fn paused(&mut self, length: Nanos) {
-        self.live.values_mut().for_each(|actor| actor.ledger.paused(length));
+    pub fn paused(&mut self, span: &Span) {
+        self.live.values_mut().for_each(|actor| actor.ledger.paused(span));
     }
 
     /// Clears a replay slot that has gone to another what-if.

@@ -15,6 +15,7 @@ use self::interval::CheckpointInterval;
 use self::off_cpu::OffCpuTime;
 use crate::catalog::Catalog;
 use crate::collections::map::Map;
+use crate::collections::span::Span;
 use crate::model::account::TimeAccount;
 use crate::model::segment::PathSegment;
 use crate::thresholds::*;
@@ -142,8 +143,8 @@ impl TimeLedger {
         self.off_cpu.run_delay(delay);
     }
 
-    pub fn paused(&mut self, length: Nanos) {
-        self.off_cpu.paused(length);
+    pub fn paused(&mut self, span: &Span) {
+        self.off_cpu.paused(span);
     }
 
     pub fn lost(&mut self) {

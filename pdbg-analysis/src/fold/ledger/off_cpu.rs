@@ -4,6 +4,8 @@
 use pdbg_core::Nanos;
 use pdbg_core::record::CpuUsage;
 
+use crate::collections::span::{Span, length, overlap};
+
 #[derive(Clone, Default)]
 pub(super) struct OffCpuTime {
     /// The time of the last reading, and the CPU time then.
@@ -15,8 +17,10 @@ pub(super) struct OffCpuTime {
     since_run_delay: OffCpuBreakdown,
     /// Run delay that followed earlier sleeps, which were already charged as blocked.
     delay_owed: f64,
-    /// How long the process has been stopped since the last reading.
-    paused: Nanos,
+    /// The latest stop of the process, which may be known before the readings that precede it.
+    pause: Span,
+    /// The time of earlier stops since the last reading.
+    paused_before: f64,
     /// Time that has been found, and has yet to be given to a node.
     pub(super) blocked: f64,
     pub(super) preempted: f64,
@@ -37,8 +41,14 @@ impl OffCpuTime {
         self.waited += length;
     }
 
-    pub(super) fn paused(&mut self, length: Nanos) {
-        self.paused += length;
+    pub(super) fn paused(&mut self, span: &Span) {
+        self.paused_before += self.paused_until(span.start);
+        self.pause = span.clone();
+    }
+
+    /// The part of the latest stop that lies between the last reading and `at`.
+    fn paused_until(&self, at: Nanos) -> f64 {
+        length(&overlap(&self.pause, &(self.last.map_or(at, |last| last.0)..at)))
     }
 
     pub(super) fn run_delay(&mut self, delay: Nanos) {
@@ -47,6 +57,7 @@ impl OffCpuTime {
 
     pub(super) fn read(&mut self, at: Nanos, usage: CpuUsage) {
         self.was_preempted = usage.preempted;
+        let paused = std::mem::take(&mut self.paused_before) + self.paused_until(at);
         let waited = std::mem::take(&mut self.waited);
         // A wait that spun is in the CPU time too, so this is a little low after many brief ones.
         let off = self
@@ -55,7 +66,7 @@ impl OffCpuTime {
             .map(|(then, cpu)| at - then - waited - (usage.cpu - cpu));
         let off = off.filter(|&off| off >= CpuUsage::ERROR).unwrap_or_default().as_f64();
         // To the kernel a stopped thread sleeps, though it is its core that has been taken away.
-        let stopped = off.min(std::mem::take(&mut self.paused).as_f64());
+        let stopped = off.min(paused);
         self.preempted += stopped;
         let (off, breakdown) = (off - stopped, &mut self.since_run_delay);
         breakdown.waited += waited.as_f64();
@@ -80,5 +91,21 @@ impl OffCpuTime {
         }
         self.preempted += preempted;
         self.blocked += off - preempted;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_is_kept_for_the_reading_that_spans_it() {
+        let mut time = OffCpuTime::default();
+        time.paused(&(Nanos::millis(10)..Nanos::millis(510)));
+        for (at, cpu, slept) in [(4, 4, false), (8, 8, false), (512, 12, true), (612, 12, true)] {
+            let usage = CpuUsage { cpu: Nanos::millis(cpu), slept, preempted: false };
+            time.read(Nanos::millis(at), usage);
+        }
+        assert_eq!((time.preempted, time.blocked), (500e6, 100e6));
     }
 }

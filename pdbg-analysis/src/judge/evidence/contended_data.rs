@@ -2,7 +2,7 @@
 
 use pdbg_report::{DataKind, FindingKind, Sharing, paths};
 
-use super::overhead::when_hammered;
+use super::hammering::when_hammered;
 use super::savings::stall_gain;
 use crate::collections::CollectVec;
 use crate::collections::map::{Map, Set};
@@ -146,7 +146,7 @@ impl ContendedData<'_> {
             probe: probes[0].0.to_owned(),
             line: SourcePosition::of_instruction(profile, stalled.site),
             subject: names.join(" + "),
-            gain,
+            gain: gain.understated(),
             confidence: measured_if(self.is_timed() || is_atomic),
             mechanism: profile.mechanism_at(stalled.site),
         }

@@ -3,8 +3,8 @@
 use pdbg_core::record::{BRIEF_HOLD, NodeId};
 use pdbg_report::{ObjectKind, paths};
 
+use super::hammering::when_hammered;
 use super::object_delay::ObjectDelay;
-use super::overhead::when_hammered;
 use crate::catalog::ObjectInfo;
 use crate::collections::CollectVec;
 use crate::judge::loss::{Gain, min_gain};

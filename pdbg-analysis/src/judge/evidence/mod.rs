@@ -1,12 +1,15 @@
 //! Evidence and estimates of gains that several rules share. Nothing here makes a sentence.
 
 pub mod blame;
+pub mod charged_code;
 pub mod contended_data;
 pub mod gaps;
+pub mod hammering;
 pub mod lock_gain;
 pub mod object_delay;
 pub mod object_usage;
 pub mod overhead;
+pub mod pieces;
 pub mod savings;
 
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
@@ -15,7 +18,10 @@ use crate::thresholds::*;
 
 /// Whether threads ran side by side for enough of the run to make a finding.
 pub fn is_parallel_somewhere(profile: &Profile<'_>) -> bool {
-    profile.running() - profile.critical_path.sum().running >= MIN_GAIN_SHARE * profile.wall()
+    let off_path = profile.running() - profile.critical_path.sum().running;
+    // The path may be that of a thread which slept meanwhile.
+    let at_once = profile.capacity.sum(&|it| it.threads.ran + it.threads.queued - it.covered);
+    off_path.min(at_once) >= MIN_GAIN_SHARE * profile.wall()
 }
 
 /// The sum of the periods in which the program's own threads kept each other from the cores.

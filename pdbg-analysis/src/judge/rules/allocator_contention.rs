@@ -2,6 +2,7 @@
 //! lines from each other.
 
 use super::*;
+use crate::profile::stacks::KnownFunction;
 
 const SAFE: &str = "reused memory is cleared wherever the code relies on fresh contents";
 const REUSE: Remedy = Remedy::new(
@@ -29,8 +30,8 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let slept = time_of(&asleep) + waits.map(|waits| waits.group.wait.as_f64()).sum::<f64>();
     // What a wrapper of the user's own contends for is its data, and no other allocator would help.
     let is_wrappers = |piece: &TimePiece| {
-        let frames = piece.stack.map(|id| profile.names.stacks.below_own_code(id));
-        frames.is_some_and(|frames| frames.iter().skip(1).all(|it| it.name.starts_with("core::")))
+        let library = |id| profile.names.stacks.callee(id, &|it| !it.name.starts_with("core::"));
+        piece.sampled.kernel.is_none() && piece.stack.is_some_and(|id| library(id).is_none())
     };
     let contended = pieces.iter().filter(|piece| piece.contended > 0.0 && !is_wrappers(piece));
     let (ran, contended) = (time_of(&pieces), contended.map(|piece| piece.contended).sum::<f64>());
@@ -72,14 +73,13 @@ fn allocator_name(profile: &Profile<'_>, pieces: &[&TimePiece]) -> Option<&'stat
         ("mi_", "mimalloc"),
         ("snmalloc", "snmalloc"),
     ];
-    let stacks = pieces.iter().take(MAX_LISTED_DETAILS).filter_map(|piece| piece.stack);
-    let frames = stacks
-        .flat_map(|id| profile.names.stacks.below_own_code(id).into_iter().skip(1))
-        .collect_vec();
     let is_seen = |mark: &str| {
-        frames.iter().any(|frame| {
-            frame.name.starts_with(mark) || (!mark.ends_with('_') && frame.file.contains(mark))
-        })
+        let is_marked = |function: &KnownFunction| {
+            function.name.starts_with(mark)
+                || (!mark.ends_with('_') && function.file.contains(mark))
+        };
+        let mut stacks = pieces.iter().take(MAX_LISTED_DETAILS).filter_map(|piece| piece.stack);
+        stacks.any(|id| profile.names.stacks.callee(id, &is_marked).is_some())
     };
     MARKS.into_iter().find(|(mark, _)| is_seen(mark)).map(|(_, name)| name)
 }

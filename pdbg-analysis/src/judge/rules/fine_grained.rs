@@ -2,8 +2,6 @@
 
 use super::*;
 
-const ANY_GROUPING: &str =
-    "the results do not depend on how the items are grouped, as a floating-point sum does";
 const MAY_WAIT: &str =
     "an item may wait for the rest of its batch, and the last batch is handed over too";
 
@@ -19,39 +17,39 @@ const HANDOFFS: [(Mechanism, bool); 7] = [
 ];
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
-    if let Some(starts) = candidate(profile, Mechanism::ThreadStart) {
-        // What threads do once in their short lives, such as a pool's search for work, goes with them.
-        let all =
-            time_of(&pieces_where(profile, &|piece| goes_with(piece, Mechanism::ThreadStart)));
-        let own = pieces_where(profile, &|piece| piece.coordinates(Mechanism::ThreadStart));
-        if time_of(&own) > SUBSTANTIAL_SHARE * all {
-            return vec![starts];
-        }
-    }
     let find = |(mechanism, is_last_resort)| {
         Some(Candidate { is_last_resort, ..candidate(profile, mechanism)? })
     };
-    HANDOFFS.into_iter().filter_map(find).collect_vec()
+    let mut found = HANDOFFS.into_iter().filter_map(find).collect_vec();
+    let is_of =
+        |it: &Candidate<'_>, runtime| it.loss.mechanism.is_some_and(|it| it.goes_with(runtime));
+    if found.iter().any(|it| is_of(it, Mechanism::ThreadStart)) && pools_are_brief(profile) {
+        found.retain(|it| !is_of(it, Mechanism::ParallelLoop));
+    }
+    found
 }
 
-/// Whether the remedy for a kind of hand-off would remove a piece of time.
+/// Whether the starts of threads are a fair part of all that would go with them.
+fn pools_are_brief(profile: &Profile<'_>) -> bool {
+    let own = pieces_where(profile, &|piece| piece.coordinates(Mechanism::ThreadStart));
+    let all = pieces_where(profile, &|piece| goes_with(piece, Mechanism::ThreadStart));
+    time_of(&own) > SUBSTANTIAL_SHARE * time_of(&all)
+}
+
+/// Whether the remedy for a kind of hand-off would remove a piece of time. With the start of a thread
+/// goes what it does once in its short life: its first page faults, or a pool's search for work.
 fn goes_with(piece: &TimePiece, runtime: Mechanism) -> bool {
-    let is_runtimes = piece.role.own.is_none() && piece.usage != CoreUse::Pdbg;
+    let is_set_up = piece.role.own.is_none()
+        && matches!(piece.usage, CoreUse::Kernel | CoreUse::Allocating | CoreUse::Coordinating);
     piece.coordinates(runtime)
         || (runtime == Mechanism::ThreadStart
-            && (is_runtimes || piece.coordinates(Mechanism::ParallelLoop)))
+            && (is_set_up || piece.coordinates(Mechanism::ParallelLoop)))
 }
 
 fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candidate<'a>> {
     let pieces = pieces_where(profile, &|piece| piece.coordinates(runtime));
     let cost = time_of(&pieces);
-    let gain = overhead_gain(
-        profile,
-        &|piece| if goes_with(piece, runtime) { piece.time } else { 0.0 },
-        0.0,
-    );
     if cost < profile.names.least_evidence()
-        || gain.wall < min_gain_over_noise(profile)
         || (runtime == Mechanism::ThreadStart && cost < NEGLIGIBLE_SHARE * profile.running())
         || !profile.capacity.is_pressed()
     {
@@ -60,6 +58,11 @@ fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candida
     let started: u64 = profile.threads.iter().map(|row| row.count).sum();
     // Threads that are started only once cannot be reused any more.
     if runtime == Mechanism::ThreadStart && is_most(profile.peak_threads as f64, started as f64) {
+        return None;
+    }
+    let removed = |piece: &TimePiece| if goes_with(piece, runtime) { piece.time } else { 0.0 };
+    let gain = overhead_gain(profile, &removed, 0.0);
+    if gain.wall < min_gain_over_noise(profile) {
         return None;
     }
     // A runtime's own loop serves all of its kinds of hand-off, so a particular one needs less to show.
@@ -101,11 +104,8 @@ fn candidate<'a>(profile: &'a Profile<'a>, runtime: Mechanism) -> Option<Candida
 fn handoff_site<'a>(profile: &'a Profile<'a>, mechanism: Mechanism) -> ChargedCode<'a> {
     let (stacks, pieces) = (&profile.names.stacks, profile.handoff_pieces(mechanism));
     let sends = |piece: &&TimePiece| {
-        let frames = piece.stack.map(|id| stacks.below_own_code(id)).unwrap_or_default();
-        frames
-            .iter()
-            .skip(1)
-            .any(|frame| ["send", "push"].iter().any(|verb| frame.name.contains(verb)))
+        let has_verb = |name: &str| ["send", "push"].iter().any(|verb| name.contains(verb));
+        piece.stack.is_some_and(|id| stacks.callee(id, &|it| has_verb(&it.name)).is_some())
     };
     let sending = pieces
         .iter()
@@ -154,7 +154,7 @@ fn advice(mechanism: Mechanism) -> (&'static str, Remedy) {
         Mechanism::Bridge => (
             "rayon's `par_bridge`, which takes a lock for each item",
             "collect the items in batches of thousands and run `par_iter()` over each, or bridge whole chunks",
-            ANY_GROUPING,
+            ANY_ORDER,
         ),
         Mechanism::Channel => {
             ("a channel", "send the items in batches, such as a Vec of a few hundred", MAY_WAIT)
@@ -179,11 +179,7 @@ fn advice(mechanism: Mechanism) -> (&'static str, Remedy) {
             "give each thread a larger batch of work between two waits, or do such small steps on one thread",
             "each step still sees all that the steps before it wrote",
         ),
-        Mechanism::Lock => (
-            "locks",
-            "take the lock once for a batch of items, or give each thread its own data and merge that later",
-            "no thread needs to see each update at once, and nothing in the batch locks it again",
-        ),
+        Mechanism::Lock => return ("locks", LOCK_LESS),
         _ => ("wake-ups", "hand the items over in batches, with one wake for each batch", MAY_WAIT),
     };
     (name, Remedy::new(edit, condition))

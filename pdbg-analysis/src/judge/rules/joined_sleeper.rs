@@ -60,15 +60,13 @@ mod tests {
             trace.on(watcher).blocks_on("t::watch:7", "clock_nanosleep", None, 400, ran).now();
         trace.on(watcher).signals(join, true).ends();
         trace.on(0).computes("t::main:1 t::work:3", ticks).waits(join, woke);
-        let mut findings = trace.report().findings;
-        findings.retain(|found| found.kind == FindingKind::InappropriateSync);
-        findings
+        trace.report().findings
     }
 
     #[test]
     fn a_join_that_outlasts_the_work_is_put_down_to_the_sleep() {
         let [found] = &findings(25, 0)[..] else { panic!() };
-        assert_eq!(found.line, 7);
+        assert_eq!((found.kind, found.line), (FindingKind::InappropriateSync, 7));
         assert_eq!(found.speedup.map(f64::round), Some(4.0));
         // The sleep ends with the work, is all that the program does, or is one of many.
         assert_eq!([findings(99, 0), findings(1, 0), findings(25, 10_000)], [[], [], []]);

@@ -3,7 +3,6 @@
 use super::*;
 use crate::profile::{PhaseImbalance, ThreadRow};
 
-const ANY_ORDER: &str = "the results do not depend on the order or grouping of the items";
 const EVEN_OUT: Remedy = Remedy::new(
     "even out the shares of that work: let threads take items from a shared queue, the largest first, and \
      split any item that is more than one thread's share",

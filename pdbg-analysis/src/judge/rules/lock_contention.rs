@@ -3,13 +3,9 @@
 use pdbg_report::paths;
 
 use super::*;
+use crate::catalog::hidden_waits::is_output_stream;
 use crate::judge::evidence::lock_gain::has_brief_waits;
 
-const LOCK_LESS: Remedy = Remedy::new(
-    "take the lock less often, since its holds are brief: gather updates in a local, or split \
-     it",
-    "no thread needs to see each update at once, and the parts need not change together",
-);
 const HOLD_OR_LOCK_LESS: Remedy = Remedy::new(
     "move that work out of the lock, split the lock into shards by key, or take it less often by \
      gathering updates in a local",
@@ -41,6 +37,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, delay: ObjectDelay<'a>) -> Option<Can
     let waits_are_brief = has_brief_waits(profile, delay.object);
     let holds_are_brief = lock.is_some_and(has_brief_holds);
     let mut loss = delay.loss(&blame, FindingKind::LockContention, gain);
+    // The loss and its cause were seen, and only the gain is an estimate.
     if delay.waits.replayed.is_some() && waits_are_brief {
         loss.confidence = Confidence::Measured;
     }
@@ -74,12 +71,13 @@ fn describe(
     };
     let remedy = match paths::dependency(&delay.object.file) {
         Some(dependency) if waits_are_brief => Some(Remedy::use_less(dependency)),
-        _ if matches!(delay.object.primitive, "stdout" | "stderr") => Some(BUFFER_OUTPUT),
+        _ if is_output_stream(delay.object.primitive) => Some(BUFFER_OUTPUT),
         _ if seeks(words.0, blame) => Some(NO_SHARED_FILE),
         _ if holds_are_brief || blame.is_diffuse() => Some(LOCK_LESS),
         _ => waits_are_brief.then_some(HOLD_OR_LOCK_LESS),
     };
-    let remedy = delay.object.inside.as_deref().map(Remedy::avoid).or(remedy);
+    let query = words.0.role_at(delay.waits.object).and_then(|role| role.query);
+    let remedy = query.map(|query| words.avoid(query)).or(remedy);
     words.blaming_holder(blame, message, remedy)
 }
 

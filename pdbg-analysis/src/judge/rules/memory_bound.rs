@@ -46,7 +46,7 @@ fn candidate<'a>(
         probe: probe.to_owned(),
         line: SourcePosition::of_instruction(profile, site.0),
         subject: data.0.name.clone(),
-        gain,
+        gain: gain.understated(),
         confidence: Confidence::Measured,
         mechanism: profile.mechanism_at(site.0),
     };

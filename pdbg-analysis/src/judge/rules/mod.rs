@@ -14,21 +14,23 @@ use crate::collections::map::Map;
 use crate::collections::order::costliest;
 use crate::judge::candidate::Candidate;
 use crate::judge::evidence::blame::Blame;
+use crate::judge::evidence::charged_code::ChargedCode;
 use crate::judge::evidence::contended_data::{ContendedData, contended_data};
 use crate::judge::evidence::lock_gain::lock_gain;
 use crate::judge::evidence::object_delay::{DelayKind, ObjectDelay, delay_at_lock, object_delays};
 use crate::judge::evidence::object_usage::{
     has_brief_holds, is_locked_counter, loss_in_use, wakes_a_herd,
 };
-use crate::judge::evidence::overhead::{
-    ChargedCode, overhead_gain, pieces_where, query_of, time_of, workers_in,
-};
+use crate::judge::evidence::overhead::overhead_gain;
+use crate::judge::evidence::pieces::{pieces_where, time_of, workers_in};
 use crate::judge::evidence::savings::own_time_gain;
 use crate::judge::evidence::{is_parallel_somewhere, oversubscribed, serial_work};
 use crate::judge::loss::{
     Gain, GainBasis, Loss, SourcePosition, measured_if, min_gain, min_gain_over_noise,
 };
-use crate::judge::wording::remedies::{BUFFER_OUTPUT, DOUBLE_STAGE, SPREAD_WORK, uneven_remedy};
+use crate::judge::wording::remedies::{
+    ANY_ORDER, BUFFER_OUTPUT, DOUBLE_STAGE, LOCK_LESS, SPREAD_WORK, uneven_remedy,
+};
 use crate::judge::wording::{Description, Phrases, duration};
 use crate::model::charges::{ChargedTo, Charges};
 use crate::model::ids::{ActorId, CodeLocation};

@@ -3,6 +3,7 @@
 use pdbg_core::record::KernelWork;
 
 use super::*;
+use crate::collections::map::Set;
 use crate::profile::capacity::sleeps::{MAPPING_CALLS, PATH_CALLS};
 
 /// The calls that are named in a message.
@@ -27,10 +28,10 @@ enum KernelJob {
     Other,
 }
 
-fn job_of(profile: &Profile<'_>, piece: &TimePiece) -> KernelJob {
+fn job_of(piece: &TimePiece) -> KernelJob {
     let is_small = piece.sampled.transfer.is_small;
     match piece.sampled.call().unwrap_or_default() {
-        _ if query_of(profile, piece).is_some() => KernelJob::Query,
+        _ if piece.role.query.is_some() => KernelJob::Query,
         _ if piece.sampled.kernel == Some(KernelWork::PageFault) => KernelJob::Mapping,
         call if MAPPING_CALLS.contains(&call) => KernelJob::Mapping,
         call if PATH_CALLS.contains(&call) => KernelJob::Paths,
@@ -60,7 +61,7 @@ fn job_of(profile: &Profile<'_>, piece: &TimePiece) -> KernelJob {
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     let mut jobs = Map::<KernelJob, Vec<&TimePiece>>::default();
     for piece in pieces_where(profile, &|piece| piece.usage == CoreUse::Kernel) {
-        jobs.get_or_default(job_of(profile, piece)).push(piece);
+        jobs.get_or_default(job_of(piece)).push(piece);
     }
     jobs.into_vec()
         .into_iter()
@@ -80,13 +81,15 @@ fn candidate<'a>(
         account.sleeps.iter().filter(is_its_sleep).map(|sleep| &sleep.piece).collect_vec();
     let (ran, slept) = (time_of(&pieces), time_of(&asleep));
     // A read that has to fetch from storage costs the same, however little it asks for.
-    let fetching = account.sleeps.iter().filter(|sleep| {
-        sleep.is_at_storage() && pieces.iter().any(|it| it.role.own == sleep.piece.role.own)
-    });
+    let callers: Set<_> = pieces.iter().map(|piece| piece.role.own).collect();
+    let fetching = account
+        .sleeps
+        .iter()
+        .filter(|it| it.is_at_storage() && callers.contains(&it.piece.role.own));
     let fetches =
         time_of(&fetching.map(|sleep| &sleep.piece).collect_vec()) > SUBSTANTIAL_SHARE * ran;
     let is_its = |piece: &TimePiece| {
-        (piece.usage == CoreUse::Kernel || job == KernelJob::Query) && job_of(profile, piece) == job
+        (piece.usage == CoreUse::Kernel || job == KernelJob::Query) && job_of(piece) == job
     };
     let job = if job == KernelJob::SmallReads && fetches { KernelJob::Copying } else { job };
     // Opening, copying and serving may be the program's very job, and then only a part can be saved.
@@ -109,12 +112,13 @@ fn candidate<'a>(
         &|piece| if is_its(piece) { share * piece.time } else { 0.0 },
         slept,
     );
+    let gain = if is_avoidable { gain } else { gain.understated() };
     let calls = named_calls(profile, &pieces);
     let mechanism = pieces.first().and_then(|piece| piece.role.mechanism);
     let through_allocator =
         pieces.iter().filter(|piece| piece.role.mechanism == Some(Mechanism::Allocator));
     let is_allocators = time_of(&through_allocator.copied().collect_vec()) > NEGLIGIBLE_SHARE * ran;
-    let query = query_of(profile, pieces[0]);
+    let query = pieces[0].role.query;
     pieces.append(&mut asleep);
     let site = ChargedCode::of_all(profile, &pieces);
     let loss = site.loss(profile, FindingKind::SystemOverhead, &calls.first()?.0, gain);
@@ -145,7 +149,7 @@ fn candidate<'a>(
         };
         Description {
             message,
-            remedy: query.as_deref().map_or_else(|| advice(job, mechanism), Remedy::avoid),
+            remedy: query.map_or_else(|| advice(job, mechanism), |query| words.avoid(query)),
         }
     }))
 }

@@ -32,10 +32,7 @@ fn hidden<'a>(profile: &'a Profile<'a>, waits: &ObjectWaits) -> Option<Candidate
     };
     // `notify_all` ends in a tail call, and so has no frame to be known by.
     let broadcasts = pieces_where(profile, &|piece| {
-        let waits = |id| {
-            let frames = profile.names.stacks.below_own_code(id);
-            frames.iter().skip(1).any(|frame| frame.name.contains("wait"))
-        };
+        let waits = |id| profile.names.stacks.callee(id, &|it| it.name.contains("wait")).is_some();
         piece.coordinates(Mechanism::Wake) && piece.stack.is_some_and(|id| !waits(id))
     });
     let site = Some(ChargedCode::of_all(profile, &broadcasts)).filter(|it| it.code.is_some())?;

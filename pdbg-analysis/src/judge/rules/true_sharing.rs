@@ -14,11 +14,6 @@ const READ_LESS: Remedy = Remedy::new(
      even a reader writes the lock's word",
     "those reads need not see a write that comes meanwhile, and none of them locks it again",
 );
-const LOCK_LESS: Remedy = Remedy::new(
-    "take the lock once for a batch of work, or give each thread its own data and merge it \
-     later",
-    "no thread needs to see another's updates at once, and nothing in the batch locks it again",
-);
 const SPLIT: Remedy = Remedy::new(
     "give each thread its own copy to update, and combine them at the end or in batches",
     "no thread acts on the current value, as it does on an id, a limit or a flag",

@@ -10,14 +10,15 @@ use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, paths};
 
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
+use super::evidence::hammering::contended_query;
 use super::evidence::object_delay::ObjectDelay;
-use super::evidence::overhead::contended_query;
 use super::loss::SourcePosition;
 use crate::catalog::ObjectInfo;
 use crate::catalog::function_names::last_segment;
 use crate::collections::CollectVec;
 use crate::model::ids::ActorId;
 use crate::profile::names::data::DataName;
+use crate::profile::stacks::FunctionId;
 use crate::profile::stacks::culprit::CulpritCode;
 use crate::profile::{Profile, ThreadAccess};
 
@@ -224,11 +225,16 @@ impl Phrases<'_> {
         );
         let is_stds = contended.data.iter().any(|data| data.name.starts_with("std::"));
         let query = is_stds.then(|| contended_query(self.0)).flatten();
-        let remedy = query.as_deref().map_or(remedy, Remedy::avoid);
+        let remedy = query.map_or(remedy, |query| self.avoid(query));
         Description {
             message,
             remedy: contended.dependency().map_or(remedy, |name| Remedy::use_less(&name)),
         }
+    }
+
+    /// The remedy for time in a query.
+    pub fn avoid(&self, query: FunctionId) -> Remedy {
+        Remedy::avoid(&self.0.names.stacks.function(query).name.replace(['<', '>'], ""))
     }
 
     /// `T1 writes bytes 8-15 in app::count (src/main.rs:7)`. Bytes are counted from the start of the

@@ -2,7 +2,7 @@
 
 use pdbg_report::remedy::Remedy;
 
-const ANY_ORDER: &str =
+pub const ANY_ORDER: &str =
     "the results do not depend on the order or grouping of the items, as a floating-point sum does";
 
 pub const BUFFER_OUTPUT: Remedy = Remedy::new(
@@ -13,6 +13,12 @@ pub const DOUBLE_STAGE: Remedy = Remedy::new(
     "run that stage on twice the threads, or move some of it to the threads that wait",
     "it keeps no state from one item to the next, and later stages do not need the items in \
      order",
+);
+pub const LOCK_LESS: Remedy = Remedy::new(
+    "take the lock less often, once for a batch of updates, or give each thread or shard its own data \
+     and merge that later",
+    "no thread needs to see each update at once, the parts need not change together, and nothing in \
+     the batch locks it again",
 );
 pub const SPREAD_WORK: Remedy = Remedy::new(
     "spread that work over the threads, or overlap it with theirs",

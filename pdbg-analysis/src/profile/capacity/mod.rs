@@ -14,9 +14,10 @@ use self::idle::IdleCores;
 use self::pieces::{TimePiece, running_pieces, sampled_pieces};
 use self::sleeps::{Sleep, sleeps};
 use super::Profile;
-use super::stacks::roles::StackRole;
+use super::stacks::roles::{StackRole, ThreadBody};
 use crate::catalog::mechanisms::Mechanism;
 use crate::collections::CollectVec;
+use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
 use crate::collections::span::length;
 use crate::fold::run_queue::{RunQueueLoad, ThreadTimes};
@@ -65,6 +66,8 @@ pub struct CapacityProfile {
     pub waits: Vec<TimePiece>,
     /// The cores that the program had threads for.
     pub width: f64,
+    /// The bodies of the threads that did more than a negligible part of the running.
+    workers: Set<Option<ThreadBody>>,
 }
 
 impl CapacityProfile {
@@ -87,7 +90,14 @@ impl CapacityProfile {
         let waits = sampled_pieces(profile, periods.len(), &|sampled, in_wait| {
             sampled.is_asleep && in_wait && !sampled.is_dozing
         });
-        let mut account = Self { period_length, periods, running, sleeps, waits, width: 1.0 };
+        let mut account =
+            Self { period_length, periods, running, sleeps, waits, ..Self::default() };
+        let (mut bodies, least) = (Map::<_, f64>::default(), NEGLIGIBLE_SHARE * account.busy());
+        account
+            .running
+            .iter()
+            .for_each(|piece| *bodies.get_or_default(piece.role.body) += piece.time);
+        account.workers = bodies.iter().filter(|body| body.1 > least).map(|body| body.0).collect();
         account.share_idle_cores(profile);
         account
     }
@@ -124,9 +134,7 @@ impl CapacityProfile {
 
     /// Whether a piece is of threads that did more than a negligible part of the running.
     pub fn is_a_workers(&self, piece: &TimePiece) -> bool {
-        let body = piece.role.body;
-        let ran = self.running_time(&|it| if it.role.body == body { it.time } else { 0.0 });
-        ran > NEGLIGIBLE_SHARE * self.busy()
+        self.workers.contains(&piece.role.body)
     }
 
     /// The time of the program's cores on which nothing worked while a piece ran.
@@ -159,8 +167,7 @@ impl CapacityProfile {
             {
                 self.total(usage)
             }
-            CoreUse::Stalled => self.running_time(&|piece| piece.part(usage).min(piece.contended)),
-            CoreUse::Allocating => {
+            CoreUse::Stalled | CoreUse::Allocating => {
                 self.running_time(&|piece| piece.part(usage).min(piece.contended))
             }
             CoreUse::Io => self.sum(&|period| period.idle.held_up + period.idle.transferring),

@@ -4,7 +4,7 @@ use pdbg_core::record::{KernelWork, StackId};
 use pdbg_report::{CoreUse, ObjectKind};
 
 use super::CapacityPeriod;
-use crate::catalog::hidden_waits::BARRIER_LOCK;
+use crate::catalog::hidden_waits::{BARRIER_LOCK, is_output_stream};
 use crate::catalog::mechanisms::Mechanism;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
@@ -239,19 +239,23 @@ fn inside_waits(profile: &Profile<'_>) -> Vec<(TimePiece, f64)> {
 }
 
 impl Profile<'_> {
+    /// What the stack that waited at a hidden object was doing.
+    pub fn role_at(&self, object: ObjectId) -> Option<StackRole> {
+        let stacks = &self.names.stacks;
+        Some(stacks.role(*stacks.of_site.get(&self.catalog().site_of(object)?)?))
+    }
+
     /// The mechanism that an object belongs to.
     pub fn mechanism_of(&self, object: ObjectId) -> Option<Mechanism> {
-        let (stacks, catalog) = (&self.names.stacks, self.catalog());
+        let catalog = self.catalog();
         let info = catalog.object(object);
-        let by_stack = catalog
-            .site_of(object)
-            .and_then(|site| stacks.role(*stacks.of_site.get(&site)?).mechanism);
+        let by_stack = self.role_at(object).and_then(|role| role.mechanism);
         let by_state = catalog.runtime_state_of(object).map(|state| state.mechanism());
         let by_kind = match info.primitive {
             _ if info.kind == ObjectKind::Join => Mechanism::ThreadStart,
             "channel" => Mechanism::Channel,
             "barrier" | BARRIER_LOCK => Mechanism::Barrier,
-            "stdout" | "stderr" => Mechanism::Printing,
+            stream if is_output_stream(stream) => Mechanism::Printing,
             "mutex" | "rwlock" | "once" => Mechanism::Lock,
             _ => Mechanism::Wake,
         };

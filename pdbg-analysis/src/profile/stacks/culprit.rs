@@ -6,7 +6,7 @@
 
 use pdbg_report::{Function, Origin};
 
-use super::{CallSite, FunctionId, StackProfile};
+use super::{CallSite, FunctionId, KnownFunction, StackProfile};
 use crate::catalog::function_names::last_segment;
 use crate::collections::CollectVec;
 use crate::collections::map::{Map, Set};
@@ -114,10 +114,33 @@ impl StackProfile<'_> {
     }
 
     /// The frames of a stack from the innermost that the user could change, or else all of them.
+    /// A long stack loses its middle.
     pub fn below_own_code(&self, id: SampledStackId) -> Vec<Function> {
         let (frames, chain) = self.chain(id);
         let start = chain.functions.first().and_then(|&own| self.position(&frames, own));
         self.lines(id, &frames, start.unwrap_or(0))
+    }
+
+    /// The outermost function that meets a condition, of those under the innermost that the user could
+    /// change.
+    pub fn callee(
+        &self,
+        id: SampledStackId,
+        is_wanted: &dyn Fn(&KnownFunction) -> bool,
+    ) -> Option<FunctionId> {
+        let (frames, chain) = self.chain(id);
+        self.callee_among(&frames, &chain, is_wanted)
+    }
+
+    pub(super) fn callee_among(
+        &self,
+        frames: &[CallSite],
+        chain: &CallerChain,
+        is_wanted: &dyn Fn(&KnownFunction) -> bool,
+    ) -> Option<FunctionId> {
+        let own = chain.functions.first().and_then(|&own| self.position(frames, own));
+        let mut callees = frames[own.map_or(0, |own| own + 1)..].iter().map(|site| site.function);
+        callees.find(|&function| is_wanted(&self.function(function)))
     }
 
     /// The user's own functions on a stack, or where it has none, the dependencies'.

@@ -15,7 +15,7 @@ use self::culprit::CallerChain;
 use crate::catalog::Catalog;
 use crate::catalog::frames::function_name;
 use crate::catalog::function_names::{closure_path, without_arguments};
-use crate::catalog::mechanisms::{FunctionRole, role_of};
+use crate::catalog::mechanisms::{FunctionRole, is_query, role_of};
 use crate::catalog::origins::{Ownership, is_recorder};
 use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
@@ -42,6 +42,7 @@ pub struct KnownFunction {
     /// The function that a closure is written in. Any other is its own.
     pub written_in: FunctionId,
     role: Option<FunctionRole>,
+    is_query: bool,
 }
 
 impl KnownFunction {
@@ -336,9 +337,10 @@ impl Functions {
         let id = FunctionId(self.all.len() as u32);
         let (file, library) = (frame.file.clone(), frame.library.clone());
         let (has_symbol, written_in) = (!frame.function.is_empty(), outer.unwrap_or(id));
-        let role = role_of(&name);
+        let (role, is_query) = (role_of(&name), is_query(&name));
         self.all.push(KnownFunction {
             role,
+            is_query,
             name,
             file,
             origin,

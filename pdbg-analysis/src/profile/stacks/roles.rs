@@ -38,6 +38,8 @@ pub struct StackRole {
     /// It is in a poll on one of several async workers, and has not handed that worker over.
     pub is_in_poll: bool,
     pub body: Option<ThreadBody>,
+    /// The call that it is in, if that asks for something which seldom changes.
+    pub query: Option<FunctionId>,
 }
 
 /// The code that a thread was started with. Threads that share it do the same job.
@@ -61,6 +63,7 @@ impl StackProfile<'_> {
                 .call_of_body(sampled.stack)
                 .map(ThreadBody::CalledAt)
                 .or(frames.iter().find(is_own).map(|site| ThreadBody::Function(site.function))),
+            query: self.callee_among(&frames, &chain, &|it| it.is_query),
             ..self.innermost_role(&stack)
         };
         let is_carrier =

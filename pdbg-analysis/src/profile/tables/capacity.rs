@@ -49,7 +49,7 @@ impl CodeTimes {
             if causes.len() < MAX_LISTED_DETAILS || probe == no_probe::NO_THREADS {
                 let ns = ((time / all * total as f64) as u64).min(left);
                 left -= ns;
-                causes.push(CapacityCause { probe, ns, file, line });
+                causes.push(CapacityCause { probe, ns, lost_ns: 0, file, line });
             }
         }
         // What is only left from rounding goes to the largest.
@@ -57,6 +57,7 @@ impl CodeTimes {
             causes.push(CapacityCause {
                 probe: no_probe::OTHER.to_owned(),
                 ns: left,
+                lost_ns: 0,
                 file: String::new(),
                 line: 0,
             });
@@ -81,14 +82,24 @@ pub fn capacity_rows(profile: &Profile<'_>) -> Vec<Capacity> {
     let row = |&usage: &CoreUse| {
         let periods = account.periods.iter().map(|period| whole(period.uses[usage])).collect_vec();
         let ns = periods.iter().sum();
-        let (lost_ns, causes) =
-            (whole(account.lost(usage)).min(ns), causes(profile, usage).into_causes(ns));
-        Capacity { usage, ns, lost_ns, causes, periods }
+        let lost_ns = whole(account.lost(usage)).min(ns);
+        let mut all = causes(profile, usage, false).into_causes(ns);
+        let lost = if lost_ns == ns {
+            all.clone()
+        } else {
+            causes(profile, usage, true).into_causes(lost_ns)
+        };
+        for cause in &mut all {
+            let same = lost.iter().find(|lost| lost.probe == cause.probe);
+            cause.lost_ns = same.map_or(0, |lost| lost.ns.min(cause.ns));
+        }
+        Capacity { usage, ns, lost_ns, causes: all, periods }
     };
     CoreUse::ALL.iter().map(row).collect_vec()
 }
 
-fn causes(profile: &Profile<'_>, usage: CoreUse) -> CodeTimes {
+/// The code of all of a use, or of `only_lost` time.
+fn causes(profile: &Profile<'_>, usage: CoreUse, only_lost: bool) -> CodeTimes {
     let (account, mut causes) = (&profile.capacity, CodeTimes::default());
     let mut add =
         |parts, total: fn(&CapacityPeriod) -> f64| causes.add_as(parts, account.sum(&total));
@@ -106,17 +117,22 @@ fn causes(profile: &Profile<'_>, usage: CoreUse) -> CodeTimes {
         CoreUse::Io => {
             add(waited_for(profile, true), |period| period.idle.held_up);
             add(slept_in(profile, &[SleepKind::Transfer]), |period| period.idle.transferring);
-            add(slept_in(profile, &[SleepKind::Timer, SleepKind::Request]), |period| {
-                period.idle.resting
-            });
+            if !only_lost {
+                add(slept_in(profile, &[SleepKind::Timer, SleepKind::Request]), |period| {
+                    period.idle.resting
+                });
+            }
         }
         CoreUse::Unused => {
             add(ran_in(profile, &|piece| account.idle_beside(piece)), |period| period.idle.unused);
-            causes.add(named(no_probe::NO_THREADS), account.sum(&|period| period.idle.spare));
+            if !only_lost {
+                causes.add(named(no_probe::NO_THREADS), account.sum(&|period| period.idle.spare));
+            }
         }
         CoreUse::Taken => {
             add(ran_in(profile, &|piece| piece.time), |period| period.uses[CoreUse::Taken])
         }
+        _ if only_lost => causes = ran_in(profile, &|piece| piece.part(usage).min(piece.contended)),
         _ => {
             causes = ran_in(profile, &|piece| piece.part(usage));
             let collector = account.total(usage) - account.running_time(&|piece| piece.part(usage));

@@ -125,14 +125,26 @@ const TRANSFERS: [c_long; 22] = {
     ]
 };
 
-/// What one of the host's descriptors is now. Asking changes nothing about it.
+/// What one of the host's descriptors is now. `fstat` would have a network file system flush the file,
+/// or ask its server.
 pub(crate) fn open_file(descriptor: u32) -> Option<OpenFile> {
+    const AT_STATX_DONT_SYNC: libc::c_int = 0x4000;
+    const STATX_TYPE: libc::c_uint = 1;
+    /// The kernel's `struct statx`, which not every libc declares.
+    #[repr(C, align(8))]
+    struct Statx {
+        before: [u8; 28],
+        mode: u16,
+        after: [u8; 226],
+    }
     let _permit = crate::os::permit()?;
-    // SAFETY: the struct is plain data, which the call fills in or leaves zeroed.
-    let mode = unsafe {
-        let mut status: libc::stat = std::mem::zeroed();
-        (libc::fstat(descriptor.cast_signed(), &raw mut status) == 0).then_some(status.st_mode)?
+    let mut status = Statx { before: [0; _], mode: 0, after: [0; _] };
+    let (flags, status_at) = (libc::AT_EMPTY_PATH | AT_STATX_DONT_SYNC, &raw mut status);
+    // SAFETY: the struct has the kernel's size, and both pointers outlive the call.
+    let result = unsafe {
+        libc::syscall(libc::SYS_statx, descriptor, c"".as_ptr(), flags, STATX_TYPE, status_at)
     };
+    let mode = (result == 0).then_some(libc::mode_t::from(status.mode))?;
     let kind = match mode & libc::S_IFMT {
         libc::S_IFREG | libc::S_IFDIR | libc::S_IFBLK => FileKind::File,
         libc::S_IFIFO => FileKind::Pipe,

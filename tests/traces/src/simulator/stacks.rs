@@ -46,14 +46,20 @@ impl Thread<'_> {
         .await;
     }
 
+    /// Does `body`, which waits for other threads, in a stack.
+    pub async fn wait_in(self, stack: &str, body: impl Future<Output = ()>) {
+        let kernel = Some(KernelWork::SystemCall(Some("futex")));
+        self.stay(Whereabouts { kernel, is_asleep: true, ..self.whereabouts(stack) }, body).await;
+    }
+
     fn whereabouts(self, stack: &str) -> Whereabouts {
         let stack = self.define(|log| log.stacks.id(stack));
         Whereabouts { stack, kernel: None, file: None, bytes: 0, is_asleep: false }
     }
 
     async fn stay(self, whereabouts: Whereabouts, body: impl Future<Output = ()>) {
-        self.record(|recorder| recorder.state.whereabouts = Some(whereabouts));
+        let outer = self.record(|recorder| recorder.state.whereabouts.replace(whereabouts));
         body.await;
-        self.record(|recorder| recorder.state.whereabouts = None);
+        self.record(|recorder| recorder.state.whereabouts = outer);
     }
 }

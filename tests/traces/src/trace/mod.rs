@@ -137,13 +137,12 @@ impl Trace {
 
     /// A stack that a hook has seen, written as [`InventedStacks`] reads it.
     pub fn hooked(&mut self, stack: &str) -> Object {
-        let frames = self
-            .stacks
-            .addresses(stack)
-            .into_iter()
-            .rev()
-            .map(|address| Frame { address, ..Frame::default() });
-        let site = self.site(stack, None, SiteKind::Hidden(frames.collect()));
+        let addresses = self.stacks.addresses(stack).into_iter().rev();
+        let symbol = |address| self.stacks.frames(address).pop().unwrap().function;
+        let frames = addresses
+            .map(|address| Frame { address, function: symbol(address), ..Frame::default() })
+            .collect();
+        let site = self.site(stack, None, SiteKind::Hidden(frames));
         Object(site, ObjectInstance(site.0))
     }
 

@@ -288,7 +288,8 @@ impl Recorder<'_> {
             self.state.whereabouts
         {
             let (weight, ran) = (Nanos(self.now - since), Nanos(self.accounts.cpu - cpu));
-            let sample = OffCpuSample { node: self.current(), weight, stack, kernel, file, ran };
+            let node = self.state.wait.as_ref().map_or(self.current(), |wait| wait.node);
+            let sample = OffCpuSample { node, weight, stack, kernel, file, ran };
             self.fact(ThreadRecord::OffCpu(Box::new(sample)));
         }
     }
