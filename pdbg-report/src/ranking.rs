@@ -63,10 +63,10 @@ pub fn estimated_range(speedup: f64) -> [f64; 2] {
 pub fn understated_range(speedup: f64) -> [f64; 2] {
     let left = (2.0 / speedup - 1.0).max(0.0);
     let high = left.recip().max(speedup * REPLAY_ERROR_RATIO);
-    limited_range(
-        (high / MAX_RANGE_RATIO).min(speedup / REPLAY_ERROR_RATIO).max(speedup.sqrt()),
-        high,
-    )
+    // Where next to nothing is left, the error of sampling decides, and that goes either way.
+    let least_moved =
+        (speedup / REPLAY_ERROR_RATIO).min((speedup.recip() + MIN_GAIN_SHARE).recip());
+    limited_range((high / MAX_RANGE_RATIO).min(least_moved).max(estimated_range(speedup)[0]), high)
 }
 
 /// The range around the `speedup` from spreading some work at no cost. Few ways to spread it are free.
@@ -112,6 +112,6 @@ mod tests {
         let tenths =
             |speedup| RANGES.map(|range| range(speedup).map(|end| (10.0 * end).round() as u32));
         assert_eq!(tenths(1.5), [[14, 17], [12, 23], [12, 30], [12, 17]]);
-        assert_eq!(tenths(11.0), [[100, 121], [64, 191], [100, 300], [40, 121]]);
+        assert_eq!(tenths(11.0), [[100, 121], [64, 191], [71, 213], [40, 121]]);
     }
 }

@@ -23,6 +23,8 @@ pub enum Mechanism {
     ThreadStart,
     /// Standard output and standard error.
     Printing,
+    /// The start of another process, up to its `exec`.
+    ProcessStart,
     Allocator,
 }
 
@@ -86,6 +88,10 @@ const KNOWN_FUNCTIONS: &[(&str, &str, FunctionRole)] = &[
 
     ("std::io::stdio::", "Stdin", Work),
     ("std::io::stdio::", "", Through(Printing)),
+
+    ("std::sys::process::", "spawn", Through(ProcessStart)),
+    ("std::process::", "spawn", Through(ProcessStart)),
+    ("posix_spawn", "", Through(ProcessStart)),
 
     ("crossbeam_utils::backoff::", "", Poll),
     ("std::sync::mpmc::utils::", "", Poll),

@@ -1,6 +1,7 @@
 //! The remedy follows from what the stacks show, and not from the kind alone.
 
 use pdbg_core::record::KernelWork::{self, SystemCall};
+use pdbg_core::record::{FileKind, OpenFile};
 use pdbg_report::Finding;
 use pdbg_report::FindingKind::{self, *};
 use pdbg_traces::trace::{Actor, Trace};
@@ -99,6 +100,21 @@ fn an_allocator_is_replaced_only_if_it_is_the_systems() {
     assert_advises(&with("libc::malloc:0"), AllocatorContention, "make mimalloc or jemalloc");
     let found = assert_advises(&with("mimalloc::alloc:1"), AllocatorContention, "reuse buffers");
     assert_eq!((&*found.subject, found.remedy.contains("jemalloc")), ("mimalloc", false));
+}
+
+#[test]
+fn waiting_for_a_child_to_start_is_the_cost_of_starting_it_and_no_io() {
+    let with = |call: &str| {
+        let spawn = "t::run:4 std::sys::process::unix::Command::spawn:1";
+        let socket = Some(OpenFile { descriptor: 5, kind: FileKind::Socket });
+        side_by_side(|thread| {
+            let thread = thread.computes("t::run:3", 1);
+            thread.in_kernel(&format!("{spawn} libc::{call}:0"), SystemCall(Some("clone")), 2);
+            thread.blocks_on(&format!("{spawn} libc::recv:0"), "recvfrom", socket, 20, 1_000);
+        })
+    };
+    assert_advises(&with("fork"), SystemOverhead, "avoid the fork");
+    assert_advises(&with("posix_spawn"), SystemOverhead, "keep one running");
 }
 
 #[test]

@@ -22,6 +22,8 @@ enum KernelJob {
     /// Asking which sockets are ready, and making or accepting connections.
     Events,
     Processes,
+    /// The same by `fork`, which copies the map of all the program's memory each time.
+    Forks,
     Randomness,
     /// Whatever it takes to answer a query, such as for the number of cores.
     Query,
@@ -32,6 +34,7 @@ fn job_of(piece: &TimePiece) -> KernelJob {
     let is_small = piece.sampled.transfer.is_small;
     match piece.sampled.call().unwrap_or_default() {
         _ if piece.role.query.is_some() => KernelJob::Query,
+        _ if piece.role.mechanism == Some(Mechanism::ProcessStart) => KernelJob::Processes,
         _ if piece.sampled.kernel == Some(KernelWork::PageFault) => KernelJob::Mapping,
         call if MAPPING_CALLS.contains(&call) => KernelJob::Mapping,
         call if PATH_CALLS.contains(&call) => KernelJob::Paths,
@@ -76,7 +79,7 @@ fn candidate<'a>(
 ) -> Option<Candidate<'a>> {
     let account = &profile.capacity;
     let is_its_sleep =
-        |sleep: &&Sleep| sleep.kind == SleepKind::InKernel && job == KernelJob::Mapping;
+        |sleep: &&Sleep| sleep.kind == SleepKind::InKernel && job_of(&sleep.piece) == job;
     let mut asleep =
         account.sleeps.iter().filter(is_its_sleep).map(|sleep| &sleep.piece).collect_vec();
     let (ran, slept) = (time_of(&pieces), time_of(&asleep));
@@ -119,6 +122,8 @@ fn candidate<'a>(
         pieces.iter().filter(|piece| piece.role.mechanism == Some(Mechanism::Allocator));
     let is_allocators = time_of(&through_allocator.copied().collect_vec()) > NEGLIGIBLE_SHARE * ran;
     let query = pieces[0].role.query;
+    let is_fork = |id| profile.names.stacks.callee(id, &|it| it.name.ends_with("fork")).is_some();
+    let job = if pieces[0].stack.is_some_and(is_fork) { KernelJob::Forks } else { job };
     pieces.append(&mut asleep);
     let site = ChargedCode::of_all(profile, &pieces);
     let loss = site.loss(profile, FindingKind::SystemOverhead, &calls.first()?.0, gain);
@@ -133,10 +138,9 @@ fn candidate<'a>(
             named.join(", "),
         );
         if slept >= NEGLIGIBLE_SHARE * ran {
-            message += &format!(
-                " Threads also slept there for {}, as they share one address space.",
-                duration(slept)
-            );
+            let why =
+                if job == KernelJob::Mapping { ", as they share one address space" } else { "" };
+            message += &format!(" Threads also slept there for {}{why}.", duration(slept));
         }
         message += match job {
             KernelJob::SmallReads | KernelJob::SmallWrites => {
@@ -203,6 +207,11 @@ fn advice(job: KernelJob, mechanism: Option<Mechanism>) -> Remedy {
         KernelJob::Processes => Remedy::new(
             "start one process for a batch of items, or keep one running and reuse it",
             "it handles each item as a new process would",
+        ),
+        KernelJob::Forks => Remedy::new(
+            "avoid the fork, which copies the map of all this program's memory: with no `pre_exec`, `uid` or \
+             `gid` on the Command, std uses `posix_spawn`. Or start one process for a batch of items",
+            "the child does not need that hook, and handles each item as a new process would",
         ),
         KernelJob::Randomness => Remedy::new(
             "seed one generator for each thread once, and reuse that in place of asking the system",

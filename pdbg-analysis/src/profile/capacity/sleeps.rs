@@ -23,7 +23,7 @@ pub enum SleepKind {
     Request,
     /// For a file, or for the other end of a pipe or socket.
     Transfer,
-    /// For the kernel's lock on the address space, or for a page.
+    /// For the kernel's lock on the address space, for a page, or for a new process to start.
     InKernel,
     InAllocator,
     /// For another thread, at a lock that pdbg does not see.
@@ -84,6 +84,7 @@ fn kind_of(piece: &TimePiece) -> SleepKind {
     let is_allocator = piece.role.activity == Activity::Allocation;
     match piece.sampled.call().unwrap_or_default() {
         _ if piece.sampled.kernel == Some(KernelWork::PageFault) => SleepKind::InKernel,
+        _ if piece.role.mechanism == Some(Mechanism::ProcessStart) => SleepKind::InKernel,
         _ if piece.sampled.transfer.file.is_some() => SleepKind::Transfer,
         "futex" if is_allocator => SleepKind::InAllocator,
         "futex" if !piece.sampled.is_dozing => SleepKind::ForThread,

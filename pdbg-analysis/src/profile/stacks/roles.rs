@@ -165,9 +165,9 @@ impl StackProfile<'_> {
                         (Activity::Work, None, true)
                     }
                 }
-                Some(FunctionRole::Through(Mechanism::Printing)) => {
-                    (Activity::Work, Some(Mechanism::Printing), false)
-                }
+                Some(FunctionRole::Through(
+                    mechanism @ (Mechanism::Printing | Mechanism::ProcessStart),
+                )) => (Activity::Work, Some(mechanism), false),
                 Some(FunctionRole::Through(_)) if role.activity == Activity::Coordination => {
                     continue;
                 }
