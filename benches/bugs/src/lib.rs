@@ -5,6 +5,7 @@
 //! does not change, and then its seconds.
 
 mod entry;
+mod fifth;
 mod fourth;
 mod known;
 mod second;
@@ -24,6 +25,7 @@ pub const BATCHES: &[Batch] = &[
     Batch { name: "second", bugs: second::BUGS },
     Batch { name: "third", bugs: third::BUGS },
     Batch { name: "fourth", bugs: fourth::BUGS },
+    Batch { name: "fifth", bugs: fifth::BUGS },
 ];
 
 /// The `main` of each binary. They differ only in their global allocator.
