@@ -22,6 +22,9 @@ fn standard_stream(descriptor: u64) -> Option<u8> {
     (descriptor <= 2).then_some(descriptor as u8)
 }
 
+/// What a system call returns for `EAGAIN`.
+const WOULD_BLOCK: u64 = (-11_i64).cast_unsigned();
+
 impl Fold {
     pub(super) fn sample(&mut self, id: ThreadId, at: Nanos, sample: &Sample<NodeId>) {
         let (weight, machine) = (sample.weight.as_f64(), self.catalog.machine());
@@ -43,6 +46,7 @@ impl Fold {
         if stack.call().is_some_and(|call| TRANSFERS.contains(&call)) {
             stack.transfer.stream = standard_stream(sample.registers[FIRST_ARGUMENT]);
             // Zero is the end of a file.
+            stack.transfer.would_block = sample.registers[RESULT] == WOULD_BLOCK;
             stack.transfer.is_small =
                 (1..=MAX_SMALL_TRANSFER_BYTES).contains(&sample.registers[RESULT]);
         }
@@ -83,7 +87,7 @@ impl Fold {
             transfer: Transfer {
                 stream: sample.file.and_then(|file| standard_stream(file.descriptor.into())),
                 file: sample.file.map(|file| file.kind),
-                is_small: false,
+                ..Transfer::default()
             },
             ..SampledStack::running(sample.stack)
         };

@@ -35,6 +35,8 @@ pub struct Transfer {
     pub file: Option<FileKind>,
     /// It moved far less than a buffer holds. Known only for a call that has returned.
     pub is_small: bool,
+    /// It returned at once, as it would have had to wait.
+    pub would_block: bool,
 }
 
 impl SampledStack {

@@ -42,8 +42,6 @@ pub enum GainBasis {
     Estimate,
     /// The same, where it is known to fall short, as the stalls do of all that a miss costs.
     LowEstimate,
-    /// Work that one thread did would be spread evenly, at no cost.
-    Ideal,
     /// Something else sets the run's length, such as a timer or a pipe.
     NoShorterRun,
 }
@@ -68,29 +66,26 @@ impl Gain {
         }
     }
 
-    /// The same modelled gain, with a range that lies mostly below it.
-    pub fn ideal(self) -> Self {
-        if self.is_modelled() { Self { basis: GainBasis::Ideal, ..self } } else { self }
-    }
-
     /// The same time, with no claim that the run would be shorter.
     pub fn in_no_shorter_run(self) -> Self {
         Self { basis: GainBasis::NoShorterRun, ..self }
     }
 
     pub fn is_modelled(self) -> bool {
-        matches!(self.basis, GainBasis::Model | GainBasis::Ideal)
+        self.basis == GainBasis::Model
     }
 
     /// The likeliest speed-up of a run of this length, and its range.
-    pub fn speedup(self, wall: f64) -> Option<(f64, [f64; 2])> {
+    pub fn speedup(self, kind: FindingKind, wall: f64) -> Option<(f64, [f64; 2])> {
         let speedup = wall / (wall - self.wall).max(1.0);
         match self.basis {
             _ if self.wall < MIN_SPEEDUP_SHARE * wall => None,
+            GainBasis::Model if kind == FindingKind::SerialSection => {
+                Some((speedup, ranking::ideal_range(speedup)))
+            }
             GainBasis::Model => Some((speedup, ranking::replayed_range(speedup))),
             GainBasis::Estimate => Some((speedup, ranking::estimated_range(speedup))),
             GainBasis::LowEstimate => Some((speedup, ranking::understated_range(speedup))),
-            GainBasis::Ideal => Some((speedup, ranking::ideal_range(speedup))),
             GainBasis::NoShorterRun => None,
         }
     }

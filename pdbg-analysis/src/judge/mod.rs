@@ -38,7 +38,7 @@ pub fn judge(profile: &Profile<'_>) -> (Vec<Finding>, Vec<Note>) {
     };
     let finding = |Candidate { loss, describe, .. }: Candidate<'_>| {
         let Loss { kind, probe, line, subject, gain, confidence, .. } = loss;
-        let (speedup, speedup_range) = gain.speedup(size.wall).unzip();
+        let (speedup, speedup_range) = gain.speedup(kind, size.wall).unzip();
         let Description { message, remedy } = describe(&Phrases(profile));
         Finding {
             kind,

@@ -186,6 +186,22 @@ fn a_gain_stops_at_the_fraction_of_a_core_that_a_quota_allows() {
 }
 
 #[test]
+fn a_sleep_that_may_be_a_poll_is_named_and_not_the_threads_that_wait_behind_it() {
+    let mut trace = Trace::new(3).on_cores(2);
+    trace.on(0).blocks_on("t::accept:7", "clock_nanosleep", None, 500, MS / 100);
+    for client in 1..3 {
+        trace.on(client).blocks_on(
+            "t::pull:9",
+            "recvfrom",
+            file(5, FileKind::Socket),
+            500,
+            MS / 100,
+        );
+    }
+    assert!(summary(&trace.report()).contains("again and again, in t::accept (src/t.rs:7)"));
+}
+
+#[test]
 fn only_the_code_that_lost_time_is_named_for_it() {
     let mut trace = Trace::new(1);
     trace.on(0).blocks("t::tick:1", "clock_nanosleep", 300);

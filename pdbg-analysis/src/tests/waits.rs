@@ -365,3 +365,17 @@ fn an_interrupt_in_one_sampled_hold_does_not_swamp_the_rest() {
     trace.on(1).waits_untraced(lock, 10 * MS);
     assert_eq!(causes(&trace.report().waits[0]), [("t::update", 10.0)]);
 }
+
+#[test]
+fn brief_waits_for_work_give_way_when_the_producer_is_freed() {
+    let mut trace = Trace::new(2);
+    let (lock, filled) = (trace.object(Mutex, "list"), trace.object(Condvar, "filled"));
+    for _ in 0..10 {
+        let signalled = trace.on(0).runs("make", 10 * MS).signals(filled, false).now();
+        trace.on(1).waits_untraced(filled, 9 * MS + 990_000).waits(filled, signalled);
+        let free = trace.on(1).holds(lock, |held| _ = held.runs("save", 10 * MS)).now();
+        trace.on(0).waits(lock, free);
+    }
+    let found = &trace.report().findings[0];
+    assert_eq!((&*found.subject, found.lost_ns / (10 * MS)), ("list", 9));
+}

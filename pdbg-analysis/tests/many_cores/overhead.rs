@@ -20,6 +20,7 @@ cases! {
     shared_arena: Case::finds(AllocatorContention, "parse").within_range().known_error_elsewhere(0.0..=110.0);
     mapping_each_time: Case::finds(SystemOverhead, "invoke").within_range().known_error_elsewhere(0.0..=160.0);
     unbuffered_reads: Case::finds(SystemOverhead, "scan").within_range();
+    retried_reads: Case::finds(SystemOverhead, "receive").within_range();
     printing_lines: Case::finds(LockContention, "report").within_range();
     sync_each_record: Case::finds(IoBound, "commit").within_range();
     full_pipe: Case::finds(IoBound, "emit").within_range();
@@ -108,6 +109,15 @@ async fn unbuffered_reads(main: Thread<'_>, setup: Setup) {
     in_turns(main, setup, "t::worker:1 t::scan:3", async |thread| {
         let (bytes, time) = setup.pick((4, 3 * TURN), (8_192, TURN / 10));
         thread.system_call("t::worker:1 t::scan:2 libc::read:0", "read", bytes, time).await;
+    })
+    .await;
+}
+
+async fn retried_reads(main: Thread<'_>, setup: Setup) {
+    in_turns(main, setup, "t::worker:1 t::route:3", async |thread| {
+        let (stack, would_block) =
+            ("t::worker:1 t::receive:2 libc::recv:0", (-11_i64).cast_unsigned());
+        thread.system_call(stack, "recvfrom", would_block, setup.pick(TURN, 0)).await;
     })
     .await;
 }

@@ -93,11 +93,7 @@ pub(crate) fn no_findings(report: &Report) -> String {
         text += " It mostly waits for timers or requests";
         let causes = report.capacity.iter().filter(|row| row.usage == CoreUse::Io);
         match causes.flat_map(|row| &row.causes).next().filter(|cause| !cause.file.is_empty()) {
-            Some(cause) => append!(
-                text,
-                ", in {}. If that polls for something between sleeps, blocking on it would gain.",
-                located(cause)
-            ),
+            Some(cause) => append!(text, ", in {}.", located(cause)),
             None => text += ".",
         }
     }

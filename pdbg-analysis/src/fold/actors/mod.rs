@@ -42,6 +42,8 @@ pub struct Actor {
     /// Its running and blocked time in all, and how much of that each what-if has already sped up.
     pub busy: f64,
     pub sped_up: ReplayLead,
+    /// Its brief waits for work or room since the last traced wait for a signal, in nanoseconds.
+    pub untraced_slack: f64,
     /// The barrier that it last waited at, when that opened, and the lead that it has from there.
     pub last_round: Option<(ObjectInstance, Nanos, ReplayLead)>,
     pub waited: WaitTotals,
@@ -181,6 +183,7 @@ impl Actors {
             work_in_phase: Charges::default(),
             busy: 0.0,
             sped_up: ReplayLead::default(),
+            untraced_slack: 0.0,
             last_round: None,
             waited: WaitTotals::default(),
             sleeps: SleepHabit::default(),

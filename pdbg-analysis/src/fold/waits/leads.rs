@@ -85,8 +85,12 @@ impl WaitAnalysis {
                 _ => 0.0,
             };
             actor.causal.lead[slot] += share * wait.as_f64();
-            if role == WaitRole::Barrier {
-                self.replay.note_untraced(slot, share * wait.as_f64());
+            match role {
+                WaitRole::Barrier => self.replay.note_untraced(slot, share * wait.as_f64()),
+                WaitRole::Work | WaitRole::Room => {
+                    actor.untraced_slack += self.untraced.caused_share(node) * wait.as_f64();
+                }
+                _ => {}
             }
         }
     }
@@ -126,7 +130,11 @@ pub(super) fn after_signal(
     explanation: &WaitExplanation,
     actors: &mut Actors,
 ) -> ReplayLead {
-    let own = arrival(wait, signal.at, actors);
+    // A signaller that is further ahead would have ended the untraced waits before this one sooner too.
+    let slack =
+        actors.live_mut(wait.actor).filter(|_| matches!(role, WaitRole::Work | WaitRole::Room));
+    let slack = slack.map_or(0.0, |actor| std::mem::take(&mut actor.untraced_slack));
+    let own = arrival(wait, signal.at, actors).plus(slack);
     let before = signal.causal.lead;
     let mut after = before;
     signal.round.count += 1;

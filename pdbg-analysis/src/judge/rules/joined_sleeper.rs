@@ -15,10 +15,8 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
 
 fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let account = &profile.capacity;
-    let is_sleepers = |sleep: &&Sleep| {
-        sleep.piece.sampled.call().is_some_and(|call| call.ends_with("nanosleep"))
-            && !account.is_a_workers(&sleep.piece)
-    };
+    let is_sleepers =
+        |sleep: &&Sleep| sleep.piece.is_timed_sleep() && !account.is_a_workers(&sleep.piece);
     let sleeps = account.sleeps.iter().filter(is_sleepers).map(|sleep| &sleep.piece).collect_vec();
     let (joins, slept) = (profile.dormant_joins, time_of(&sleeps));
     let waited = joins.idle.min(slept).min(profile.wall());

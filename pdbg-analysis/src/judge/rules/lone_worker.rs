@@ -54,8 +54,7 @@ fn candidate<'a>(
     let culprit = ChargedCode::of(profile, parts);
     let remedy =
         if is_serial { SPREAD_WORK } else { uneven_remedy(alone, account.busy() / account.width) };
-    let gain = if is_serial { Gain::of_wall(wall).ideal() } else { Gain::of_wall(wall) };
-    let loss = culprit.loss(profile, kind, "threads", gain);
+    let loss = culprit.loss(profile, kind, "threads", Gain::of_wall(wall));
     Some(Candidate::new(Loss { confidence: measured_if(is_serial), ..loss }, move |words| {
         let message = format!(
             "For {}, one thread worked alone, mostly in {}. At other times the program used {} cores.",

@@ -35,7 +35,7 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     {
         return None;
     }
-    let gain = Gain::of_wall(worked - longest.max(worked / profile.cores())).ideal();
+    let gain = Gain::of_wall(worked - longest.max(worked / profile.cores()));
     let (site, work) = (ChargedCode::of_all(profile, &joins), ChargedCode::of_all(profile, &work));
     let loss = site.loss(profile, FindingKind::SerialSection, "threads", gain);
     // Whether each needs the one before cannot be seen.

@@ -18,7 +18,7 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
 
 fn while_others_wait<'a>(delay: ObjectDelay<'a>, gain: Gain) -> Option<Candidate<'a>> {
     let blame = delay.blame().filter(|blame| !blame.lacked_a_core())?;
-    let loss = delay.loss(&blame, FindingKind::SerialSection, gain.ideal());
+    let loss = delay.loss(&blame, FindingKind::SerialSection, gain);
     Some(Candidate::new(loss, move |words| describe_waits(words, &delay, &blame)))
 }
 
@@ -33,8 +33,7 @@ fn with_no_others<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let (blame, thread) = (Blame::new(profile, &serial, None)?, &profile.threads.first()?.name);
     // Freeing need not be done at all, so more of it can go than other threads could take over.
     let freed = blame.top.ns as f64;
-    let gain =
-        if frees(&blame) { Gain { running: freed, ..Gain::of_wall(freed) } } else { gain.ideal() };
+    let gain = if frees(&blame) { Gain { running: freed, ..Gain::of_wall(freed) } } else { gain };
     let loss =
         Loss { subject: thread.clone(), ..blame.loss(profile, FindingKind::SerialSection, gain) };
     Some(Candidate::new(loss, move |words| describe_alone(words, thread, &blame)))

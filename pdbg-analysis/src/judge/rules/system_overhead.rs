@@ -25,6 +25,8 @@ enum KernelJob {
     /// The same by `fork`, which copies the map of all the program's memory each time.
     Forks,
     Randomness,
+    /// Calls on a descriptor that does not block, and that was not ready.
+    Retries,
     /// Whatever it takes to answer a query, such as for the number of cores.
     Query,
     Other,
@@ -35,6 +37,7 @@ fn job_of(piece: &TimePiece) -> KernelJob {
     match piece.sampled.call().unwrap_or_default() {
         _ if piece.role.query.is_some() => KernelJob::Query,
         _ if piece.role.mechanism == Some(Mechanism::ProcessStart) => KernelJob::Processes,
+        _ if piece.sampled.transfer.would_block => KernelJob::Retries,
         _ if piece.sampled.kernel == Some(KernelWork::PageFault) => KernelJob::Mapping,
         call if MAPPING_CALLS.contains(&call) => KernelJob::Mapping,
         call if PATH_CALLS.contains(&call) => KernelJob::Paths,
@@ -100,7 +103,8 @@ fn candidate<'a>(
     let is_large = account.is_excessive(CoreUse::Kernel)
         && ran >= SUBSTANTIAL_SHARE * account.total(CoreUse::Kernel);
     let is_needless = job != KernelJob::Mapping
-        && !matches!(pieces[0].sampled.call(), Some("sendto" | "recvfrom"))
+        && (job == KernelJob::Retries
+            || !matches!(pieces[0].sampled.call(), Some("sendto" | "recvfrom")))
         && is_avoidable
         && account.is_pressed()
         && ran >= MIN_NEEDLESS_CALLS_SHARE * account.busy();
@@ -146,6 +150,7 @@ fn candidate<'a>(
             KernelJob::SmallReads | KernelJob::SmallWrites => {
                 " Each call moved no more than a kilobyte."
             }
+            KernelJob::Retries => " Each call returned at once, since it would have had to wait.",
             KernelJob::Mapping if is_allocators => {
                 " The allocator keeps asking for memory and giving it back."
             }
@@ -212,6 +217,10 @@ fn advice(job: KernelJob, mechanism: Option<Mechanism>) -> Remedy {
             "avoid the fork, which copies the map of all this program's memory: with no `pre_exec`, `uid` or \
              `gid` on the Command, std uses `posix_spawn`. Or start one process for a batch of items",
             "the child does not need that hook, and handles each item as a new process would",
+        ),
+        KernelJob::Retries => Remedy::new(
+            "block until the descriptor is ready, by making it a blocking one or with `poll`, in place of trying again at once",
+            "the thread has nothing else to do meanwhile, and a request to stop will wake it",
         ),
         KernelJob::Randomness => Remedy::new(
             "seed one generator for each thread once, and reuse that in place of asking the system",

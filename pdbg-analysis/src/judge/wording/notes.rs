@@ -5,10 +5,13 @@ use pdbg_report::{
     Conflict, CoreUse, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, Report, figures,
 };
 
+use super::Phrases;
 use super::duration;
 use crate::collections::CollectVec;
 use crate::collections::order::costliest;
+use crate::judge::evidence::charged_code::ChargedCode;
 use crate::judge::evidence::oversubscribed;
+use crate::judge::evidence::pieces::time_of;
 use crate::profile::unavailable::why_unavailable;
 use crate::profile::{AmbiguousWork, Profile};
 use crate::thresholds::*;
@@ -23,7 +26,27 @@ pub fn run_notes(profile: &Profile<'_>, findings: &[Finding]) -> Vec<Note> {
     on_transactions(&profile.tables, &mut unseen);
     on_shared_pools(profile, &mut unseen);
     on_data(profile, &mut unseen);
+    if findings.is_empty() {
+        on_repeated_sleeps(profile, &mut unseen);
+    }
     notes
+}
+
+/// A loop that sleeps between looks for something is seen just as one that keeps a pace is.
+fn on_repeated_sleeps(profile: &Profile<'_>, note: &mut dyn FnMut(String)) {
+    let account = &profile.capacity;
+    let sleeps = account.sleeps.iter().map(|sleep| &sleep.piece);
+    let sleeps =
+        sleeps.filter(|it| it.is_timed_sleep() && it.weight.wakes >= MIN_STAGE_WAITS).collect_vec();
+    let slept = time_of(&sleeps);
+    if !account.is_pressed() && is_most(slept, profile.wall()) {
+        let site = ChargedCode::of_all(profile, &sleeps);
+        note(format!(
+            "What threads slept for, again and again, in {}. That took {}. If it polls for something between sleeps, blocking on that would gain.",
+            Phrases(profile).culprit(site.code.as_ref(), site.probe),
+            duration(slept),
+        ));
+    }
 }
 
 fn on_the_run(

@@ -52,6 +52,11 @@ impl TimePiece {
             && self.role.mechanism.is_some_and(|own| own.goes_with(mechanism))
     }
 
+    /// Whether it is in a call that does nothing but sleep.
+    pub fn is_timed_sleep(&self) -> bool {
+        self.sampled.call().is_some_and(|call| call.ends_with("nanosleep"))
+    }
+
     /// How many threads worked at once while it ran, on average.
     pub fn concurrency(&self) -> f64 {
         if self.weight.wall > 0.0 { self.weight.time / self.weight.wall } else { 1.0 }
