@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use accuracy::healthy;
+use accuracy::last_segment;
 use accuracy::planted::{self, Culprit, Planted};
 use harness::{Table, Verdicts};
 use pdbg::Report;
@@ -36,10 +37,6 @@ struct Score(usize, usize);
 /// With line tables, and without pdbg.
 fn build_plain(bin: &str) -> PathBuf {
     harness::build_variant(env!("CARGO_MANIFEST_PATH"), bin, "profiled", "", SCRATCH)
-}
-
-fn last_segment(name: &str) -> &str {
-    name.rsplit("::").next().unwrap_or(name)
 }
 
 impl Recorder {

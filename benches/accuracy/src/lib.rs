@@ -16,3 +16,8 @@ pub struct Program {
     /// The program itself.
     pub run: fn(),
 }
+
+/// A probe's or a function's name without its path.
+pub fn last_segment(name: &str) -> &str {
+    name.rsplit_once("::").map_or(name, |(_, last)| last)
+}

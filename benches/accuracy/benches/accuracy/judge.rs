@@ -1,5 +1,6 @@
 //! Holds one report against the truth about its program.
 
+use accuracy::last_segment;
 use accuracy::planted::{Culprit, Planted, Waits};
 use pdbg::Report;
 use pdbg::report::{Cause, Finding, FindingKind, ObjectKind, Verdict, WaitClass, no_probe};
@@ -67,8 +68,4 @@ pub fn describe(report: &Report) -> String {
     report.findings.first().map_or(verdict, |finding| {
         format!("{} `{}`", finding.kind.name(), last_segment(&finding.probe))
     })
-}
-
-fn last_segment(name: &str) -> &str {
-    name.rsplit_once("::").map_or(name, |(_, last)| last)
 }
