@@ -33,6 +33,9 @@ mod allocator;
 #[cfg(all(feature = "enabled", feature = "criterion"))]
 mod benchmark;
 mod reports;
+mod request;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 mod transaction;
 mod watch;
 
@@ -42,6 +45,7 @@ pub use pdbg_sync::{parking_lot, sync, thread};
 pub use self::allocator::Allocator;
 pub use self::report::Report;
 pub use self::reports::{profile, snapshot};
+pub use self::request::label_request;
 pub use self::transaction::Transaction;
 pub use self::watch::{Watch, watch};
 
@@ -52,12 +56,12 @@ pdbg_core::before_main!(pdbg_runtime::start);
 pub mod report {
     pub use pdbg_report::{
         Access, BadInput, BudgetError, CacheLine, Call, Capacity, CapacityCause, Cause, Confidence,
-        Conflict, CoreUse, Culprit, Data, DataCode, DataKind, DataThread, Efficiency, Finding,
-        FindingKind, FrameKind, Function, FunctionTime, IndexRange, Interval, Invalidation,
-        KernelTime, Leg, Link, Location, Memory, Note, NoteKind, Object, ObjectKind, ObjectUse,
-        Origin, Outcome, Overhead, Pattern, Percentiles, Period, PeriodTime, Probe, ProbeKind,
-        Report, ScalingStep, Sharing, Slice, SourceLine, StackFrame, StackNode, Stacks, State,
-        Step, Term, Thread, Time, Timeline, Touch, Track, Transactions, Verdict, Wait, WaitClass,
-        Worker, no_probe,
+        Conflict, CoreUse, Culprit, Data, DataCode, DataKind, DataThread, Delay, Efficiency,
+        Finding, FindingKind, FrameKind, Function, FunctionTime, IndexRange, Interval,
+        Invalidation, KernelTime, LatencyTerm, Leg, Link, Location, Memory, Note, NoteKind, Object,
+        ObjectKind, ObjectUse, Origin, Outcome, Overhead, Pattern, Percentiles, Period, PeriodTime,
+        Probe, ProbeKind, Report, Request, RequestStep, ScalingStep, Sharing, Slice, SlowRequest,
+        SourceLine, StackFrame, StackNode, Stacks, State, Step, Suspension, TaskWait, Term, Thread,
+        Time, Timeline, Touch, Track, Transactions, Verdict, Wait, WaitClass, Worker, no_probe,
     };
 }

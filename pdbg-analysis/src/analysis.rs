@@ -11,7 +11,7 @@ use crate::fold::Fold;
 use crate::fold::timeline::TraceDetail;
 use crate::profile::names::probes::ProbeNames;
 use crate::profile::tables::stacks::{StackTables, stack_tables};
-use crate::profile::tables::timeline::name_detail;
+use crate::profile::tables::timeline::{name_detail, name_suspensions};
 use crate::profile::{Profile, locate_hidden_waits};
 
 /// The analysis of one run. For a report on a run that goes on, finish a clone.
@@ -103,14 +103,18 @@ impl Analysis {
 
     /// Whether to keep every traced call and wait from now on, for [`Self::take_detail`].
     pub fn keep_detail(&mut self, keep: bool) {
-        self.state().fold.timeline.detail = keep.then(TraceDetail::default);
+        let fold = &mut self.state().fold;
+        fold.timeline.detail = keep.then(TraceDetail::default);
+        fold.tasks.suspensions.detail = keep.then(Vec::new);
     }
 
-    /// The calls, holds, waits and threads that have ended since this was last called.
+    /// The calls, holds, waits, suspensions and threads that have ended since this was last called.
     pub fn take_detail(&mut self) -> Timeline {
-        let AnalysisState { fold: Fold { timeline, catalog, .. }, probe_names } = self.state();
+        let AnalysisState { fold: Fold { timeline, tasks, catalog, .. }, probe_names } =
+            self.state();
         let detail = timeline.detail.as_mut().map(std::mem::take).unwrap_or_default();
-        if detail.spans.is_empty() && detail.lifetimes.is_empty() {
+        let suspensions = tasks.suspensions.detail.as_mut().map(std::mem::take).unwrap_or_default();
+        if detail.spans.is_empty() && detail.lifetimes.is_empty() && suspensions.is_empty() {
             return Timeline::default();
         }
         // Naming thousands of probes anew at every tick would take longer than the tick.
@@ -118,6 +122,7 @@ impl Analysis {
         probe_names.take_if(|(known, _)| *known != count);
         let (_, probes) =
             probe_names.get_or_insert_with(|| (count, ProbeNames::new(catalog).into()));
-        name_detail(detail, Nanos::ZERO, catalog, probes)
+        let tasks = name_suspensions(suspensions, Nanos::ZERO, catalog, probes);
+        Timeline { tasks, ..name_detail(detail, Nanos::ZERO, catalog, probes) }
     }
 }

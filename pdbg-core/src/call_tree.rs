@@ -93,6 +93,8 @@ pub(crate) struct Node {
     pub(crate) lost_wait: Counter,
     pub(crate) blocking: Counter,
     pub(crate) suspended: Counter,
+    /// The number of the next entry to be timed as a whole call.
+    pub(crate) next_whole_call: Counter,
     pub(crate) estimated: Counter,
     pub(crate) allocations: Counter,
     pub(crate) allocated_bytes: Counter,
@@ -135,6 +137,7 @@ impl Node {
             lost_wait: Counter::new(),
             blocking: Counter::new(),
             suspended: Counter::new(),
+            next_whole_call: Counter::new(),
             estimated: Counter::new(),
             allocations: Counter::new(),
             allocated_bytes: Counter::new(),

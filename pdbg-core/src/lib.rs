@@ -25,8 +25,6 @@ mod data;
 #[cfg(feature = "recorder")]
 #[cfg_attr(not(linux_backend), path = "ending/portable.rs")]
 mod ending;
-#[cfg(feature = "recorder")]
-mod future;
 #[cfg(all(feature = "recorder", intercepts))]
 mod intercept;
 #[cfg(feature = "recorder")]
@@ -61,6 +59,8 @@ mod state;
 #[cfg(feature = "recorder")]
 mod symbols;
 #[cfg(feature = "recorder")]
+mod task;
+#[cfg(feature = "recorder")]
 mod thread;
 #[cfg(feature = "recorder")]
 mod trace_rate;
@@ -78,7 +78,6 @@ pub use self::{
         Watching,
         allocations::{allocated, freeing},
     },
-    future::Polled,
     meter::{
         BarrierMeter, Completion, DetachedHold, Hold, JoinMeter, JoinWait, LockMeter, ObjectUse,
         SignalMeter, Spawn,
@@ -87,9 +86,10 @@ pub use self::{
     probe::{Guard, LoopGuard, enter, enter_loop},
     record::{ObjectKind, ProbeKind},
     run::contain,
-    site::{ProbePlace, Site},
+    site::{ProbePlace, Site, SpanPlace},
     start::{judge_exit, start},
     state::{Callbacks, Mode, is_recording},
     symbols::Symbols,
+    task::{Polled, SpanCall, SpanEntry, WholeCall, label_request},
     thread::within_wrapper,
 };

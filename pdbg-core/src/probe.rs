@@ -62,7 +62,8 @@ fn enter_slow(site: &'static Site) -> ReturnPoint {
         return ReturnPoint::UNRECORDED;
     }
     // The poller's stack tells whether the future runs on a runtime's worker. It seldom changes.
-    if site.is_async() && thread::record(|recorder| Some(recorder.wants_poll_stack())) == Some(true)
+    if site.execution().is_async
+        && thread::record(|recorder| Some(recorder.wants_poll_stack())) == Some(true)
     {
         thread::note_stack();
     }

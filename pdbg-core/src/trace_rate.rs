@@ -95,6 +95,36 @@ impl TraceBudget {
     }
 }
 
+/// Picks the calls of one node that are timed as a whole: all, until they come too fast.
+#[derive(Clone, Copy)]
+pub(crate) struct WholeCallRate {
+    last_timed: u64,
+    paid_at: Nanos,
+    mean_gap: u64,
+}
+
+impl WholeCallRate {
+    /// The debt that one timed call adds, and the debt from which calls are skipped.
+    const COST: Nanos = Nanos::millis(1);
+    const MAX_DEBT: Nanos = Nanos::millis(4_000);
+    const MAX_MEAN_GAP: u64 = 4_096;
+
+    pub(crate) fn new(calls: u64) -> Self {
+        Self { last_timed: calls, paid_at: Nanos::ZERO, mean_gap: 1 }
+    }
+
+    /// Call number `call` is being timed. Returns how many calls it stands for, and the next to time.
+    pub(crate) fn begin(&mut self, call: u64, now: Nanos, budget: &mut TraceBudget) -> (u16, u64) {
+        let weight = call.saturating_sub(std::mem::replace(&mut self.last_timed, call));
+        let is_behind = self.paid_at - now >= Self::MAX_DEBT;
+        self.paid_at =
+            (self.paid_at.max(now) + Self::COST).min(now + Self::MAX_DEBT + Self::COST.times(16));
+        let mean = if is_behind { self.mean_gap * 9 / 8 + 1 } else { self.mean_gap * 7 / 8 };
+        self.mean_gap = mean.clamp(1, Self::MAX_MEAN_GAP);
+        (weight.try_into().unwrap_or(u16::MAX), call + budget.gap(self.mean_gap))
+    }
+}
+
 /// Whether one node is traced or only counted, and the statistics that decide it. Calls are
 /// numbered from one.
 #[derive(Clone, Copy, Default)]

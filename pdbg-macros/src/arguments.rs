@@ -10,6 +10,7 @@ use syn::{Attribute, Error, Ident, Lit, LitStr, Meta, Path, Result, Token};
 pub struct Arguments {
     pub label: Option<LitStr>,
     pub skip: Option<Span>,
+    pub request: Option<Span>,
     pub facade: Option<Path>,
     /// The first mistake. The other fields hold whatever came before it.
     pub error: Option<Error>,
@@ -45,6 +46,10 @@ impl Arguments {
             }
         }
         match (&self.label, self.skip) {
+            (None, Some(skip)) if self.request.is_some() => Err(Error::new(
+                skip,
+                "a skipped function has no probe to count requests: remove either `skip` or `request`",
+            )),
             (Some(_), Some(skip)) => Err(Error::new(
                 skip,
                 "a skipped function has no probe to label: remove either `skip` or the label",
@@ -59,6 +64,14 @@ impl Arguments {
             self.label.replace(label(input)?).map(|_| "label")
         } else if input.peek(Token![crate]) {
             self.facade.replace(facade(input)?).map(|_| "`crate`")
+        } else if input.fork().call(Ident::parse_any).is_ok_and(|word| word == "request") {
+            input.call(Ident::parse_any)?;
+            if !input.is_empty() && !input.peek(Token![,]) {
+                return Err(input.error(
+                    "`request` takes no value: write `#[probe(\"label\", request)]`, or call `pdbg::label_request`",
+                ));
+            }
+            self.request.replace(span).map(|_| "`request`")
         } else if input.call(Ident::parse_any).is_ok_and(|word| word == "skip") {
             if !input.is_empty() && !input.peek(Token![,]) {
                 return Err(input.error(
@@ -69,8 +82,8 @@ impl Arguments {
         } else {
             return Err(Error::new(
                 span,
-                "unknown argument: write `#[probe]`, `#[probe(\"label\")]`, `#[probe(skip)]` \
-                 or `#[probe(crate = path)]`",
+                "unknown argument: write `#[probe]`, `#[probe(\"label\")]`, `#[probe(request)]`, \
+                 `#[probe(skip)]` or `#[probe(crate = path)]`",
             ));
         };
         match repeated {

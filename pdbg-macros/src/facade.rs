@@ -38,6 +38,7 @@ pub struct Site {
     pub place: Span,
     /// It runs in a future's polls.
     pub is_async: bool,
+    pub is_request: bool,
     pub parallelism: Parallelism,
     /// The name of its `static`, if closures enter it.
     pub name: Option<Ident>,
@@ -50,14 +51,14 @@ impl Site {
         label: Option<TokenStream>,
         place: Span,
     ) -> Self {
-        let (is_async, parallelism) = (false, Parallelism::No);
-        Self { kind, function_label, label, place, is_async, parallelism, name: None }
+        let (is_async, is_request, parallelism) = (false, false, Parallelism::No);
+        Self { kind, function_label, label, place, is_async, is_request, parallelism, name: None }
     }
 
     fn describe(&self) -> TokenStream {
-        let Self { kind, function_label, label, is_async, parallelism, .. } = self;
+        let Self { kind, function_label, label, is_async, is_request, parallelism, .. } = self;
         let (kind, parallelism) = (variant(kind), variant(parallelism));
-        quote!(#kind [#function_label] [#label] [#is_async #parallelism])
+        quote!(#kind [#function_label] [#label] [#is_async #is_request #parallelism])
     }
 }
 
@@ -140,7 +141,8 @@ impl Facade {
     pub fn entry(&self, site: &Site) -> TokenStream {
         let span = generated(site.place);
         let mutable = matches!(site.kind, Kind::Loop).then(|| quote_spanned!(span=> mut));
-        let enter = self.call("__pdbg_enter", site.place, site.to_token_stream());
+        let whole = (site.is_async || site.is_request).then(|| quote!(Whole));
+        let enter = self.call("__pdbg_enter", site.place, quote!(#whole #site));
         quote_spanned!(span=> let #mutable __pdbg_guard = #enter;)
     }
 

@@ -209,9 +209,9 @@ impl<T: ToJson> ToJson for Vec<T> {
     }
 }
 
-impl ToJson for [f64; 2] {
+impl<T: ToJson> ToJson for [T; 2] {
     fn write_json(&self, out: &mut Writer) {
-        (self[0], self[1]).write_json(out);
+        self[..].write_json(out);
     }
 }
 

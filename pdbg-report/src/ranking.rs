@@ -81,6 +81,13 @@ pub fn limited_range(low: f64, high: f64) -> [f64; 2] {
     [low, high.min((MAX_RANGE_RATIO * low).next_down())]
 }
 
+/// By how many times a remedy would shorten a run of `wall_ns`, or else the 99th percentile of its
+/// requests. Findings are in the order of this.
+pub fn merit(lost_ns: f64, wall_ns: f64, p99_ns: Option<[u64; 2]>) -> f64 {
+    let latency = p99_ns.map_or(0.0, |[now, predicted]| now as f64 / predicted.max(1) as f64);
+    latency.max(wall_ns / (wall_ns - lost_ns).max(1.0))
+}
+
 /// The key by which a report's conflicts are sorted.
 pub fn conflict_order(conflict: &Conflict) -> impl Ord + use<> {
     let size = Reverse((conflict.aborts, conflict.lost_ns));

@@ -90,8 +90,8 @@ pub mod build {
 
     pub use pdbg_core::record::{ClosureKind, ExecutionMode, Parallelism};
     pub use pdbg_core::{
-        ClosureRate, Polled, ProbeKind, ProbePlace, Site, enter, enter_closure, enter_item,
-        enter_loop,
+        ClosureRate, Polled, ProbeKind, ProbePlace, Site, WholeCall, enter, enter_closure,
+        enter_item, enter_loop,
     };
 
     #[doc(hidden)]
@@ -103,6 +103,12 @@ pub mod build {
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __pdbg_enter {
+        (Whole Loop $($labels:tt)*) => {
+            $crate::__private::WholeCall::enter($crate::__pdbg_site!(Loop $($labels)*), $crate::__private::enter_loop)
+        };
+        (Whole $($site:tt)*) => {
+            $crate::__private::WholeCall::enter($crate::__pdbg_site!($($site)*), $crate::__private::enter)
+        };
         (Loop $($labels:tt)*) => {
             $crate::__private::enter_loop($crate::__pdbg_site!(Loop $($labels)*))
         };
@@ -155,7 +161,7 @@ pub mod build {
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __pdbg_declare {
-        ($name:ident $kind:ident $function_label:tt $label:tt [$is_async:tt $parallelism:ident]) => {
+        ($name:ident $kind:ident $function_label:tt $label:tt [$is_async:tt $is_request:tt $parallelism:ident]) => {
             static $name: $crate::__private::Site = {
                 fn __pdbg_marker() -> &'static ::core::primitive::str {
                     ::core::any::type_name_of_val(&__pdbg_marker)
@@ -164,6 +170,7 @@ pub mod build {
                     kind: $crate::__private::ProbeKind::$kind,
                     execution: $crate::__private::ExecutionMode {
                         is_async: $is_async,
+                        is_request: $is_request,
                         parallelism: $crate::__private::Parallelism::$parallelism,
                     },
                     module: ::core::module_path!(),

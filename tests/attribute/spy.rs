@@ -30,6 +30,7 @@ macro_rules! declare {
 }
 
 macro_rules! enter {
+    (Whole $($site:tt)*) => { crate::spy::Guard::enter(crate::spy::name!($($site)*)) };
     ($($site:tt)*) => { crate::spy::Guard::enter(crate::spy::name!($($site)*)) };
 }
 

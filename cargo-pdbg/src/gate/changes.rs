@@ -12,6 +12,9 @@ use super::sample::RepeatedProfile;
 
 /// A time is listed if it changed by this share of the wall time.
 const MIN_CHANGE_SHARE: f64 = 0.01;
+/// A latency is listed if it changed by this share of itself, and by more than the waking of a thread does.
+const MIN_LATENCY_CHANGE_SHARE: f64 = 0.1;
+const MIN_LATENCY_CHANGE_NS: f64 = 100e3;
 /// The risk, on each side, that noise passes for a change in any one of the figures. So identical
 /// builds have no change listed 99 times in 100, as often as they pass.
 const FALSE_CHANGE_RISK: f64 = 0.005;
@@ -22,10 +25,18 @@ const FALSE_CHANGE_RISK: f64 = 0.005;
 pub enum Measure {
     /// A probe's time on the critical path. These changes add up to that of the run.
     CriticalPath,
+    /// The median latency of a kind of request.
+    Median,
+    /// Its 99th percentile.
+    P99,
+    /// What the slowest of those had more of, in a probe.
+    Tail,
     /// A probe's own time, running or blocked.
     OwnTime,
     /// The same for a function of the user's that has no probe, with the libraries that it calls.
     FunctionTime,
+    /// The time for which a probe's async code was suspended.
+    Suspended,
     /// The waiting at an object, idle waits and joins aside.
     Waiting,
     /// The part of that which a probe caused.
@@ -46,6 +57,11 @@ impl Measure {
         self >= Self::Calls
     }
 
+    /// Whether it is of one request, and not a sum over the run.
+    pub fn is_latency(self) -> bool {
+        matches!(self, Self::Median | Self::P99 | Self::Tail)
+    }
+
     pub(crate) fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -58,7 +74,7 @@ pub struct Change {
     pub measure: Measure,
     /// The probe or the function that it is a figure of, if any.
     pub probe: Option<String>,
-    /// The object that it is a figure of, if any.
+    /// The object or the kind of request that it is a figure of, if any.
     pub object: Option<String>,
     /// Its typical value before, which is zero for a row that was not there.
     pub base: f64,
@@ -119,12 +135,14 @@ impl SideFigures {
     ) {
         self.lacks_counts |= !is_counted;
         self.runs += 1;
-        let mut add = |measure, probe: Option<&String>, object: Option<&String>, value: u64| {
-            let key = FigureKey { measure, probe: probe.cloned(), object: object.cloned() };
-            let values = self.figures.entry(key).or_default();
-            values.resize(self.runs, 0.0);
-            values[self.runs - 1] += value as f64 / repeats;
-        };
+        let mut add =
+            |measure: Measure, probe: Option<&String>, object: Option<&String>, value: u64| {
+                let key = FigureKey { measure, probe: probe.cloned(), object: object.cloned() };
+                let values = self.figures.entry(key).or_default();
+                values.resize(self.runs, 0.0);
+                values[self.runs - 1] +=
+                    value as f64 / if measure.is_latency() { 1.0 } else { *repeats };
+            };
         for term in &report.critical_path {
             add(Measure::CriticalPath, Some(&term.probe), None, term.ns.unsigned_abs());
         }
@@ -138,6 +156,7 @@ impl SideFigures {
         self.lacks_stacks |= report.stacks.nodes.is_empty();
         for probe in &report.probes {
             add(Measure::Calls, Some(&probe.name), None, probe.calls);
+            add(Measure::Suspended, Some(&probe.name), None, probe.suspended_ns);
             for (measure, count) in
                 [(Measure::Iterations, probe.iterations), (Measure::Allocations, probe.allocations)]
             {
@@ -155,6 +174,15 @@ impl SideFigures {
                 let code = function.map_or(&cause.probe, |function| &function.name);
                 add(Measure::WaitingFor, Some(code), Some(&class.object), cause.ns);
             }
+        }
+        for request in &report.requests {
+            let (name, Some(of)) = (Some(&request.name), request.percentiles) else { continue };
+            add(Measure::Median, None, name, of.p50_ns);
+            add(Measure::P99, None, name, of.p99_ns);
+            request
+                .tail
+                .iter()
+                .for_each(|term| add(Measure::Tail, Some(&term.probe), name, term.ns));
         }
         for object in &report.objects {
             // How often a thread had to wait, or to check again, is a matter of timing.
@@ -184,6 +212,15 @@ impl SideFigures {
             let runs = self.findings.get(&key).map_or(0, |(_, runs)| *runs);
             self.findings.insert(key, (finding.clone(), runs + 1));
         }
+    }
+
+    /// Whether it has the kind of request that `key` is of.
+    fn has_request(&self, key: &FigureKey) -> bool {
+        self.figures.contains_key(&FigureKey {
+            measure: Measure::P99,
+            probe: None,
+            object: key.object.clone(),
+        })
     }
 
     fn files(&self) -> BTreeSet<&str> {
@@ -230,10 +267,15 @@ pub(super) fn between(
     let is_known = |key: &&FigureKey| match key.measure {
         measure if measure.is_count() && (base.lacks_counts || new.lacks_counts) => false,
         Measure::FunctionTime => !base.lacks_stacks && !new.lacks_stacks,
+        measure if measure.is_latency() => [base, new].iter().all(|side| side.has_request(key)),
         Measure::Allocations => base.counts_allocations && new.counts_allocations,
         _ => true,
     };
 
+    let least = |change: &Change| match change.measure.is_latency() {
+        true => MIN_LATENCY_CHANGE_NS.max(MIN_LATENCY_CHANGE_SHARE * change.base.min(change.new)),
+        false => MIN_CHANGE_SHARE * wall_ns,
+    };
     let mut candidates = Vec::new();
     for key in keys.into_iter().filter(is_known) {
         let [old, now] = [before.get(key).copied(), new.figures.get(key)].map(|values| {
@@ -246,11 +288,7 @@ pub(super) fn between(
         let FigureKey { measure, probe, object } = key.clone();
         let change = Change { measure, probe, object, base, new, within_noise: false };
         // Tiny times and unchanged counts are never listed, so they take no share of the risk.
-        if if measure.is_count() {
-            base != new
-        } else {
-            base.max(new) >= MIN_CHANGE_SHARE * wall_ns
-        } {
+        if if measure.is_count() { base != new } else { base.max(new) >= least(&change) } {
             candidates.push((change, difference));
         }
     }
@@ -260,8 +298,7 @@ pub(super) fn between(
         Change { within_noise: new.runs > 1 && chance.min(1.0 - chance) >= risk, ..change }
     };
     let mut changes: Vec<Change> = candidates.into_iter().map(judge).collect();
-    changes
-        .retain(|change| change.measure.is_count() || change.size() >= MIN_CHANGE_SHARE * wall_ns);
+    changes.retain(|change| change.measure.is_count() || change.size() >= least(change));
     let rank = |change: &Change| match change.measure.is_count() {
         true => (Measure::Calls, change.size() / change.base.max(change.new)),
         false => (change.measure, change.size()),

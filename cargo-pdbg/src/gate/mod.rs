@@ -5,6 +5,7 @@
 mod changes;
 mod comparison;
 mod estimate;
+mod latency;
 mod merge;
 mod moved_files;
 mod order;

@@ -7,6 +7,7 @@ use pdbg_report::Report;
 use super::changes::{self, Change, SideFigures};
 use super::comparison::{Comparison, Workload};
 use super::estimate::Average;
+use super::latency;
 use super::paired::{Judgement, MIN_PAIRS, MIN_PAIRS_TO_PASS, PairedTimes, SlowRuns, Verdict};
 use super::sample::{RepeatedProfile, WorkloadSample};
 use super::single_pair::{self, ProfileGrowth};
@@ -214,6 +215,7 @@ impl PendingComparison {
                 };
                 workload.changes.retain(|change| !is_rounding(change));
                 finish(&mut workload, series, &judgement);
+                latency::judge(&mut workload);
                 workload
             };
         let mut workloads: Vec<Workload> =

@@ -47,7 +47,7 @@ pub fn parse(file: &str, text: &str) -> Result<Report, BadInput> {
             format!("format {format} is newer than this version's {FORMAT}. Update cargo-pdbg.");
         return Err(fault(at_key("format"), &message));
     }
-    let report = parsed.map_err(|error| {
+    let mut report = parsed.map_err(|error| {
         let what = match error.classify() {
             Category::Eof => "the JSON is truncated",
             Category::Data => "this is not a pdbg report",
@@ -75,6 +75,7 @@ pub fn parse(file: &str, text: &str) -> Result<Report, BadInput> {
             "the nodes of the stacks do not make a tree of its frames.",
         ));
     }
+    report.migrate();
     Ok(report)
 }
 

@@ -236,6 +236,7 @@ fn extra_work(name: &str, first: &ThreadCountRuns, last: &ThreadCountRuns) -> Op
         subject: name.to_owned(),
         lost_ns: gain as u64,
         speedup: Some(speedup),
+        p99_ns: None,
         speedup_range: Some(ranking::estimated_range(speedup)),
         confidence: if is_sure { Confidence::Measured } else { Confidence::Suspected },
         message: format!(

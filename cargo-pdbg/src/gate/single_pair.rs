@@ -88,15 +88,18 @@ fn risen_share(workload: &Workload, profiled: ProfileGrowth) -> Option<String> {
     {
         return None;
     }
-    let parts = workload
-        .changes
-        .iter()
-        .filter(|change| matches!(change.measure, Measure::OwnTime | Measure::Waiting));
+    let parts = workload.changes.iter().filter(|change| {
+        matches!(change.measure, Measure::OwnTime | Measure::Suspended | Measure::Waiting)
+    });
     let beyond_the_rest = |change: &&Change| {
         change.new - change.base * workload.ratio >= MIN_SHARE_SHIFT * workload.new_ns
     };
     let part = parts.filter(beyond_the_rest).max_by(|a, b| a.size().total_cmp(&b.size()))?;
-    let what = if part.measure == Measure::Waiting { "the waiting at" } else { "the time in" };
+    let what = match part.measure {
+        Measure::Waiting => "the waiting at",
+        Measure::Suspended => "the suspended time of",
+        _ => "the time in",
+    };
     let [base, new] = [part.base, part.new].map(|nanos| time(nanos as u64));
     Some(format!("{what} {} grew faster than the run, from {base} to {new}", part.subject()))
 }

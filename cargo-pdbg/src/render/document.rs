@@ -66,9 +66,22 @@ pub(super) fn account(workload: &Workload, threshold: f64) -> String {
 
 fn changes(changes: &[Change], out: &mut Document) {
     let of = |measure| changes.iter().filter(move |change| change.measure == measure);
+    out.table("Latency", HEADINGS);
+    for latency in of(Measure::Median).chain(of(Measure::P99)).take(MAX_ROWS) {
+        figures(
+            latency,
+            out.row(0, format_args!("{} of {}", latency.measure.name(), latency.subject())),
+        );
+        let causes = of(Measure::Tail)
+            .filter(|it| latency.measure == Measure::P99 && it.object == latency.object);
+        for cause in causes.take(MAX_CAUSES) {
+            figures(cause, out.row(2, format_args!("caused by {}", cause.subject())));
+        }
+    }
     table("Critical path", of(Measure::CriticalPath), out);
     table("Probe's own time, less waits", of(Measure::OwnTime), out);
     table("Function, with its library calls", of(Measure::FunctionTime), out);
+    table("Suspended", of(Measure::Suspended), out);
     out.table("Waiting at", HEADINGS);
     for object in of(Measure::Waiting).take(MAX_ROWS) {
         figures(object, out.row(0, object.subject()));

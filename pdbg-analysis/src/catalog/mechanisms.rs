@@ -245,7 +245,7 @@ pub fn role_of(name: &str) -> Option<FunctionRole> {
 
 /// A method is written `<path::Type<T>>::f` or `path::Type<T>::f`, by the kind of mangling. This makes
 /// `path::Type::f` of both.
-fn plain_path(name: &str) -> String {
+pub fn plain_path(name: &str) -> String {
     let mut path = String::new();
     let (qualified, mut depth) = (name.starts_with('<'), 0);
     for character in name.trim_start_matches(['<', '&']).chars() {

@@ -1,5 +1,6 @@
 //! The sites, nodes and stacks that the records have defined.
 
+pub mod awaits;
 pub mod frames;
 pub mod function_names;
 pub mod hidden_waits;
@@ -17,6 +18,7 @@ use pdbg_core::record::{
 };
 use pdbg_report::ObjectKind;
 
+use self::awaits::{AwaitClass, await_class};
 use self::hidden_waits::HiddenWaitStack;
 use self::runtime_states::{RuntimeState, runtime_state_at};
 use self::symbol_names::object_name;
@@ -63,6 +65,8 @@ pub struct CallNode {
     pub execution: ExecutionMode,
     /// Set at the node of a hidden wait or a stack that is inside a runtime.
     pub runtime_state: Option<RuntimeState>,
+    /// Set at the node of a stack at which a task awaits or is woken, if that tells what for.
+    pub await_class: Option<AwaitClass>,
 }
 
 impl CallNode {
@@ -82,6 +86,7 @@ const ROOT: CallNode = CallNode {
     closure: None,
     execution: ExecutionMode::PLAIN,
     runtime_state: None,
+    await_class: None,
 };
 
 #[derive(Clone, Default)]
@@ -103,6 +108,7 @@ pub struct Catalog {
     /// In the order of their ids.
     pub stacks: Vec<StackInfo>,
     runtime_states: Map<SiteId, RuntimeState>,
+    await_classes: Map<SiteId, AwaitClass>,
     object_states: Map<ObjectId, RuntimeState>,
     /// The probes that were open when a `pdbg::profile` began, which its report leaves out.
     left_out: Vec<SiteId>,
@@ -132,6 +138,9 @@ impl Catalog {
             SiteKind::Hidden(frames) => {
                 if let Some(state) = runtime_state_at(&frames) {
                     self.runtime_states.insert(id, state);
+                }
+                if let Some(class) = await_class(&frames) {
+                    self.await_classes.insert(id, class);
                 }
                 self.hooked_stacks.insert(id, frames.iter().map(|frame| frame.address).collect());
                 let (stack, role) = HiddenWaitStack::new(frames);
@@ -220,6 +229,7 @@ impl Catalog {
             closure,
             execution,
             runtime_state,
+            await_class: self.await_classes.get(&site).copied(),
         });
     }
 
@@ -277,7 +287,10 @@ impl Catalog {
     pub fn is_statement(&self, id: NodeId) -> bool {
         let NodeTarget::Probe(site) = self.node(id).target else { return false };
         let what = self.probes.get(&site).map(|site| &site.what);
-        matches!(what, Some(SiteKind::Probe { kind, .. }) if *kind != record::ProbeKind::Function)
+        matches!(
+            what,
+            Some(SiteKind::Probe { kind: record::ProbeKind::Loop | record::ProbeKind::Block, .. })
+        )
     }
 
     /// The runtime's state, for an object that is the runtime's own.

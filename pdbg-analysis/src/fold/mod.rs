@@ -18,6 +18,7 @@ pub mod sampling;
 pub mod scope;
 pub mod spins;
 pub mod stacks;
+pub mod tasks;
 pub mod timeline;
 pub mod transactions;
 pub mod waits;
@@ -26,7 +27,7 @@ use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    CpuUsage, Event, NodeId, Record, SyncStats, ThreadId, ThreadRecord, WaitOutcome,
+    CpuUsage, Event, NodeId, Record, SyncStats, TaskEvent, ThreadId, ThreadRecord, WaitOutcome,
 };
 
 use self::actors::Actors;
@@ -41,6 +42,7 @@ use self::runtimes::RuntimeTracker;
 use self::scope::ProfileScope;
 use self::spins::SpinLoops;
 use self::stacks::StackSamples;
+use self::tasks::{Surroundings, TaskAnalysis};
 use self::timeline::TimelineRecorder;
 use self::transactions::TransactionTotals;
 use self::waits::{EndedWait, WaitAnalysis};
@@ -59,6 +61,9 @@ pub struct Fold {
     pub actors: Actors,
     pub ended: EndedThreads,
     pub durations: DurationHistograms,
+    /// The lengths of whole calls of async code and of requests.
+    pub whole_calls: DurationHistograms,
+    pub tasks: TaskAnalysis,
     pub stalls: MemoryStalls,
     pub stacks: StackSamples,
     pub waits: WaitAnalysis,
@@ -207,7 +212,16 @@ impl Fold {
             Event::Relock(lock) => return actor.relock = Some(lock),
             Event::Waker(node) => return actor.waker = Some(node),
             Event::Stack(_) => return,
-            Event::Lost => return actor.ledger.lost(),
+            Event::Lost => {
+                self.tasks.forget(thread);
+                return actor.ledger.lost();
+            }
+            Event::Task(event) => {
+                if let TaskEvent::Called { node, took, weight: weight @ 1.., .. } = event {
+                    self.whole_calls.record(catalog.node(node), took.0, weight.into());
+                }
+                return self.tasks.event(thread, at, event, Surroundings { catalog, actors });
+            }
             Event::Checkpoint { current, usage } => {
                 self.checkpoint(thread, at, Some(current), usage)
             }
@@ -304,6 +318,7 @@ impl Fold {
         self.checkpoint(id, at, None, None);
         self.gaps.flush(id, &self.actors);
         self.run_queue.forget(id);
+        self.tasks.forget(id);
         if let Some(actor) = self.actors.live_mut(id.into()) {
             self.waits.catch_up(actor);
         }

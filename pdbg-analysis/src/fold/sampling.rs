@@ -62,6 +62,7 @@ impl Fold {
         let note = ChargedTo::Sampled(location, stack);
         actor.ledger.sampled(sample.node, sample.weight);
         actor.sampled(PathSample { at, note, weight, is_running: true });
+        self.tasks.sampled(id, at, note, weight);
         self.speeds.note(id, sample.speed_test);
         self.load += weight;
         self.spins.sample(id, at, sample, location, note, machine);

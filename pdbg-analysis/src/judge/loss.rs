@@ -137,7 +137,7 @@ impl SourcePosition {
             .names
             .probes
             .named(probe)
-            .is_some_and(|probe| probe.kind != ProbeKind::Function);
+            .is_some_and(|probe| matches!(probe.kind, ProbeKind::Loop | ProbeKind::Block));
         let is_better = |code: &CulpritCode| {
             code.is_users
                 && code.stack[0].line > 0

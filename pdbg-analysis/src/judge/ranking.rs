@@ -27,6 +27,8 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
         AllocatorContention,
         &[SystemOverhead, LockContention, Oversubscription, FalseSharing, TrueSharing, MemoryBound],
     ),
+    (PoolExhaustion, &[SerialSection, SlowStage, LoadImbalance]),
+    (StalledRuntime, &[SerialSection, SlowStage, LoadImbalance]),
     (TransactionConflict, &[TrueSharing, MemoryBound, LoadImbalance]),
     (
         InappropriateSync,
@@ -66,6 +68,7 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
     (LoadImbalance, &[]),
     (MemoryBound, &[]),
     (ExtraWork, &[]),
+    (TailLatency, &[]),
 ];
 
 pub fn rank(mut candidates: Vec<Candidate<'_>>, size: RunSize) -> Vec<Candidate<'_>> {
@@ -80,26 +83,30 @@ pub fn rank(mut candidates: Vec<Candidate<'_>>, size: RunSize) -> Vec<Candidate<
             SYMPTOMS.iter().position(|row| row.0 == it.loss.kind).filter(|_| !it.is_last_resort),
         )
     };
-    let by_gain =
-        |a: &Candidate<'_>, b: &Candidate<'_>| b.loss.gain.wall.total_cmp(&a.loss.gain.wall);
+    let by_gain = |a: &Candidate<'_>, b: &Candidate<'_>| merit(b, size).total_cmp(&merit(a, size));
     candidates.order_by(|a, b| depth(a).cmp(&depth(b)).then(by_gain(a, b)));
     let mut kept = Vec::new();
     for candidate in candidates {
         merge(candidate, &mut kept, size);
     }
-    kept.retain(|candidate| is_worth_reporting(&candidate.loss, size));
+    kept.retain(|candidate| is_worth_reporting(candidate, size));
     kept.order_by(by_gain);
     kept
 }
 
-fn is_worth_reporting(Loss { kind, gain, .. }: &Loss, size: RunSize) -> bool {
-    let least = min_gain_ns(size.wall);
+fn merit(Candidate { loss, latency, .. }: &Candidate<'_>, size: RunSize) -> f64 {
+    pdbg_report::ranking::merit(loss.gain.wall, size.wall, latency.as_ref().map(|it| it.p99))
+}
+
+fn is_worth_reporting(candidate: &Candidate<'_>, size: RunSize) -> bool {
+    let (Loss { kind, gain, .. }, least) = (&candidate.loss, min_gain_ns(size.wall));
     gain.wall >= least
+        || candidate.latency.is_some()
         || match kind {
             // Synchronisation that burns a core is reported, whatever it does to the wall time.
             InappropriateSync => gain.running >= least.max(SUBSTANTIAL_SHARE * size.running),
-            // Most of its cost cannot be measured, so its rule decides.
-            Oversubscription => true,
+            // Most of their cost cannot be measured, so their rules decide.
+            Oversubscription | StalledRuntime => true,
             _ => false,
         }
 }
@@ -118,10 +125,12 @@ fn merge<'a>(candidate: Candidate<'a>, kept: &mut Vec<Candidate<'a>>, size: RunS
         }
         return;
     }
-    let explains = |Candidate { loss: cause, .. }: &Candidate<'_>| {
-        let is_large = cause.gain.wall >= EXPLAINED_GAIN_SHARE * new.gain.wall;
-        is_worth_reporting(cause, size)
+    let explains = |kept @ Candidate { loss: cause, .. }: &Candidate<'_>| {
+        let is_large = cause.gain.wall >= EXPLAINED_GAIN_SHARE * new.gain.wall
+            && (candidate.latency.is_none() || kept.latency.is_some());
+        is_worth_reporting(kept, size)
             && match candidate.is_last_resort {
+                _ if new.kind == TailLatency => is_large && is_same_code(cause, new),
                 true => is_large || is_same_mechanism(cause, new),
                 false => is_large && is_tied(cause, new),
             }

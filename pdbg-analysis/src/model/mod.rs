@@ -4,3 +4,4 @@ pub mod account;
 pub mod charges;
 pub mod ids;
 pub mod segment;
+pub mod task_cause;

@@ -10,6 +10,7 @@ pub mod stacks;
 pub mod stalls;
 pub mod sync_objects;
 pub mod tables;
+pub mod tasks;
 pub mod unavailable;
 
 use pdbg_core::Nanos;
@@ -25,6 +26,8 @@ use self::stalls::StallProfile;
 use self::sync_objects::{SyncObject, sync_objects};
 use self::tables::build_tables;
 use self::tables::capacity::capacity_rows;
+use self::tables::tasks::{request_rows, task_wait_rows};
+use self::tasks::TaskProfile;
 use crate::catalog::Catalog;
 use crate::catalog::mechanisms::Mechanism;
 use crate::collections::map::{Map, Set};
@@ -80,6 +83,7 @@ pub struct Profile<'a> {
     /// The demand for cores in each period of the run.
     pub cpu_demand: Vec<CpuDemand>,
     pub capacity: CapacityProfile,
+    pub tasks: TaskProfile,
     pub stalls: StallProfile,
     /// By node and address.
     pub spins: Map<(NodeId, u64), SpinSite>,
@@ -143,6 +147,7 @@ impl<'a> Profile<'a> {
             workers: fold.actors.worker_slots.useful().len(),
             cpu_demand: fold.run_queue.periods(),
             capacity: CapacityProfile::default(),
+            tasks: TaskProfile::default(),
             stalls,
             spins: std::mem::take(&mut fold.spins).into_sites(),
             starved: std::mem::take(&mut fold.waits.starved),
@@ -157,6 +162,9 @@ impl<'a> Profile<'a> {
         profile.capacity = CapacityProfile::new(&profile, &fold.run_queue);
         profile.tables.capacity = capacity_rows(&profile);
         profile.tables.capacity_period_ns = profile.capacity.period_length.0;
+        profile.tasks = TaskProfile::new(std::mem::take(&mut fold.tasks.sums), &profile);
+        profile.tables.requests = request_rows(&profile);
+        profile.tables.task_waits = task_wait_rows(&profile);
         profile
     }
 

@@ -11,8 +11,10 @@ use pdbg_report::Report;
 use pdbg_traces::scenes::{found, only};
 use pdbg_traces::trace::{Actor, MS, Object, Trace};
 
-const FORK: ExecutionMode = ExecutionMode { is_async: false, parallelism: Parallelism::Unmarked };
-const TASK: ExecutionMode = ExecutionMode { is_async: true, parallelism: Parallelism::No };
+const FORK: ExecutionMode =
+    ExecutionMode { is_async: false, is_request: false, parallelism: Parallelism::Unmarked };
+const TASK: ExecutionMode =
+    ExecutionMode { is_async: true, is_request: false, parallelism: Parallelism::No };
 
 /// Callers, and after them the two workers that the first has started.
 struct Rayon {

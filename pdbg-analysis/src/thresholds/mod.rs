@@ -7,13 +7,14 @@
 mod findings;
 mod limits;
 mod memory;
+mod tasks;
 mod time;
 mod waits;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::ProcessInfo;
 
-pub use self::{findings::*, limits::*, memory::*, time::*, waits::*};
+pub use self::{findings::*, limits::*, memory::*, tasks::*, time::*, waits::*};
 
 /// A part this small cannot change a conclusion about its whole.
 pub const NEGLIGIBLE_SHARE: f64 = 0.1;

@@ -183,6 +183,9 @@ impl BlockReader {
                 }
                 other => Some(other.map_nodes(|index| self.id(index, batch))),
             };
+            if let Some(Event::Task(event)) = &event {
+                batch.tasks.spend(event);
+            }
             if let Some(event) = event {
                 batch.add(thread, self.latest, ThreadRecord::Event(event));
             }

@@ -6,11 +6,13 @@ mod catalog;
 mod reading;
 #[cfg_attr(not(linux_backend), path = "portable_sampling.rs")]
 mod sampling;
+mod task_budget;
 
 use self::block_reader::BlockReader;
 use self::catalog::Catalog;
 pub use self::reading::ClockReading;
 use self::sampling::StackSampler;
+use self::task_budget::TaskBudget;
 use crate::record::{Record, RecordingCosts, RunFacts, ThreadId, ThreadRecord};
 use crate::sort::{Keyed, sort};
 use crate::state::{self, coverage};
@@ -41,6 +43,7 @@ pub struct Collector {
 struct Batch {
     catalog: Catalog,
     sampler: StackSampler,
+    tasks: TaskBudget,
     facts: Vec<(Nanos, ThreadId, ThreadRecord)>,
     /// The records of earlier rounds of reading, in time order.
     sorted: Vec<Record>,
@@ -61,6 +64,7 @@ impl Collector {
         self.note_pause();
         self.look_at_sleepers();
         let now = self.read();
+        self.batch.tasks.review(now, crate::program::startup_facts().supply.cores());
         for reader in &mut self.readers {
             reader.sample_position(now, &mut self.batch);
         }
@@ -167,6 +171,7 @@ impl Collector {
             counts_allocations: data::allocations::are_counted(),
             cut_short: None,
             clock_jumped: self.clock_jumped,
+            tasks_untraced: self.batch.tasks.untraced,
             unreliable: self.batch.catalog.unreliable_sites(),
             calls_without_node: sum(|block| block.tree.overflow.get()),
             lost_events: sum(|block| block.lost_events.get()),

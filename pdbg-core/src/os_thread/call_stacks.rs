@@ -19,6 +19,8 @@ const MAX_FRAMES: usize = if cfg!(debug_assertions) { 24 } else { 10 };
 /// Enough to get from a task's code, or from the start of a thread, to the runtime that is behind
 /// it.
 const MAX_DEEP_FRAMES: usize = if cfg!(debug_assertions) { 64 } else { 24 };
+/// Enough to get from a waker out of a client's pool to the user's `await`.
+const MAX_AWAIT_FRAMES: usize = if cfg!(debug_assertions) { 40 } else { 16 };
 /// The free stack that the unwinder needs.
 const UNWINDER_STACK_BYTES: usize = 32 * 1_024;
 
@@ -47,6 +49,10 @@ type RecentStacks = Cell<[Option<&'static CallStack>; 4]>;
 
 static WAITS: CallStackTable = CallStackTable::new(1_024, MAX_FRAMES, Place::Hidden, &LATEST_WAITS);
 static WAKES: CallStackTable = CallStackTable::new(512, MAX_FRAMES, Place::Hidden, &LATEST_WAKES);
+static AWAITS: CallStackTable =
+    CallStackTable::new(1_024, MAX_AWAIT_FRAMES, Place::Hidden, &LATEST_AWAITS);
+static TASK_WAKES: CallStackTable =
+    CallStackTable::new(512, MAX_FRAMES, Place::Hidden, &LATEST_TASK_WAKES);
 static DEEP_WAITS: CallStackTable =
     CallStackTable::new(128, MAX_DEEP_FRAMES, Place::Hidden, &LATEST_DEEP);
 static FIRST_ALLOCATIONS: CallStackTable =
@@ -70,6 +76,8 @@ impl CallStackTable {
 thread_local! {
     static LATEST_WAITS: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_WAKES: RecentStacks = const { Cell::new([None; 4]) };
+    static LATEST_AWAITS: RecentStacks = const { Cell::new([None; 4]) };
+    static LATEST_TASK_WAKES: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_DEEP: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_FIRST: RecentStacks = const { Cell::new([None; 4]) };
     static LATEST_ALLOCATIONS: RecentStacks = const { Cell::new([None; 4]) };
@@ -85,6 +93,18 @@ pub(crate) fn site_of_wait() -> &'static Site {
 #[inline(always)]
 pub(crate) fn site_of_wake() -> Option<&'static Site> {
     site_of_caller(&WAKES)
+}
+
+/// The site of the place where the calling thread's task gives its waker away.
+#[inline(always)]
+pub(crate) fn site_of_await() -> Option<&'static Site> {
+    site_of_caller(&AWAITS)
+}
+
+/// The site of the place that the calling thread is about to wake a task from.
+#[inline(always)]
+pub(crate) fn site_of_task_wake() -> Option<&'static Site> {
+    site_of_caller(&TASK_WAKES)
 }
 
 /// The site of the calls of a `function` of libc's that return to `caller`.

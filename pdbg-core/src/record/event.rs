@@ -1,6 +1,6 @@
 //! What a host thread writes into its ring.
 
-use super::{ObjectInstance, ThreadId};
+use super::{ObjectInstance, TaskEvent, ThreadId};
 use crate::Nanos;
 
 /// One entry in a thread's ring. `N` names a node: by its index in the thread's own tree while it
@@ -80,9 +80,14 @@ pub enum Event<N> {
     Spawn(ThreadId),
     /// The site of this node has the thread's stack, as it starts a thread or enters async code.
     Stack(N),
+    /// Something happened to a task or a request.
+    Task(TaskEvent<N>),
     /// Events are missing before this one.
     Lost,
 }
+
+// Every thread has a ring of these.
+const _: () = assert!(size_of::<Event<u32>>() == 24);
 
 /// How a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +145,7 @@ impl<N> Event<N> {
             }
             Self::Spawn(thread) => Event::Spawn(thread),
             Self::Stack(node) => Event::Stack(name(node)),
+            Self::Task(event) => Event::Task(event.map_nodes(name)),
             Self::Lost => Event::Lost,
         }
     }

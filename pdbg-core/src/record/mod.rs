@@ -10,6 +10,7 @@ mod run;
 mod site;
 mod stack;
 mod sync_stats;
+mod task;
 mod transaction;
 
 use std::ops::{AddAssign, Range};
@@ -23,6 +24,7 @@ pub use site::{
 };
 pub use stack::{FileKind, KernelWork, OffCpuSample, OpenFile, StackId, StackInfo};
 pub use sync_stats::{GapBucket, GapKind, SyncCount, SyncStats, SyncTime};
+pub use task::{CallRole, LABEL_PART_BYTES, LONG_STRETCH, PackedNanos, TaskEvent, TaskId};
 pub use transaction::{
     AttemptTotals, ConflictPair, ConflictSide, TransactionCall, TransactionCount,
 };

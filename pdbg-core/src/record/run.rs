@@ -38,6 +38,8 @@ pub struct RunFacts {
     pub cut_short: Option<CutShort>,
     /// The cycle counter jumped, and the system's clock took over.
     pub clock_jumped: bool,
+    /// The time in which tasks were not traced, as there were too many of their events.
+    pub tasks_untraced: Nanos,
     /// Probes that were left out of order or on another thread.
     pub unreliable: Vec<SiteId>,
     /// Calls that were counted but given no node, since their thread's tree was full.
@@ -61,6 +63,7 @@ impl RunFacts {
         self.calls_without_node -= earlier.calls_without_node;
         self.lost_events -= earlier.lost_events;
         self.waking -= earlier.waking;
+        self.tasks_untraced -= earlier.tasks_untraced;
         self.costs.counts -= earlier.costs.counts;
         self.costs.timings -= earlier.costs.timings;
         self.costs.checkpoints -= earlier.costs.checkpoints;

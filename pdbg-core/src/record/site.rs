@@ -24,7 +24,7 @@ pub enum SiteKind {
         execution: ExecutionMode,
         /// The module that holds it.
         module: String,
-        /// The compiler's path of an item that is declared inside the function.
+        /// The compiler's path of an item that is declared inside the function, or a span's name.
         marker: String,
         /// The label on the function.
         function_label: Option<String>,
@@ -85,6 +85,8 @@ pub enum ProbeKind {
     Loop,
     /// A block, statement or expression.
     Block,
+    /// A span of `tracing`.
+    Span,
 }
 
 /// How a probe's code runs, as far as its spelling tells.
@@ -92,13 +94,16 @@ pub enum ProbeKind {
 pub struct ExecutionMode {
     /// It runs in a future's polls.
     pub is_async: bool,
+    /// Each of its calls is a request.
+    pub is_request: bool,
     /// Whether it is one parallel construct.
     pub parallelism: Parallelism,
 }
 
 impl ExecutionMode {
     /// That of most code.
-    pub const PLAIN: Self = Self { is_async: false, parallelism: Parallelism::No };
+    pub const PLAIN: Self =
+        Self { is_async: false, is_request: false, parallelism: Parallelism::No };
 }
 
 /// Whether all that a probe's code does is to give work to rayon, and wait for it.

@@ -5,11 +5,12 @@ mod shape;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-pub use self::place::ProbePlace;
 pub(crate) use self::place::{ObjectPlace, Place, WatchPlace};
+pub use self::place::{ProbePlace, SpanPlace};
 pub(crate) use self::shape::ByteRange;
 use self::shape::LockShape;
-use crate::record::SiteId;
+use crate::memory::Arena;
+use crate::record::{ExecutionMode, SiteId};
 
 /// One probe, or all the objects from one place.
 ///
@@ -59,7 +60,18 @@ impl Site {
         self.id_or_zero()
     }
 
-    pub(crate) fn is_async(&self) -> bool {
-        matches!(&self.place, Place::Probe(place) if place.execution.is_async)
+    /// The site of a span, which lasts as long as the program.
+    pub fn span(place: SpanPlace) -> Option<&'static Self> {
+        static SPANS: Arena = Arena::new();
+        SPANS.keep(Self::new(Place::Span(place))).map(|site| &*site)
+    }
+
+    #[inline]
+    pub(crate) fn execution(&self) -> ExecutionMode {
+        match &self.place {
+            Place::Probe(place) => place.execution,
+            Place::Span(place) => place.execution(),
+            _ => ExecutionMode::PLAIN,
+        }
     }
 }

@@ -27,8 +27,30 @@ pub struct ProbePlace {
     pub line: u32,
 }
 
+/// Where a span of `tracing` is.
+pub struct SpanPlace {
+    /// Its name.
+    pub name: &'static str,
+    /// Its module, or else its target.
+    pub module: &'static str,
+    /// Its source file, or nothing.
+    pub file: &'static str,
+    /// The line, or zero.
+    pub line: u32,
+    /// Each of these spans is a request.
+    pub is_request: bool,
+}
+
+impl SpanPlace {
+    /// Any span may be entered again.
+    pub(crate) fn execution(&self) -> ExecutionMode {
+        ExecutionMode { is_async: true, is_request: self.is_request, ..ExecutionMode::PLAIN }
+    }
+}
+
 pub(crate) enum Place {
     Probe(ProbePlace),
+    Span(SpanPlace),
     Object(ObjectPlace),
     /// Waits that no wrapper saw, by the return addresses on their stack.
     Hidden(&'static [u64]),
@@ -61,6 +83,13 @@ impl Place {
                 let function_label = owned(function_label);
                 let what = SiteKind::Probe { kind, execution, module, marker, function_label };
                 (what, label, (file, line))
+            }
+            Self::Span(ref place @ SpanPlace { name, module, file, line, .. }) => {
+                let (kind, execution) = (ProbeKind::Span, place.execution());
+                let (module, marker) = (module.to_owned(), name.to_owned());
+                let what =
+                    SiteKind::Probe { kind, execution, module, marker, function_label: None };
+                (what, None, (file, line))
             }
             Self::Object(ObjectPlace { kind, label, location, content, guards }) => {
                 let guards = guards.map(|(name, layout)| LockContent { name: name.into(), layout });

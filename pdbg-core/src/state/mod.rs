@@ -4,6 +4,7 @@ pub(crate) mod collector;
 pub(crate) mod coverage;
 pub(crate) mod exit_status;
 pub(crate) mod report_stage;
+pub(crate) mod task_window;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -77,6 +78,9 @@ pub(crate) fn has_started() -> bool {
 /// Turns recording on, runs `attach_main`, and then lets the collector's thread proceed.
 pub(crate) fn begin(callbacks: Callbacks, passive: Option<Unavailable>, attach_main: fn()) {
     STATE.store(if passive.is_none() { ACTIVE } else { PASSIVE }, Release);
+    if passive.is_none() {
+        task_window::open();
+    }
     attach_main();
     RUN.get_or_init(|| Run { callbacks, process: std::process::id(), passive });
 }
@@ -100,6 +104,7 @@ pub(crate) fn run_out_of_memory() {
 /// Stops recording for good.
 pub(crate) fn stop() {
     STATE.store(STOPPED, Relaxed);
+    task_window::close();
 }
 
 /// Something went wrong inside pdbg. The host runs on without it. Safe in a signal handler.

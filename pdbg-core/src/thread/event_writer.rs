@@ -31,6 +31,7 @@ const PERIOD_PER_COUNT: Nanos = Nanos::micros(30);
 /// An event's priority, as the number of slots that it must leave free for more important ones.
 #[derive(Clone, Copy)]
 pub(super) enum Priority {
+    Task = 1_024,
     Detail = 512,
     Essential = 8,
     Last = 0,
@@ -116,6 +117,13 @@ impl EventWriter {
         if was_under_half && self.ring.room() <= EVENT_CAPACITY / 2 {
             state::collector::wake();
         }
+    }
+
+    /// Writes an event with the time of the last, so that it ends no silence.
+    pub(super) fn write_untimed(&mut self, priority: Priority, event: Event<NodeIndex>) {
+        let active_until = self.active_until;
+        self.write(priority, self.latest, event);
+        self.active_until = active_until;
     }
 
     pub(super) fn lose(&mut self) {

@@ -4,7 +4,7 @@ use super::sync_counters::SyncCounters;
 use crate::Nanos;
 use crate::call_tree::Node;
 use crate::memory::ArenaVec;
-use crate::trace_rate::TraceRate;
+use crate::trace_rate::{TraceRate, WholeCallRate};
 use crate::transaction::AccessSetPool;
 
 /// A thread's private state for one of its nodes.
@@ -12,6 +12,7 @@ use crate::transaction::AccessSetPool;
 pub(super) struct NodeState {
     pub(super) node: &'static Node,
     pub(super) trace_rate: TraceRate,
+    pub(super) whole_calls: WholeCallRate,
     /// The node is in the list of counts that the next checkpoint writes.
     pub(super) changed: bool,
     pub(super) hold: HoldState,
@@ -32,9 +33,11 @@ pub(super) struct RecorderStorage {
 impl NodeState {
     pub(super) fn new(node: &'static Node, now: Nanos) -> Self {
         node.trigger.set(0);
+        node.next_whole_call.set(0);
         Self {
             node,
             trace_rate: TraceRate::new(node.entries.get(), now),
+            whole_calls: WholeCallRate::new(node.entries.get()),
             changed: false,
             hold: HoldState::default(),
             sync_counters: None,

@@ -7,7 +7,7 @@ use quote::{quote, ToTokens};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, ExprAsync, Item, ItemMod, Signature, Stmt};
 
-use super::{futures, lints, Body, Build, Request, Rewriter, NO_BODY};
+use super::{futures, lints, Body, Build, ProbeAttribute, Rewriter, NO_BODY};
 use crate::facade::{Kind, Site};
 use crate::{calls, syntax};
 
@@ -26,9 +26,9 @@ impl Rewriter<'_> {
             }
             Item::Mod(module) if module.content.is_some() => self.module(module),
             Item::Trait(definition) => {
-                match self.take_request(&mut definition.attrs) {
-                    Some(request) if request.skip => self.probes_members = false,
-                    Some(request) => self.error(request.attribute, ON_TRAIT),
+                match self.take_probe(&mut definition.attrs) {
+                    Some(probe) if probe.skip => self.probes_members = false,
+                    Some(probe) => self.error(probe.attribute, ON_TRAIT),
                     None => {}
                 }
                 visit_mut::visit_item_trait_mut(self, definition);
@@ -63,17 +63,22 @@ impl Rewriter<'_> {
     }
 
     fn container(&mut self, attributes: &mut Vec<Attribute>, what: &str) {
-        let Some(request) = self.take_request(attributes) else {
+        let Some(probe) = self.take_probe(attributes) else {
             return;
         };
-        if let Some(label) = request.label {
+        if let Some(label) = probe.label {
             let message = format!(
                 "a label names one probe, and {what} has many: write plain `#[probe]` here, \
                  and put the label on a function"
             );
             self.error(label, &message);
         }
-        self.probes_members = !request.skip;
+        if let Some(request) = probe.request {
+            let message =
+                format!("{what} has functions that are no requests: put `request` on each that is");
+            self.errors.push(syn::Error::new(request, message));
+        }
+        self.probes_members = !probe.skip;
     }
 
     fn module(&mut self, module: &mut ItemMod) {
@@ -92,16 +97,18 @@ impl Rewriter<'_> {
         signature: &mut Signature,
         block: Option<&mut Block>,
     ) {
-        let request = self.take_request(attributes);
+        let probe = self.take_probe(attributes);
         let obstacle = obstacle(attributes, signature, block.is_some());
-        let probed = self.is_probed(request.as_ref(), obstacle);
+        let probed = self.is_probed(probe.as_ref(), obstacle);
         self.visit_signature_mut(signature);
         let Some(block) = block else { return };
 
-        let label = request.and_then(|request| request.label);
+        let is_request = probe.as_ref().is_some_and(|probe| probe.request.is_some());
+        let label = probe.and_then(|probe| probe.label);
         let is_async = signature.asyncness.is_some();
         let site = (probed && self.build == Build::On).then(|| Site {
             is_async,
+            is_request,
             ..Site::new(Kind::Function, label.clone(), None, signature.fn_token.span)
         });
         let at_run_time = signature.constness.is_none();
@@ -127,14 +134,14 @@ impl Rewriter<'_> {
     }
 
     /// An obstacle is an error only if the probe was asked for on this very function.
-    fn is_probed(&mut self, request: Option<&Request>, obstacle: Option<&str>) -> bool {
-        match (request, obstacle) {
-            (Some(request), Some(message)) if !request.skip => {
-                self.error(&request.attribute, message);
+    fn is_probed(&mut self, probe: Option<&ProbeAttribute>, obstacle: Option<&str>) -> bool {
+        match (probe, obstacle) {
+            (Some(probe), Some(message)) if !probe.skip => {
+                self.error(&probe.attribute, message);
                 false
             }
             (_, Some(_)) => false,
-            (Some(request), None) => !request.skip,
+            (Some(probe), None) => !probe.skip,
             (None, None) => self.probes_members,
         }
     }

@@ -78,15 +78,17 @@ struct Body {
 }
 
 /// A well-formed `#[probe]`, taken off its node.
-struct Request {
+struct ProbeAttribute {
     attribute: Attribute,
     label: Option<LitStr>,
     skip: bool,
+    /// Where it says that each call is a request.
+    request: Option<Span>,
 }
 
 impl Rewriter<'_> {
     /// Removes the probes from `attributes`. A malformed one is reported, and counts as absent.
-    fn take_request(&mut self, attributes: &mut Vec<Attribute>) -> Option<Request> {
+    fn take_probe(&mut self, attributes: &mut Vec<Attribute>) -> Option<ProbeAttribute> {
         let probes: Vec<_> =
             attributes.extract_if(.., |attribute| self.facade.is_probe(attribute.path())).collect();
         self.relies_on_import |= probes.iter().any(|probe| probe.path().is_ident("probe"));
@@ -101,13 +103,18 @@ impl Rewriter<'_> {
             self.errors.push(error);
             return None;
         }
-        Some(Request { attribute, label: arguments.label, skip: arguments.skip.is_some() })
+        Some(ProbeAttribute {
+            attribute,
+            label: arguments.label,
+            skip: arguments.skip.is_some(),
+            request: arguments.request,
+        })
     }
 
     /// Reports a probe on a node that cannot have one.
     fn refuse(&mut self, attributes: &mut Vec<Attribute>, message: &str) {
-        if let Some(request) = self.take_request(attributes) {
-            self.error(request.attribute, message);
+        if let Some(probe) = self.take_probe(attributes) {
+            self.error(probe.attribute, message);
         }
     }
 
@@ -118,30 +125,41 @@ impl Rewriter<'_> {
     /// The site of a probe inside a function. `None` if this build has none, or after an error.
     fn inner_site(
         &mut self,
-        request: Request,
+        probe: ProbeAttribute,
         kind: Kind,
         word: &'static str,
         place: Span,
     ) -> Option<Site> {
-        if request.skip {
+        if probe.skip {
             let message = "only the statements with a `#[probe]` are probed, so there is nothing \
                 to skip: remove this attribute";
-            self.error(request.attribute, message);
+            self.error(probe.attribute, message);
             return None;
         }
         if !self.body.at_run_time {
             let message = "a probe cannot run at compile time: remove it, or move this code out \
                 of the const context";
-            self.error(request.attribute, message);
+            self.error(probe.attribute, message);
             return None;
         }
-        let label = request.label.unwrap_or_else(|| {
+        if let (Some(request), Kind::Loop) = (probe.request, kind) {
+            let message =
+                "this would make one request of the whole loop: put `#[probe(request)]` on a \
+                block inside it";
+            self.errors.push(Error::new(request, message));
+            return None;
+        }
+        let label = probe.label.unwrap_or_else(|| {
             self.body.words.push(word);
             let number = self.body.words.iter().filter(|&&other| other == word).count();
             LitStr::new(&format!("{word}#{number}"), Span::call_site())
         });
         let site = Site::new(kind, self.body.label.clone(), Some(label.into_token_stream()), place);
-        (self.build == Build::On).then_some(Site { is_async: self.body.is_async, ..site })
+        (self.build == Build::On).then_some(Site {
+            is_async: self.body.is_async,
+            is_request: probe.request.is_some(),
+            ..site
+        })
     }
 
     /// Has the closures that `visit` shows enter `site`. Call it once their own probes are in.

@@ -6,7 +6,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{token, Attribute, Block, Expr, ExprBlock, Macro, Stmt, Token};
 
-use super::{Request, Rewriter};
+use super::{ProbeAttribute, Rewriter};
 use crate::facade::{generated, Kind, Site};
 use crate::{calls, syntax};
 
@@ -17,9 +17,9 @@ impl Rewriter<'_> {
             match statement {
                 Stmt::Item(item) => self.visit_item_mut(item),
                 Stmt::Expr(expression, semicolon) => {
-                    let request = syntax::leading_attributes(expression)
-                        .and_then(|attributes| self.take_request(attributes));
-                    self.probed_expression(expression, request, semicolon);
+                    let probe = syntax::leading_attributes(expression)
+                        .and_then(|attributes| self.take_probe(attributes));
+                    self.probed_expression(expression, probe, semicolon);
                 }
                 Stmt::Local(_) | Stmt::Macro(_) => self.declaration(statement, index + 1 == count),
             }
@@ -28,19 +28,19 @@ impl Rewriter<'_> {
 
     /// An expression that is not a whole statement.
     pub(super) fn expression(&mut self, expression: &mut Expr) {
-        let request = syntax::expression_attributes(expression)
-            .and_then(|attributes| self.take_request(attributes));
-        let request = match request {
+        let probe = syntax::expression_attributes(expression)
+            .and_then(|attributes| self.take_probe(attributes));
+        let probe = match probe {
             // Anything else may be a place, which a block around it would move out of.
-            Some(request) if !is_value(expression) => {
+            Some(probe) if !is_value(expression) => {
                 let message = "`#[probe]` cannot go on this part of an expression: put it on the \
                     statement or on a block, or write `pdbg::scope!(\"label\", ...)`";
-                self.error(request.attribute, message);
+                self.error(probe.attribute, message);
                 None
             }
-            request => request,
+            probe => probe,
         };
-        self.probed_expression(expression, request, &mut None);
+        self.probed_expression(expression, probe, &mut None);
     }
 
     /// Probes written in the arguments of a macro such as `join!`, if those are plain expressions.
@@ -67,8 +67,8 @@ impl Rewriter<'_> {
             _ => return,
         };
         let site = self
-            .take_request(attributes)
-            .and_then(|request| self.inner_site(request, Kind::Block, word, place));
+            .take_probe(attributes)
+            .and_then(|probe| self.inner_site(probe, Kind::Block, word, place));
         let conditions = syntax::conditions(attributes);
         self.body.guard_spans_await |= site.is_some() && syntax::may_await(statement);
         visit_mut::visit_stmt_mut(self, statement);
@@ -95,16 +95,16 @@ impl Rewriter<'_> {
     fn probed_expression(
         &mut self,
         expression: &mut Expr,
-        request: Option<Request>,
+        probe: Option<ProbeAttribute>,
         semicolon: &mut Option<Token![;]>,
     ) {
         // The number is taken before the walk goes deeper, which gives source order.
-        let mut site = request.and_then(|request| {
+        let mut site = probe.and_then(|probe| {
             let (kind, word) = classify(expression);
             let place = syntax::start(expression);
-            self.check_runs_code(expression, &request.attribute);
+            self.check_runs_code(expression, &probe.attribute);
             excuse_delimiters(expression);
-            self.inner_site(request, kind, word, place)
+            self.inner_site(probe, kind, word, place)
         });
         match expression {
             Expr::Async(future) => return self.async_block(future, site),

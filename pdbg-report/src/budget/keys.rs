@@ -93,6 +93,10 @@ pub(super) const PROBE: &[Key] = &[
     probe("max_p50", Nanos, |probe, _| Ok(percentiles(probe)?.p50_ns as f64)),
     probe("max_p90", Nanos, |probe, _| Ok(percentiles(probe)?.p90_ns as f64)),
     probe("max_p99", Nanos, |probe, _| Ok(percentiles(probe)?.p99_ns as f64)),
+    probe("max_poll_p50", Nanos, |probe, _| Ok(polls(probe)?.p50_ns as f64)),
+    probe("max_poll_p90", Nanos, |probe, _| Ok(polls(probe)?.p90_ns as f64)),
+    probe("max_poll_p99", Nanos, |probe, _| Ok(polls(probe)?.p99_ns as f64)),
+    probe("max_suspended", Nanos, |probe, _| Ok(reliable(probe)?.suspended_ns as f64)),
     probe("max_memory_share", Share, |probe, run| {
         let stalled = stalled_ns(&reliable(probe)?.total, probe.samples, run)?;
         Ok(stalled as f64 / probe.total.total_ns().max(1) as f64)
@@ -227,5 +231,14 @@ fn reliable(probe: &Probe) -> Result<&Probe, Unmeasured> {
 }
 
 fn percentiles(probe: &Probe) -> Result<&Percentiles, Unmeasured> {
-    reliable(probe)?.percentiles.as_ref().ok_or(Because("no call of the probe was timed"))
+    reliable(probe)?.percentiles.as_ref().ok_or(Because(match probe.polls {
+        Some(_) => {
+            "no whole call of the probe was timed. For its polls, use max_poll_p99 or the like"
+        }
+        None => "no call of the probe was timed",
+    }))
+}
+
+fn polls(probe: &Probe) -> Result<&Percentiles, Unmeasured> {
+    reliable(probe)?.polls.as_ref().ok_or(Because("no poll of the probe was timed"))
 }

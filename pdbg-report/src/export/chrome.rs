@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 use crate::json::Quoted;
-use crate::{Period, Report, Slice, Timeline, Track, Wait};
+use crate::{Period, Report, Slice, SlowRequest, Suspension, Timeline, Track, Wait};
 
 /// Writes the timeline that `report` holds.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -96,6 +96,57 @@ impl Trace {
                 self.wait(wait);
             }
         }
+        for Suspension { task, name, start_ns, end_ns, cause, how } in &timeline.tasks {
+            if *end_ns >= from_ns {
+                let args = format!(r#""task":{task},"{}":{}"#, how.name(), Quoted(cause));
+                let id = self.next_id();
+                self.async_slice(
+                    "task",
+                    &format!("{name} suspended"),
+                    id,
+                    [*start_ns, *end_ns],
+                    &args,
+                );
+            }
+        }
+    }
+
+    /// A slice on no thread's track. Those with one `id` nest.
+    fn async_slice(
+        &mut self,
+        category: &str,
+        name: &str,
+        id: u64,
+        [start, end]: [u64; 2],
+        args: &str,
+    ) {
+        for (phase, at) in [('b', start), ('e', end)] {
+            let rest = format_args!(r#""id":{id},"args":{{{args}}}"#);
+            self.event(phase, category, name, 0, TraceTime::from_nanos(at), rest);
+        }
+    }
+
+    /// One of the slowest requests of the kind with this `name`, with its steps inside it.
+    fn request(&mut self, name: &str, SlowRequest { label, start_ns, ns, steps }: &SlowRequest) {
+        let (id, name, mut at) = (self.next_id(), format!("slow {name}"), *start_ns);
+        let rest = format!(
+            r#""id":{id},"args":{{"label":{}}}"#,
+            Quoted(label.as_deref().unwrap_or_default())
+        );
+        self.event('b', "request", &name, 0, TraceTime::from_nanos(at), format_args!("{rest}"));
+        for step in steps {
+            let ends = [at, at.saturating_add(step.ns)];
+            self.async_slice(
+                "request",
+                &format!("{} {}", step.how.phrase(), step.probe),
+                id,
+                ends,
+                "",
+            );
+            at = ends[1];
+        }
+        let end = TraceTime::from_nanos(start_ns.saturating_add(*ns).max(at));
+        self.event('e', "request", &name, 0, end, format_args!("{rest}"));
     }
 
     /// Adds a message that is shown across all threads.
@@ -103,8 +154,11 @@ impl Trace {
         self.event('i', "pdbg", text, 0, TraceTime::from_nanos(at_ns), format_args!(r#""s":"g""#));
     }
 
-    /// The last piece of the file, with the periods of `report`.
+    /// The last piece of the file, with the periods and the slowest requests of `report`.
     pub fn finish(mut self, report: &Report) -> String {
+        for request in &report.requests {
+            request.slowest.iter().for_each(|slow| self.request(&request.name, slow));
+        }
         for period in &report.timeline.periods {
             self.period(period);
         }

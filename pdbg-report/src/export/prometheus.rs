@@ -44,6 +44,7 @@ impl Exposition {
         let mut latest = Metrics { report, labels: String::new(), exposition: Self::new() };
         latest.add_run();
         latest.add_probes();
+        latest.add_requests();
         latest.add_waits();
         latest.add_transactions();
         for family in &mut self.families {
@@ -91,7 +92,7 @@ impl Family {
 
     /// Whether its series come and go with the report's rows. One whose row has gone is zero.
     fn is_transient(&self) -> bool {
-        matches!(self.name, "finding_lost_seconds" | "wait_cause_seconds")
+        matches!(self.name, "finding_lost_seconds" | "wait_cause_seconds" | "request_tail_seconds")
     }
 
     /// The value of the series with these labels, which starts at zero.
@@ -199,11 +200,33 @@ impl Metrics<'_> {
                 self.seconds("probe_self_seconds_total", "Its own time.", nanos);
             }
             self.labels(&[name]);
+            if probe.polls.is_some() {
+                self.seconds(
+                    "probe_suspended_seconds_total",
+                    "Its time between polls.",
+                    probe.suspended_ns,
+                );
+            }
             if let Some(count) = probe.allocations {
                 self.count("probe_allocations_total", "Its allocations.", count);
             }
             if let Some(of) = &probe.percentiles {
                 self.seconds("probe_p99_seconds", "The 99th percentile of its calls.", of.p99_ns);
+            }
+        }
+    }
+
+    fn add_requests(&mut self) {
+        for request in &self.report.requests {
+            let name = ("request", request.name.as_str());
+            self.labels(&[name]).count("requests_total", "Requests.", request.count);
+            if let Some(of) = request.percentiles {
+                self.seconds("request_p50_seconds", "Their median latency.", of.p50_ns);
+                self.seconds("request_p99_seconds", "The 99th percentile of that.", of.p99_ns);
+            }
+            for term in &request.tail {
+                self.labels(&[name, ("cause", &term.probe)]);
+                self.seconds("request_tail_seconds", "What the slowest 1% had more of.", term.ns);
             }
         }
     }

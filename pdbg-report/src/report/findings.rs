@@ -28,6 +28,9 @@ report_types! {
         /// The lowest and the highest that are likely, at most a factor of three apart.
         #[cfg_attr(feature = "serde", serde(default))]
         pub speedup_range: Option<[f64; 2]>,
+        /// If it delays requests: their 99th percentile now, and that predicted with the remedy.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub p99_ns: Option<[u64; 2]>,
         /// How sure the diagnosis is.
         pub confidence: Confidence,
         /// The evidence.
@@ -70,6 +73,12 @@ report_types! {
         SystemOverhead as "system-overhead",
         /// A file, pipe or socket set the pace.
         IoBound as "io-bound",
+        /// Tasks queued for a permit or a pooled resource.
+        PoolExhaustion as "pool-exhaustion",
+        /// A poll that computed for long kept ready tasks from a worker.
+        StalledRuntime as "stalled-runtime",
+        /// The slowest requests took several times as long as the typical one.
+        TailLatency as "tail-latency",
     }
 
     /// How sure a diagnosis is.
@@ -83,7 +92,7 @@ report_types! {
 
 impl FindingKind {
     /// Every kind.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 19] = [
         Self::LoadImbalance,
         Self::SerialSection,
         Self::LockContention,
@@ -100,6 +109,9 @@ impl FindingKind {
         Self::AllocatorContention,
         Self::SystemOverhead,
         Self::IoBound,
+        Self::PoolExhaustion,
+        Self::StalledRuntime,
+        Self::TailLatency,
     ];
 
     /// Its name at the start of a sentence.

@@ -60,6 +60,7 @@ mod profile;
 mod published;
 mod scaling;
 mod stacks;
+mod tasks;
 mod time;
 mod timeline;
 mod transactions;
@@ -78,13 +79,14 @@ pub use scaling::ScalingStep;
 pub use stacks::{
     FrameKind, FunctionTime, KernelTime, Origin, PeriodTime, StackFrame, StackNode, Stacks,
 };
+pub use tasks::{Delay, LatencyTerm, Request, RequestStep, SlowRequest, TaskWait};
 pub use time::Time;
-pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Timeline, Track, Wait};
+pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Suspension, Timeline, Track, Wait};
 pub use transactions::{Conflict, Touch, Transactions};
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
 
 /// The version of the JSON that this release writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The names that stand where a probe's would, for time that belongs to none.
 pub mod no_probe {
@@ -96,6 +98,8 @@ pub mod no_probe {
     pub const OTHER: &str = "(other)";
     /// Time whose cause was not seen.
     pub const UNEXPLAINED: &str = "(unexplained)";
+    /// Time in which a task's thread had no core.
+    pub const PREEMPTED: &str = "(preempted)";
     /// The cores for which the program never had threads.
     pub const NO_THREADS: &str = "(no threads)";
 }
@@ -154,6 +158,12 @@ report_types! {
         pub objects: Vec<Object>,
         /// Classes of waits, the longest first, and joins last.
         pub waits: Vec<WaitClass>,
+        /// The waits of tasks, the longest first. A task that awaits a timer or a socket does not wait.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub task_waits: Vec<TaskWait>,
+        /// The kinds of request, the most time first.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub requests: Vec<Request>,
         /// The lines of source that stalled on memory longest. Empty if the run hardly stalled.
         pub lines: Vec<SourceLine>,
         /// The data that was stalled on, the longest first.
@@ -212,6 +222,17 @@ report_types! {
 }
 
 impl Report {
+    /// Brings a report that was saved in an older format up to this one. What it did not measure stays empty.
+    pub fn migrate(&mut self) {
+        if self.format == 1 {
+            // Its percentiles of code that was suspended are those of polls.
+            for probe in self.probes.iter_mut().filter(|probe| probe.suspended_ns > 0) {
+                probe.polls = probe.percentiles.take();
+            }
+            self.format = 2;
+        }
+    }
+
     /// The threads' time, less `idle_ns`. Budgeted shares are shares of this.
     pub fn busy_ns(&self) -> u64 {
         self.time.total_ns().saturating_sub(self.idle_ns)

@@ -53,8 +53,11 @@ report_types! {
         pub self_allocations: Option<u64>,
         /// For async code, how long it was suspended between polls. That is not part of `total`.
         pub suspended_ns: u64,
-        /// The lengths of its outermost calls, or of its polls.
+        /// The lengths of its outermost calls, with the time that they were suspended.
         pub percentiles: Option<Percentiles>,
+        /// For async code, the lengths of its polls.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub polls: Option<Percentiles>,
         /// It was left out of order or on another thread, so its times may be wrong.
         pub unreliable: bool,
         /// If it launched work on other threads: `total` by thread, its own callers included.
@@ -79,6 +82,8 @@ report_types! {
         Loop as "loop",
         /// A block, statement or expression.
         Block as "block",
+        /// A span of `tracing`.
+        Span as "span",
     }
 
     /// The spread of some lengths of time.

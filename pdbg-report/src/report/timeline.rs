@@ -1,6 +1,6 @@
 //! When things happened. Times are since the run's start.
 
-use super::ObjectKind;
+use super::{Delay, ObjectKind};
 
 report_types! {
     /// The run at a fixed size, however long it was: its shape, and its longest calls and waits.
@@ -18,6 +18,9 @@ report_types! {
         /// The longest 256 waits that were not idle, the longest at each of 64 more objects, and the
         /// longest 64 that were idle.
         pub waits: Vec<Wait>,
+        /// The longest 256 times in which a task waited for its turn or for a worker, in the order they began.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub tasks: Vec<Suspension>,
         /// Which thread the critical path was on, in time order. It may name threads that have no track.
         pub critical: Vec<Leg>,
     }
@@ -60,6 +63,22 @@ report_types! {
         pub start_ns: u64,
         /// When it ended, or its thread did.
         pub end_ns: u64,
+    }
+
+    /// A time in which a task was off its worker.
+    pub struct Suspension {
+        /// A number that no other task has at the same time.
+        pub task: u64,
+        /// The task's outermost probe.
+        pub name: String,
+        /// When it began.
+        pub start_ns: u64,
+        /// When it ended.
+        pub end_ns: u64,
+        /// The probe that is charged with most of it.
+        pub cause: String,
+        /// How that reached the task.
+        pub how: Delay,
     }
 
     /// One wait.

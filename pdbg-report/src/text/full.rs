@@ -5,12 +5,13 @@ use std::fmt::{self, Display};
 use super::document::Document;
 use super::document::Emphasis::{Faint, Plain};
 use super::tables::{self, SHARE_HEADINGS};
-use super::{account, functions, memory, transactions};
+use super::{account, functions, memory, requests, transactions};
 use crate::{Call, ObjectKind, Probe, Report, Thread, WaitClass};
 
 const MAX_CONFLICT_ROWS: usize = 40;
 
 pub(super) fn write(report: &Report, out: &mut Document) {
+    requests::write(report, out);
     account::write(report, out);
     threads(&report.threads, out);
     call_tree(&report.call_tree, out);
@@ -89,7 +90,7 @@ fn workers(probes: &[Probe], out: &mut Document) {
 fn call_lengths(probes: &[Probe], out: &mut Document) {
     out.table("Length of a call", &["iterations", "total", "median", "p99", "longest"]);
     if probes.iter().any(|probe| probe.suspended_ns > 0) {
-        out.cells(&["suspended"]);
+        out.cells(&["suspended", "p99 poll"]);
     }
     for probe in probes {
         out.row(0, &probe.name);
@@ -107,6 +108,7 @@ fn call_lengths(probes: &[Probe], out: &mut Document) {
         };
         if probe.suspended_ns > 0 {
             out.time(probe.suspended_ns);
+            probe.polls.iter().for_each(|of| _ = out.estimated_time(of.p99_ns, of.sampled));
         }
     }
 }

@@ -9,6 +9,7 @@ mod functions;
 #[cfg(feature = "all-formats")]
 pub mod markdown;
 mod memory;
+mod requests;
 mod scaling;
 mod summary;
 mod tables;

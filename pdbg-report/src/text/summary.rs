@@ -4,7 +4,7 @@ use super::document::Document;
 use super::document::Emphasis::{Faint, Plain, Strong};
 use super::memory::TOO_FEW_SAMPLES;
 use super::tables::known_memory_ns;
-use super::{Detail, account, functions, memory, tables, transactions};
+use super::{Detail, account, functions, memory, requests, tables, transactions};
 use crate::figures::{share, time};
 use crate::rows::first;
 use crate::{Finding, FindingKind, NoteKind, Probe, Report, Verdict, paths};
@@ -54,7 +54,11 @@ pub(super) fn write(report: &Report, detail: Detail, out: &mut Document) {
         tables::probes(probes, out);
         let rows = if probes.is_empty() { MAX_FUNCTION_ROWS } else { MAX_FUNCTION_ROWS / 2 };
         let has_unknown = functions::summary(report, rows, out);
-        tables::objects(first(&report.objects, MAX_ROWS), out);
+        // In async code the threads' waits are mostly those of idle workers.
+        if report.task_waits.is_empty() {
+            tables::objects(first(&report.objects, MAX_ROWS), out);
+        }
+        requests::task_waits(first(&report.task_waits, MAX_ROWS), false, out);
         memory::data(report, false, MAX_ROWS, out);
         transactions::write(report, MAX_ROWS, false, out);
         out.blank();
@@ -79,6 +83,7 @@ fn verdict(report: &Report, out: &mut Document) {
         format_args!("{program}: {wall}, {busy:.1} of {cores} {unit} busy"),
     );
 
+    requests::lead(report, out);
     if !report.capacity.is_empty() {
         out.paragraph(Plain, "      cores:   ", account::uses(report));
     }
@@ -112,8 +117,14 @@ fn verdict(report: &Report, out: &mut Document) {
 
 /// Such as `about 1.40x faster if fixed (1.27 to 1.54x, measured)`.
 pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
+    let p99 =
+        finding.p99_ns.map(|[now, then]| format!("p99 from {} to about {}", time(now), time(then)));
     let mut gain = match finding.speedup {
-        Some(speedup) => format!("about {}x faster if fixed", factor(speedup)),
+        Some(speedup) => {
+            let p99 = p99.map(|p99| format!("{p99}, and ")).unwrap_or_default();
+            format!("{p99}about {}x faster if fixed", factor(speedup))
+        }
+        None if let Some(p99) = p99 => p99 + " if fixed",
         None if finding.kind == FindingKind::IoBound => {
             "the pace is set outside the program".to_owned()
         }

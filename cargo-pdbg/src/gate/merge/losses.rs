@@ -69,12 +69,13 @@ impl Merge for Vec<Term> {
 /// The finding with the larger loss gives the message and the remedy.
 impl Merge for Finding {
     fn absorb(&mut self, mut other: Self) {
-        if other.lost_ns > self.lost_ns {
+        let size = |it: &Self| (it.lost_ns, it.p99_ns);
+        if size(&other) > size(self) {
             mem::swap(self, &mut other);
         }
         absorb! {
             self, other: lost_ns;
-            kind, probe, function, file, line, stack, subject, speedup, speedup_range, confidence, message, remedy
+            kind, probe, function, file, line, stack, subject, speedup, speedup_range, p99_ns, confidence, message, remedy
         }
         self.speedup = self.speedup.filter(|_| other.speedup.is_some());
         self.speedup_range = self.speedup_range.filter(|_| other.speedup_range.is_some());

@@ -8,7 +8,9 @@ use std::hash::Hash;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use pdbg_report::{Efficiency, FORMAT, ObjectKind, Overhead, Report, Time, Timeline, ranking};
+use pdbg_report::{
+    Efficiency, FORMAT, Finding, ObjectKind, Overhead, Report, Time, Timeline, ranking,
+};
 
 use super::saved::{MAX_TIME_NS, read};
 
@@ -62,6 +64,7 @@ mod losses;
 mod memory;
 mod profile;
 mod stacks;
+mod tasks;
 
 impl Merge for u64 {
     fn absorb(&mut self, other: Self) {
@@ -126,7 +129,7 @@ impl Merge for Report {
         absorb! {
             self, other: wall_ns, time, idle_ns, memory, call_tree, critical_path, overhead, lines,
             data, cache_lines, stacks, capacity;
-            format, recorded, verdict, capacity_period_ns, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits,
+            format, recorded, verdict, capacity_period_ns, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits, task_waits, requests,
             efficiency, transactions, conflicts, findings, scaling, timeline, notes
         }
 
@@ -148,6 +151,12 @@ impl Merge for Report {
         });
         self.waits.sort_by_key(|class| (class.kind == ObjectKind::Join, Reverse(class.wait_ns)));
 
+        absorb_rows(&mut self.task_waits, other.task_waits, |row| {
+            (row.object.clone(), row.waiter.clone(), row.file.clone(), row.line)
+        });
+        self.task_waits.sort_by_key(|row| Reverse(row.wait_ns));
+        absorb_rows(&mut self.requests, other.requests, |row| row.name.clone());
+
         absorb_rows(&mut self.transactions, other.transactions, |row| row.name.clone());
         self.transactions.sort_by_key(|row| Reverse(row.lost_ns));
         absorb_rows(&mut self.conflicts, other.conflicts, |row| {
@@ -160,7 +169,9 @@ impl Merge for Report {
             // Which line of a function is the costliest may vary from run to run.
             (found.kind.name(), texts, found.function.clone().ok_or(found.line))
         });
-        self.findings.sort_by_key(|finding| Reverse(finding.lost_ns));
+        let wall = self.wall_ns as f64;
+        let merit = |it: &Finding| ranking::merit(it.lost_ns as f64, wall, it.p99_ns);
+        self.findings.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
         for finding in &mut self.findings {
             let remedied = self.wall_ns.saturating_sub(finding.lost_ns).max(1);
             if let Some(before) = finding.speedup {

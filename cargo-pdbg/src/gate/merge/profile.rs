@@ -28,7 +28,7 @@ impl Merge for Probe {
         absorb_exact(&mut self.self_allocations, other.self_allocations);
         absorb! {
             self, other: calls, iterations, total, own, samples, self_samples, suspended_ns,
-            percentiles;
+            percentiles, polls;
             name, kind, file, line, allocations, allocated_bytes, self_allocations, memory_interval,
             self_memory_interval, unreliable, workers
         }

@@ -11,6 +11,7 @@ pub mod object_usage;
 pub mod overhead;
 pub mod pieces;
 pub mod savings;
+pub mod task_gain;
 
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::profile::{CpuDemand, Profile, WaitGroup};

@@ -24,6 +24,7 @@ use crate::judge::evidence::object_usage::{
 use crate::judge::evidence::overhead::overhead_gain;
 use crate::judge::evidence::pieces::{pieces_where, time_of, workers_in};
 use crate::judge::evidence::savings::own_time_gain;
+use crate::judge::evidence::task_gain::{latency_gain, loss_at, task_wall_gain};
 use crate::judge::evidence::{is_parallel_somewhere, oversubscribed, serial_work};
 use crate::judge::loss::{
     Gain, GainBasis, Loss, SourcePosition, measured_if, min_gain, min_gain_over_noise,
@@ -34,6 +35,7 @@ use crate::judge::wording::remedies::{
 use crate::judge::wording::{Description, Phrases, duration};
 use crate::model::charges::{ChargedTo, Charges};
 use crate::model::ids::{ActorId, CodeLocation};
+use crate::model::task_cause::{CauseTimes, Route, Source, TaskCause};
 use crate::profile::capacity::pieces::TimePiece;
 use crate::profile::capacity::sleeps::{Sleep, SleepKind};
 use crate::profile::sync_objects::{SyncObject, SyncUse};
@@ -60,6 +62,7 @@ rules! {
     mod load_imbalance;
     mod lock_contention;
     mod locked_counter;
+    mod lone_task;
     mod lone_worker;
     mod memory_bound;
     mod oversubscription;
@@ -72,7 +75,10 @@ rules! {
     mod shared_output;
     mod slow_stage;
     mod spin_lock;
+    mod stalled_runtime;
     mod system_overhead;
+    mod tail_latency;
+    mod task_queue;
     mod thundering_herd;
     mod transaction_conflict;
     mod true_sharing;

@@ -6,8 +6,9 @@ pub mod remedies;
 use pdbg_core::Nanos;
 use pdbg_core::record::NodeId;
 use pdbg_report::remedy::Remedy;
-use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, paths};
+use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, no_probe, paths};
 
+use super::candidate::LatencyGain;
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
 use super::evidence::hammering::contended_query;
@@ -17,6 +18,7 @@ use crate::catalog::ObjectInfo;
 use crate::catalog::function_names::last_segment;
 use crate::collections::CollectVec;
 use crate::model::ids::ActorId;
+use crate::model::task_cause::Source;
 use crate::profile::names::data::DataName;
 use crate::profile::stacks::FunctionId;
 use crate::profile::stacks::culprit::CulpritCode;
@@ -36,6 +38,14 @@ pub struct Phrases<'a>(pub &'a Profile<'a>);
 #[inline(never)]
 pub fn duration(nanos: f64) -> String {
     figures::time(Nanos::from_f64(nanos).0)
+}
+
+/// A sentence that follows a finding's own.
+pub fn delayed_requests(LatencyGain { request, part, .. }: &LatencyGain) -> String {
+    format!(
+        " That is {:.0}% of the time of the slowest requests of {request}.",
+        100.0 * part.min(1.0)
+    )
 }
 
 fn object_of_kind(kind: ObjectKind, name: &str) -> String {
@@ -85,6 +95,24 @@ impl Phrases<'_> {
     /// The user's code at a line that stacks point to, or else its `probe`.
     pub fn culprit(&self, code: Option<&CulpritCode>, probe: &str) -> String {
         code.map_or_else(|| self.code(probe), sampled_function)
+    }
+
+    /// The code that some of a task's time is charged to: `app::refresh (src/main.rs:7)`.
+    pub fn source(&self, source: Source) -> String {
+        let Function { name, file, line } = self.0.source_line(source);
+        let name = if name == no_probe::UNPROBED { "code that has no probe" } else { &name };
+        format!("{}{}", paths::without_trait(name), SourcePosition::new(&file, line))
+    }
+
+    /// What was done there: `awaited in app::refresh (src/main.rs:7)`.
+    pub fn doing(&self, source: Source) -> String {
+        let verb = match source {
+            Source::Awaited(_) => "awaited",
+            Source::Blocked(_) => "slept or waited for I/O",
+            Source::Held(_) => "held it until its release",
+            _ => "computed",
+        };
+        format!("{verb} in {}", self.source(source))
     }
 
     /// Some running time, with its share of all: `1.52 s (48% of the running time)`.

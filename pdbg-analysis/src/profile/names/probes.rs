@@ -40,7 +40,10 @@ impl ProbeNames {
             let SiteKind::Probe { kind, module, marker, function_label, .. } = &site.what else {
                 continue;
             };
-            let function = probed_function_name(module, marker);
+            let function = match kind {
+                record::ProbeKind::Span => format!("{module}::{marker}"),
+                _ => probed_function_name(module, marker),
+            };
             // `scope!` cannot see the label on the function around it.
             if let Some(label) = function_label {
                 labels.insert(function.clone(), label);
@@ -62,6 +65,7 @@ impl ProbeNames {
                 record::ProbeKind::Function => ProbeKind::Function,
                 record::ProbeKind::Loop => ProbeKind::Loop,
                 record::ProbeKind::Block => ProbeKind::Block,
+                record::ProbeKind::Span => ProbeKind::Span,
             };
             let probe = *probes.by_name.get_or_insert_with(name.clone(), || {
                 probes.probes.push(NamedProbe {

@@ -8,6 +8,7 @@ pub mod placement;
 pub mod probes;
 pub mod stack_frames;
 pub mod stacks;
+pub mod tasks;
 pub mod timeline;
 pub mod waits;
 
@@ -22,7 +23,7 @@ use self::conflicts::transaction_rows;
 use self::memory::{cache_line_rows, data_rows, source_line_rows};
 use self::placement::TreePlacement;
 use self::probes::{ProbeSums, probe_rows, stall_interval, worker_rows};
-use self::timeline::name_timeline;
+use self::timeline::{name_suspensions, name_timeline};
 use self::waits::{object_rows, wait_rows};
 use super::Profile;
 use super::unavailable::{why_cut_short, why_no_memory};
@@ -56,7 +57,8 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         threads.push(Thread { name: row.name.clone(), count: row.count, time, samples, call_tree });
     }
     let call_tree = all.into_calls(catalog, probes);
-    let mut probe_rows = probe_rows(profile, &call_tree, &sums, &fold.durations);
+    let mut probe_rows =
+        probe_rows(profile, &call_tree, &sums, [&fold.durations, &fold.whole_calls]);
     for row in &mut probe_rows {
         if probes.find(&row.name).is_some_and(|id| launchers.contains(&id)) {
             row.workers = worker_rows(&row.name, &threads);
@@ -98,6 +100,8 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         stacks: Stacks::default(),
         objects: object_rows(profile, &fold.durations),
         waits,
+        task_waits: Vec::new(),
+        requests: Vec::new(),
         lines: source_line_rows(profile),
         data: data_rows(profile),
         cache_lines: cache_line_rows(profile),
@@ -113,6 +117,8 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
     };
     if has_events {
         report.timeline = name_timeline(&mut fold.timeline, &(run.start..run.end), names);
+        let suspensions = fold.tasks.suspensions.take_longest();
+        report.timeline.tasks = name_suspensions(suspensions, run.start, catalog, probes);
         report.efficiency = efficiency(&report, &fold.actors.worker_slots.useful());
     }
     report

@@ -32,6 +32,15 @@ impl ProbeSums {
     }
 }
 
+/// The entries of a probe that could have been timed.
+#[derive(Default)]
+struct Entries {
+    all: u64,
+    /// Those that began a call, and did not go on with one.
+    calls: u64,
+    are_polls: bool,
+}
+
 /// The share of an account's running time that was stalled.
 pub fn stall_interval(account: &TimeAccount) -> Interval {
     let running = account.running.max(1.0);
@@ -43,7 +52,7 @@ pub fn probe_rows(
     profile: &Profile<'_>,
     call_tree: &[Call],
     sums: &ProbeSums,
-    durations: &DurationHistograms,
+    [durations, whole_calls]: [&DurationHistograms; 2],
 ) -> Vec<Probe> {
     let (probes, run) = (&profile.names.probes, profile.run);
     let zero = Time { memory_ns: call_tree[0].total.memory_ns.map(|_| 0), ..Time::default() };
@@ -68,16 +77,16 @@ pub fn probe_rows(
             allocated_bytes: counted.then_some(total.totals.allocated_bytes),
             suspended_ns: 0,
             percentiles: None,
+            polls: None,
             workers: Vec::new(),
             unreliable: probe.sites.iter().any(|site| run.unreliable.contains(site)),
         }
     };
-    // With each row, the number of its calls that could have been timed.
-    let mut rows = Map::<ProbeId, (Probe, u64)>::default();
+    let mut rows = Map::<ProbeId, (Probe, Entries)>::default();
     let mut open: Vec<ProbeId> = Vec::new();
     for call in &call_tree[1..] {
         let Some(id) = probes.find(&call.probe) else { continue };
-        let (row, _) = rows.get_or_insert_with(id, || (new_row(id), 0));
+        let (row, _) = rows.get_or_insert_with(id, || (new_row(id), Entries::default()));
         open.truncate(call.depth as usize - 1);
         if !open.contains(&id) {
             row.total += call.total;
@@ -92,20 +101,25 @@ pub fn probe_rows(
     for (node, account) in &profile.accounts {
         let node = profile.catalog().node(*node);
         if let NodeTarget::Probe(site) = node.target
-            && let Some((row, outermost)) = probes.id(site).and_then(|id| rows.get_mut(&id))
+            && let Some((row, entries)) = probes.id(site).and_then(|id| rows.get_mut(&id))
         {
             row.self_samples += account.samples;
             row.suspended_ns += account.totals.suspended.0;
-            *outermost +=
+            let outermost =
                 if node.recursive || node.closure.is_some() { 0 } else { account.entries };
+            entries.all += outermost;
+            entries.calls += if node.resumed { 0 } else { outermost };
+            entries.are_polls |= node.execution.is_async;
         }
     }
-    let finish = |(id, (row, outermost)): (ProbeId, (Probe, u64))| {
+    let finish = |(id, (row, entries)): (ProbeId, (Probe, Entries))| {
         let targets =
             probes.get(id).sites.iter().map(|&site| NodeTarget::Probe(site)).collect_vec();
-        Probe {
-            percentiles: durations.of(&targets).map(|lengths| lengths.percentiles(outermost)),
-            ..row
+        let each = durations.of(&targets).map(|lengths| lengths.percentiles(entries.all));
+        let whole = whole_calls.of(&targets).map(|lengths| lengths.percentiles(entries.calls));
+        match entries.are_polls {
+            true => Probe { percentiles: whole, polls: each, ..row },
+            false => Probe { percentiles: whole.or(each), ..row },
         }
     };
     let mut rows = rows.into_vec().into_iter().map(finish).collect_vec();

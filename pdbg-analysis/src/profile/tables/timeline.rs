@@ -3,13 +3,16 @@
 use std::cmp::Reverse;
 
 use pdbg_core::Nanos;
-use pdbg_report::{Culprit, Leg, Period, Slice, State, Step, Timeline, Track, Wait, no_probe};
+use pdbg_report::{
+    Culprit, Leg, Period, Slice, State, Step, Suspension, Timeline, Track, Wait, no_probe,
+};
 
 use crate::catalog::{Catalog, NodeTarget};
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
 use crate::collections::order::Order;
 use crate::collections::span::{Span, overlap};
+use crate::fold::tasks::suspensions::TaskSuspension;
 use crate::fold::timeline::activity::ThreadActivity;
 use crate::fold::timeline::state_times::StateTimes;
 use crate::fold::timeline::{
@@ -117,6 +120,26 @@ pub fn name_detail(
         }
     }
     timeline
+}
+
+pub fn name_suspensions(
+    all: Vec<TaskSuspension>,
+    origin: Nanos,
+    catalog: &Catalog,
+    probes: &ProbeNames,
+) -> Vec<Suspension> {
+    let name = |TaskSuspension { task, kind, span, cause }| {
+        let location = cause.source.location(|node| catalog.location(node));
+        Suspension {
+            task: task.0.get().into(),
+            name: probes.name(kind.into()).to_owned(),
+            start_ns: (span.start - origin).0,
+            end_ns: (span.end - origin).0,
+            cause: location.map_or(cause.source.no_probe(), |it| probes.name(it.into())).to_owned(),
+            how: cause.delay(),
+        }
+    };
+    all.into_iter().map(name).collect_vec()
 }
 
 /// The two paths that explain a wait, side by side.

@@ -86,3 +86,13 @@ pub(crate) fn pin_library() {
     }
     LINKAGE.get_or_init(|| if in_program { Linkage::Program } else { Linkage::Library });
 }
+
+/// Whether an address is in the code or the statics of the program or library that pdbg is in.
+pub(crate) fn is_in_own_image(address: usize) -> bool {
+    unsafe extern "C" {
+        // Every linker for ELF defines these two.
+        static __ehdr_start: u8;
+        static _end: u8;
+    }
+    ((&raw const __ehdr_start).addr()..(&raw const _end).addr()).contains(&address)
+}

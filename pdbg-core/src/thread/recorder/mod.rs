@@ -6,6 +6,7 @@
 
 mod calls;
 mod sync_stats;
+mod tasks;
 mod waits;
 
 use std::ops::Range;
@@ -50,6 +51,8 @@ pub(crate) struct Recorder {
     named: bool,
     /// How many async probes it has entered by the slow path.
     polls: u64,
+    /// When it last wrote an event that ends a stretch of a task's time.
+    stretch_began: Nanos,
 }
 
 impl Recorder {
@@ -106,6 +109,7 @@ impl Recorder {
             thread: id,
             named: false,
             polls: 0,
+            stretch_began: now,
         })
     }
 
@@ -232,10 +236,9 @@ impl Recorder {
     fn has_counted_calls(&self) -> bool {
         let is_counted =
             |node: &Node| !self.storage.states[node.index.0 as usize].trace_rate.is_traced();
-        self.storage
-            .changed
-            .iter()
-            .any(|node| matches!(node.site.place, Place::Probe(_)) && is_counted(node))
+        self.storage.changed.iter().any(|node| {
+            matches!(node.site.place, Place::Probe(_) | Place::Span(_)) && is_counted(node)
+        })
     }
 
     /// Has the next checkpoint write `node`'s count.

@@ -61,7 +61,11 @@ impl RayonPool {
 
     /// A probed parallel loop, with jobs of these lengths that enter no probe.
     pub async fn for_each(&self, thread: Thread<'_>, name: &'static str, jobs: Vec<u64>) {
-        let execution = ExecutionMode { is_async: false, parallelism: Parallelism::Unmarked };
+        let execution = ExecutionMode {
+            is_async: false,
+            is_request: false,
+            parallelism: Parallelism::Unmarked,
+        };
         let launch = async {
             self.unfinished.set(jobs.len());
             self.jobs.replace(jobs.into());
@@ -111,7 +115,8 @@ pub async fn run_tokio_tasks<'w>(
     name: &'static str,
     poll: impl AsyncFn(Thread<'w>, usize) -> TaskPoll,
 ) {
-    let execution = ExecutionMode { is_async: true, parallelism: Parallelism::No };
+    let execution =
+        ExecutionMode { is_async: true, is_request: false, parallelism: Parallelism::No };
     let site = thread.define(|log| log.probe(name, execution));
     let park = ["tokio::runtime::scheduler::multi_thread::park::Parker::park"];
     let idle = IdleWorkers::new(thread, workers, &park);

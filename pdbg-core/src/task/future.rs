@@ -1,13 +1,18 @@
 //! Charges a future per poll, on whichever thread polls it.
 
 use std::future::Future;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
+use super::poll::{TaskPoll, current_task, note_awaiting, replace_awaiting};
+use super::waker::watched;
+use super::whole_call::CallTimer;
 use crate::call_tree::{NULL_NODE, Node, NodeKey};
 use crate::probe::{Guard, enter, enter_as};
 use crate::site::Site;
+use crate::state::task_window::TaskKey;
 use crate::thread::{self, cursor};
 use crate::{Nanos, clock};
 
@@ -19,8 +24,14 @@ const MAX_RESUMED_PROBES: usize = 16;
 /// It borrows the real future, so that an `async fn` holds its state once and not twice.
 pub struct Polled<'a, F> {
     future: Pin<&'a mut F>,
+    state: PollState,
+}
+
+#[derive(Default)]
+struct PollState {
     site: Option<&'static Site>,
     suspension: Option<Suspension>,
+    timer: Option<CallTimer>,
 }
 
 struct Suspension {
@@ -34,36 +45,92 @@ struct Suspension {
 impl<'a, F> Polled<'a, F> {
     /// A future that is one call of `site`.
     pub fn new(site: &'static Site, future: Pin<&'a mut F>) -> Self {
-        Self { future, site: Some(site), suspension: None }
+        Self { future, state: PollState { site: Some(site), ..PollState::default() } }
     }
 
     /// A future that has probes inside it, but is not one itself.
     pub fn unprobed(future: Pin<&'a mut F>) -> Self {
-        Self { future, site: None, suspension: None }
+        Self { future, state: PollState::default() }
     }
+}
+
+/// A poll in progress. If the future panics, its fields end it, in their order.
+struct OpenPoll {
+    task: Option<TaskPoll>,
+    guard: Option<Guard>,
+    own: &'static Node,
+    /// Where a sibling of the future's has been suspended in this poll of their task.
+    beside: Option<&'static Node>,
+    waker: Option<ManuallyDrop<Waker>>,
 }
 
 impl<F: Future> Future for Polled<'_, F> {
     type Output = F::Output;
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let suspension = self.suspension.take();
-        let guard = self.site.map(|site| match &suspension {
-            None => enter(site),
-            Some(_) => Guard::new(site, enter_as(site, NodeKey::resumption(site.id()))),
-        });
+    /// In a function of its own, the user's code could be inlined under the recorder's name.
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let Self { future, state } = self.get_mut();
+        let open = state.begin(context.waker());
+        let poll = match &open.waker {
+            Some(waker) => future.as_mut().poll(&mut Context::from_waker(waker)),
+            None => future.as_mut().poll(context),
+        };
+        state.end(open, poll.is_pending());
+        poll
+    }
+}
+
+impl PollState {
+    #[inline(never)]
+    fn begin(&mut self, waker: &Waker) -> OpenPoll {
+        let (is_first, outer) = (self.suspension.is_none(), current_task());
+        let guard = self.site.map(|site| enter_poll(site, is_first));
         let own = cursor().get();
-        if let Some(mut suspension) = suspension {
-            suspension.resume(self.site);
+        let key = TaskKey::of(waker.data().addr()).filter(|&key| Some(key) != outer);
+        let task = key.map(|key| TaskPoll::begin(key, own, is_first));
+        match (self.suspension.take(), self.site) {
+            (Some(mut suspension), site) => suspension.resume(site),
+            (None, Some(site)) => self.timer = CallTimer::begin(site, outer.is_none()),
+            (None, None) => {}
         }
-        let poll = self.future.as_mut().poll(context);
-        if poll.is_pending() {
+        let waker = key.and_then(|_| watched(waker));
+        OpenPoll { task, guard, own, beside: replace_awaiting(None), waker }
+    }
+
+    #[inline(never)]
+    fn end(&mut self, OpenPoll { mut task, guard, own, beside, .. }: OpenPoll, is_pending: bool) {
+        if is_pending {
+            note_awaiting(cursor().get());
             self.suspension = Some(Suspension::begin(own));
+            task.iter_mut().for_each(|task| task.is_pending = true);
+        } else {
+            replace_awaiting(beside);
+            self.timer = None;
         }
+        drop(task);
         if let Some(guard) = guard {
             guard.leave(own);
         }
-        poll
+    }
+}
+
+/// Enters `site` for its first poll, which counts as the call, or for a later one.
+#[inline(always)]
+pub(super) fn enter_poll(site: &'static Site, is_first: bool) -> Guard {
+    if is_first {
+        enter(site)
+    } else {
+        Guard::new(site, enter_as(site, NodeKey::resumption(site.id())))
+    }
+}
+
+/// The call of `site` that has just been entered again was suspended for this `time`.
+#[inline(always)]
+pub(super) fn charge_suspension(site: &Site, time: Nanos) {
+    let node = cursor().get();
+    if node.is_of(site) && !node.recursive {
+        node.suspended.add_time(time);
     }
 }
 
@@ -87,7 +154,7 @@ impl Suspension {
             }
             thread::update(&mut |recorder| recorder.leave_to(own));
         }
-        let since = if own.is(&NULL_NODE) { Nanos::ZERO } else { clock::now() };
+        let since = if own.is(&NULL_NODE) { Nanos::ZERO } else { clock::now_unordered() };
         Self { innermost, open, since }
     }
 
@@ -95,17 +162,11 @@ impl Suspension {
         if self.since == Nanos::ZERO {
             return;
         }
-        let suspended = clock::now() - self.since;
-        let charge = |site: &Site| {
-            let node = cursor().get();
-            if node.is_of(site) && !node.recursive {
-                node.suspended.add_time(suspended);
-            }
-        };
-        site.into_iter().for_each(charge);
+        let suspended = clock::now_unordered() - self.since;
+        site.into_iter().for_each(|site| charge_suspension(site, suspended));
         for site in self.take_open() {
             enter_again(site);
-            charge(site);
+            charge_suspension(site, suspended);
         }
     }
 

@@ -1,0 +1,81 @@
+//! Keeps the requests of one kind by their latency, in bounded memory: the sums of their causes for each
+//! band, a few whole requests from each, and the timelines of the slowest.
+
+use pdbg_core::Nanos;
+
+use super::history::{TaskHistory, largest_causes};
+use super::sums::RunningMedian;
+use crate::collections::map::Map;
+use crate::collections::span::length;
+use crate::model::task_cause::{CauseTimes, TaskCause};
+use crate::thresholds::*;
+
+#[derive(Clone, Default)]
+pub struct RequestBands {
+    /// By the logarithm of the latency.
+    pub bands: Map<u8, LatencyBand>,
+    /// The slowest first, each with its label.
+    pub slowest: Vec<(TaskHistory, Option<String>)>,
+    median: RunningMedian,
+    /// The main cause of the latest slow requests, and until when their backlog may delay others.
+    backlog: Option<(TaskCause, Nanos)>,
+}
+
+#[derive(Clone, Default)]
+pub struct LatencyBand {
+    pub count: u64,
+    pub causes: CauseTimes,
+    /// Each request of the band is as likely as any other to be here.
+    pub sample: Vec<SampledRequest>,
+}
+
+#[derive(Clone)]
+pub struct SampledRequest {
+    /// Nanoseconds.
+    pub latency: f64,
+    /// The largest only.
+    pub causes: Vec<(TaskCause, f64)>,
+    /// The cause of a backlog that it began in.
+    pub behind: Option<TaskCause>,
+}
+
+impl RequestBands {
+    pub fn add(&mut self, request: TaskHistory, label: Option<String>) {
+        let span = request.start..request.end();
+        let latency = length(&span);
+        let behind = self.backlog.filter(|backlog| span.start < backlog.1).map(|backlog| backlog.0);
+        let band = self.bands.get_or_default((latency.max(1.0).log2() * BANDS_PER_OCTAVE) as u8);
+        request.all().for_each(|(span, cause)| band.causes.add(cause, length(&span)));
+        band.count += 1;
+        let sampled = || SampledRequest {
+            latency,
+            causes: largest_causes(request.all(), CAUSES_PER_REQUEST),
+            behind,
+        };
+        if band.sample.len() < REQUESTS_PER_BAND {
+            band.sample.push(sampled());
+        } else {
+            let random = (band.count ^ span.end.0).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 20;
+            band.sample
+                .get_mut((random % band.count) as usize)
+                .into_iter()
+                .for_each(|kept| *kept = sampled());
+        }
+
+        // What queued up during a delay takes up to as long again to be served.
+        let until = span.end + (span.end - span.start);
+        if self.median.0.is_some_and(|median| latency > SLOW_REQUEST_RATIO * median)
+            && self.backlog.is_none_or(|backlog| backlog.1 < until)
+        {
+            self.backlog = largest_causes(request.all(), 1).pop().map(|(cause, _)| (cause, until));
+        }
+        self.median.add(latency);
+
+        let rank =
+            self.slowest.partition_point(|(slow, _)| length(&(slow.start..slow.end())) >= latency);
+        if rank < MAX_SLOW_REQUESTS {
+            self.slowest.insert(rank, (request, label));
+            self.slowest.truncate(MAX_SLOW_REQUESTS);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A stalled runtime: a poll that computes for long keeps ready tasks, and the runtime's own timers and
+//! sockets, from a worker.
+
+use super::*;
+use crate::profile::tasks::Stalls;
+
+const OFF_THE_WORKER: Remedy = Remedy::new(
+    "move that computation off the worker with `spawn_blocking`, or break it up with `yield_now`. A request \
+     that runs it stays as slow, unless it is left to the background",
+    "the task can safely be cancelled there, and other tasks may run meanwhile",
+);
+
+pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
+    let polls = profile.tasks.sums.long_polls.iter();
+    let mut found =
+        polls.filter_map(|&(location, stalls)| in_probe(profile, location, stalls)).collect_vec();
+    found.extend(outside_probes(profile));
+    found
+}
+
+fn in_probe<'a>(
+    profile: &'a Profile<'a>,
+    location: CodeLocation,
+    stalls: Stalls,
+) -> Option<Candidate<'a>> {
+    let (sums, source) = (&profile.tasks.sums, Source::Ran(location));
+    let delays = |cause: TaskCause| f64::from(u8::from(cause == source.by(Route::Ready)));
+    let delayed = sums.ready.causes.sum(&delays);
+    if delayed < NEGLIGIBLE_SHARE * stalls.time {
+        return None;
+    }
+    // Tasks that all compute only take turns. Those that do something else are held up for nothing.
+    let is_held_up = |(_, kind): &(_, crate::profile::tasks::TaskKindSum)| {
+        let own = kind.causes.sum(&|cause| f64::from(u8::from(cause.source == source)));
+        let awaited = kind
+            .causes
+            .sum(&|cause| f64::from(u8::from(matches!(cause.source, Source::Awaited(_)))));
+        let (late, all) = (kind.causes.sum(&delays), kind.causes.total());
+        late > SUBSTANTIAL_SHARE * all
+            && late > DOMINANT_SHARE * own
+            && awaited > NEGLIGIBLE_SHARE * (all - late)
+    };
+    let has_idle_cores = profile.running() < DOMINANT_SHARE * profile.cores() * profile.wall();
+    let latency = latency_gain(profile, &|cause| cause.source == source).filter(|_| has_idle_cores);
+    if latency.is_none() && !(stalls.count >= MIN_STRIKES && sums.kinds.iter().any(is_held_up)) {
+        return None;
+    }
+    let gain = task_wall_gain(profile, &delays, sums.ready.covered.time);
+    let gain = if gain.wall < min_gain_over_noise(profile) { Gain::of_wall(0.0) } else { gain };
+    let loss = loss_at(profile, source, FindingKind::StalledRuntime, "workers", gain);
+    let describe = move |words: &Phrases<'_>| {
+        let message = format!(
+            "{} polls each computed for about {}, and up to {}, in {}. Other tasks, or their timers and sockets, waited {} for those workers.",
+            figures::count((profile.task_scale() * stalls.count) as u64),
+            duration(stalls.time / stalls.count),
+            duration(stalls.longest),
+            words.source(source),
+            duration(profile.task_scale() * delayed),
+        );
+        Description { message, remedy: OFF_THE_WORKER }
+    };
+    Some(Candidate { latency, ..Candidate::new(loss, describe) })
+}
+
+/// Without a probe, no poll's ends are seen. A function that keeps its worker on the CPU without a break
+/// whenever it runs, in a program that is often idle, is likely to be in long polls.
+fn outside_probes<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
+    let in_polls = pieces_where(profile, &|piece| {
+        piece.role.is_in_poll && piece.location == CodeLocation::Unprobed
+    });
+    let mut functions = Map::<_, (Stalls, f64, Vec<&TimePiece>)>::default();
+    for piece in in_polls {
+        let Some((own, stack)) = piece.role.own.zip(piece.stack) else { continue };
+        let (sum, sampled, pieces) = functions.get_or_default(own.function);
+        let runs = profile.tasks.sums.unbroken_runs.get(&stack).copied().unwrap_or_default();
+        *sum = Stalls {
+            count: sum.count + runs.count,
+            time: sum.time + runs.time,
+            longest: sum.longest.max(runs.longest),
+        };
+        *sampled += piece.weight.time;
+        pieces.push(piece);
+    }
+    let (_, (stalls, sampled, pieces)) =
+        costliest(functions.into_vec(), 1, |it| it.1.0.time).pop()?;
+    let account = &profile.capacity;
+    let is_often_idle = account.sum(&|period| period.idle.resting)
+        > SUBSTANTIAL_SHARE * account.width * profile.wall();
+    if stalls.count < MIN_STRIKES || !is_most(stalls.time, sampled) || !is_often_idle {
+        return None;
+    }
+    let site = ChargedCode::of_all(profile, &pieces);
+    let loss = site.loss(profile, FindingKind::StalledRuntime, "workers", Gain::of_wall(0.0));
+    Some(Candidate::new(Loss { confidence: Confidence::Suspected, ..loss }, move |words| {
+        let message = format!(
+            "About {:.0} times, a worker computed without a break for about {}, and up to {}, in {}. A probe on the async function around that would show which tasks it delays.",
+            stalls.count,
+            duration(stalls.time / stalls.count),
+            duration(stalls.longest),
+            words.culprit(site.code.as_ref(), site.probe),
+        );
+        Description { message, remedy: OFF_THE_WORKER }
+    }))
+}

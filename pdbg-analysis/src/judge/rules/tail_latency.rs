@@ -1,0 +1,54 @@
+//! Tail latency: the slowest requests take several times as long as the typical one, mostly for one piece
+//! of code. It stands back for any finding that says why.
+
+use super::*;
+use crate::judge::evidence::task_gain::gain_of;
+use crate::profile::tasks::requests::RequestProfile;
+
+const OFF_THE_PATH: Remedy = Remedy::new(
+    "take that step off the request's path: cache its result, do it ahead of time or in the background, \
+     overlap it with the rest, or bound it with a timeout",
+    "the reply may use an older result, or may go out without it",
+);
+
+pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
+    profile.tasks.requests.iter().filter_map(|request| candidate(profile, request)).collect_vec()
+}
+
+fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Option<Candidate<'a>> {
+    let lengths = request.percentiles?;
+    // Tasks that fill the cores are a batch, in which nobody waits for a single one.
+    let is_batch = !request.is_marked
+        && profile.running() > DOMINANT_SHARE * profile.capacity.width * profile.wall();
+    if is_batch || (lengths.p99_ns as f64) < SLOW_REQUEST_RATIO * lengths.p50_ns as f64 {
+        return None;
+    }
+    let top = profile.named_causes(&request.tail()).into_iter().next()?;
+    let (cause, location) = (top.largest, profile.source_location(top.largest.source)?);
+    let is_its = |other: TaskCause| profile.source_location(other.source) == Some(location);
+    let mut latency = gain_of(request, &is_its)?;
+    // What the typical request spends there stays.
+    let usual = request.typical.sum(&|cause| f64::from(u8::from(is_its(cause))));
+    latency.p99[1] = (latency.p99[1] + usual as u64).min(latency.p99[0]);
+    if (latency.p99[0] as f64) < MIN_LATENCY_GAIN_RATIO * latency.p99[1] as f64 {
+        return None;
+    }
+    let loss =
+        loss_at(profile, cause.source, FindingKind::TailLatency, &request.name, Gain::of_wall(0.0));
+    let describe = move |words: &Phrases<'_>| {
+        let how = match (cause.route, profile.route_name(cause.route)) {
+            (Route::Ready, _) => "they had no worker, as that".to_owned(),
+            (_, Some(at)) => format!("they waited at the {at} for code that"),
+            (_, None) => "they".to_owned(),
+        };
+        let message = format!(
+            "The slowest 1% of the requests took {} on average, and a typical one {}. For {} of the difference, {how} {}.",
+            duration(request.slow.total()),
+            duration(request.typical.total()),
+            duration(top.time),
+            words.doing(cause.source),
+        );
+        Description { message, remedy: OFF_THE_PATH }
+    };
+    Some(Candidate { latency: Some(latency), ..Candidate::new(loss, describe) })
+}
