@@ -130,6 +130,11 @@ impl Ownership {
 
     fn by_file(&self, file: &str) -> Origin {
         let is_in = |folders: &[&str]| folders.iter().any(|folder| file.starts_with(folder));
+        let is_in_main_crate = || {
+            self.main_file
+                .rsplit_once("/src/")
+                .is_some_and(|(it, _)| is_in(&[&format!("{it}/src/")]))
+        };
         match paths::dependency(file) {
             Some(package) if self.main_package.as_deref() == Some(package) => Origin::User,
             Some(package) if is_system_crate(package) => Origin::System,
@@ -137,7 +142,9 @@ impl Ownership {
             None if is_std_or_pdbg(file) || is_in(&["/rustc/", "/rust/deps/", "library/"]) => {
                 Origin::System
             }
-            None if is_in(&["vendor/", "target/", "/usr/include/"]) => Origin::Dependency,
+            None if is_in(&["vendor/", "target/", "/usr/include/"]) && !is_in_main_crate() => {
+                Origin::Dependency
+            }
             // A Rust program's C is that of its `-sys` crates, wherever those were built.
             None if self.main_file.ends_with(".rs") && !file.ends_with(".rs") => Origin::Dependency,
             None => Origin::User,

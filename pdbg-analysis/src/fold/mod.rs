@@ -136,6 +136,9 @@ impl Fold {
         // Children end before their parents, which have lower ids.
         ends.order_by(|a, b| b.0.cmp(&a.0));
         ends.into_iter().for_each(|(_, record)| self.feed(record));
+        if let Some(scope) = &self.scope {
+            scope.trim_tasks(&mut self.tasks.sums, &self.catalog);
+        }
     }
 
     /// If all threads but one are in waits that never end, as a pool's are, that one ran on alone.
@@ -318,6 +321,12 @@ impl Fold {
         self.checkpoint(id, at, None, None);
         self.gaps.flush(id, &self.actors);
         self.run_queue.forget(id);
+        let is_stranger = self.runtimes.is_outsider(id)
+            && self.runtimes.polls(id)
+            && !self.runtimes.is_in_used_runtime(id);
+        if let Some(scope) = &mut self.scope {
+            scope.has_tasks |= !is_stranger && self.tasks.has_polled(id);
+        }
         self.tasks.forget(id);
         if let Some(actor) = self.actors.live_mut(id.into()) {
             self.waits.catch_up(actor);
@@ -331,6 +340,9 @@ impl Fold {
         let mut total = TimeAccount::default();
         accounts.values().for_each(|account| total += account);
         self.actors.worker_slots.give_back(actor.worker_slot, &total, actor.waited);
+        if is_stranger && total.running == 0.0 {
+            return;
+        }
         // Threads that end with the run come youngest first, so a tie goes to the oldest.
         let ended = actor.waited.endless_since.unwrap_or(at);
         if !is_outsider && self.critical.as_ref().is_none_or(|(latest, _)| ended >= *latest) {

@@ -1,7 +1,7 @@
 //! Keeps other threads' work out of the report of a *scope*, which is one call of `pdbg::profile`.
 //!
 //! A scope has all the work of its caller and of the threads that descend from it. Any other thread
-//! is an *outsider*, and counts only for the jobs that the scope has given it.
+//! is an *outsider*, and counts only for the jobs that the scope has given it, and for its tasks.
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{ClosureKind, Event, NodeId, SiteId, ThreadId, ThreadRecord};
@@ -9,8 +9,10 @@ use pdbg_core::record::{ClosureKind, Event, NodeId, SiteId, ThreadId, ThreadReco
 use super::Fold;
 use super::runtimes::RuntimeTracker;
 use super::runtimes::pools::WorkOwner;
-use crate::catalog::Catalog;
+use super::tasks::sums::TaskSums;
+use crate::catalog::{Catalog, NodeTarget};
 use crate::collections::map::Set;
+use crate::model::ids::CodeLocation;
 
 /// What is known of which work belongs to a scope.
 #[derive(Clone, Default)]
@@ -20,6 +22,12 @@ pub struct ProfileScope {
     sites: Set<SiteId>,
     /// The probes that other threads have been in meanwhile.
     others_sites: Set<SiteId>,
+    /// The outermost probes of the tasks that were alive when it began.
+    older_tasks: Set<SiteId>,
+    /// The other outermost probes that a runtime's workers have called since.
+    newer_tasks: Set<SiteId>,
+    /// A thread of its own, or of a runtime that it uses, has polled tasks.
+    pub has_tasks: bool,
     pub ambiguous: AmbiguousWork,
 }
 
@@ -41,6 +49,19 @@ impl ProfileScope {
         self.sites.contains(&site) && runtimes.may_serve(id, site, is_sole_caller)
     }
 
+    /// Whether `node` is in a task of the scope's. No spawn is seen, so that is any new kind of task on a
+    /// runtime that the scope has woken, or has been woken by.
+    fn has_task(
+        &self,
+        id: ThreadId,
+        node: NodeId,
+        runtimes: &RuntimeTracker,
+        catalog: &Catalog,
+    ) -> bool {
+        runtimes.is_in_used_runtime(id)
+            && outermost_probe(node, catalog).is_some_and(|site| self.newer_tasks.contains(&site))
+    }
+
     /// Whether what a shared thread did at `node` for `owner` belongs to the scope.
     #[inline(never)]
     pub fn holds(
@@ -52,6 +73,7 @@ impl ProfileScope {
         catalog: &Catalog,
     ) -> bool {
         match (owner, closure_around(node, catalog)) {
+            (WorkOwner::Nobody, _) if self.has_task(id, node, runtimes, catalog) => true,
             (WorkOwner::Node(_), None) => true,
             (WorkOwner::Nobody, None) => {
                 !runtimes.is_outsider(id) || runtimes.serves_only_the_scope(id)
@@ -66,6 +88,16 @@ impl ProfileScope {
         }
     }
 
+    /// Leaves out what others' tasks waited for. They stay as the causes of the scope's own waits.
+    pub fn trim_tasks(&self, sums: &mut TaskSums, catalog: &Catalog) {
+        if !self.has_tasks {
+            *sums = TaskSums::default();
+        }
+        let is_others = |site| self.older_tasks.contains(&site) && !self.sites.contains(&site);
+        sums.waits.retain(|&node, _| !outermost_probe(node, catalog).is_some_and(is_others));
+        sums.kinds.retain(|&kind, _| !matches!(kind, CodeLocation::Probe(site) if is_others(site)));
+    }
+
     /// Counts the `running` time of a shared thread at `node`, if its owner is uncertain.
     pub fn note_ambiguous(
         &mut self,
@@ -78,8 +110,12 @@ impl ProfileScope {
     ) {
         let is_unknown = owner == WorkOwner::Several || runtimes.is_in_others_pool(id);
         let is_both = |site| self.sites.contains(&site) && self.others_sites.contains(&site);
+        let is_older_task = runtimes.is_in_used_runtime(id)
+            && outermost_probe(node, catalog).is_some_and(|site| self.older_tasks.contains(&site));
         match closure_around(node, catalog) {
-            None if owner == WorkOwner::Several => self.ambiguous.left_out += running,
+            None if is_older_task || owner == WorkOwner::Several => {
+                self.ambiguous.left_out += running
+            }
             Some(site) if is_unknown && is_both(site) => match self.gave_job(id, site, runtimes) {
                 true => self.ambiguous.included += running,
                 false => self.ambiguous.left_out += running,
@@ -102,7 +138,13 @@ impl Fold {
             stalls: self.stalls.definitions(),
             spins: self.spins.definitions(),
             runtimes: self.runtimes.for_scope(caller, at),
-            scope: Some(ProfileScope { began: at, sites, others_sites, ..ProfileScope::default() }),
+            scope: Some(ProfileScope {
+                began: at,
+                sites,
+                others_sites,
+                older_tasks: self.tasks.live_kinds(),
+                ..ProfileScope::default()
+            }),
             ..Self::default()
         }
     }
@@ -136,8 +178,21 @@ impl Fold {
             }
             ThreadRecord::Event(Event::Enter(node) | Event::Count { node, .. }) => {
                 let entered = catalog.node(node);
+                let is_new_task = runtimes.is_outsider(id)
+                    && runtimes.polls(id)
+                    && !entered.resumed
+                    && entered.parent == NodeId::ROOT
+                    && outermost_probe(node, catalog)
+                        .is_some_and(|it| !scope.older_tasks.contains(&it));
                 runs_its_job = match entered.closure {
                     _ if !runtimes.is_outsider(id) => !catalog.is_hidden(node),
+                    // That the scope uses its runtime may show only at the end.
+                    _ if is_new_task => true,
+                    None if outermost_probe(node, catalog)
+                        .is_some_and(|it| scope.newer_tasks.contains(&it)) =>
+                    {
+                        runtimes.polls(id)
+                    }
                     // A job that began before the scope did is not the scope's, whatever it calls
                     // now.
                     None => false,
@@ -153,6 +208,9 @@ impl Fold {
                 } else if !entered.resumed && !runtimes.is_worker(id) {
                     scope.others_sites.insert(entered.site);
                 }
+                if is_new_task {
+                    scope.newer_tasks.insert(entered.site);
+                }
             }
             _ => {}
         }
@@ -161,6 +219,13 @@ impl Fold {
             since.inspect(|&since| actors.start(id.into(), since, None)).is_some()
         }
     }
+}
+
+/// The site of the outermost node above `node`, if that is a probe.
+fn outermost_probe(node: NodeId, catalog: &Catalog) -> Option<SiteId> {
+    let outermost =
+        catalog.path(node).map(|node| catalog.node(node)).find(|it| it.parent == NodeId::ROOT)?;
+    matches!(outermost.target, NodeTarget::Probe(_)).then_some(outermost.site)
 }
 
 /// The site that the work at `node` came from: that of its innermost job, or its outermost closure.

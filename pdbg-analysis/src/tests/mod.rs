@@ -10,6 +10,7 @@ mod profile;
 mod properties;
 mod runtimes;
 mod stacks;
+mod tasks;
 mod timeline;
 pub mod transactions;
 mod waits;

@@ -164,3 +164,27 @@ fn the_callers_own_rayon_pool_counts_with_no_wake_unless_it_had_a_job() {
     };
     assert_eq!([0, 1].map(with_earlier_job), [(2, 2), (0, 1)]);
 }
+
+#[test]
+fn new_tasks_on_an_older_runtime_count_if_the_part_waits_for_that() {
+    for waits in [true, false] {
+        let mut trace = Trace::new(1);
+        let launch = "tokio::runtime::scheduler::multi_thread::worker::Launch::launch";
+        let (start, park) = (trace.stack(&["pthread_create", launch]), trace.stack(&["park"]));
+        let worker = trace.on(0).shows(start).spawns();
+        at(&mut trace, worker, MS).polls(0, "upkeep", true, |_| ());
+        at(&mut trace, 0, BEGIN + MS);
+        let mut polling = at(&mut trace, worker, BEGIN + 2 * MS);
+        for (task, name) in [(1, "job"), (2, "upkeep"), (3, "job")] {
+            let began = polling.now();
+            polling.finishes(task, name, began, |poll| _ = poll.runs("item", 10 * MS));
+        }
+        let end = polling.signals(park, false).now();
+        _ = if waits {
+            trace.on(0).waits(park, end).now()
+        } else {
+            trace.on(0).runs("own", 31 * MS).now()
+        };
+        assert_eq!(counted(&trace), if waits { (2, 2) } else { (0, 1) });
+    }
+}

@@ -14,6 +14,7 @@ mod memory;
 mod overhead;
 mod oversubscription;
 mod serial;
+mod services;
 mod stages;
 mod synchronisation;
 mod team;

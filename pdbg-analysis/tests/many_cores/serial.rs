@@ -1,7 +1,7 @@
 //! One thread works while the rest have nothing to do. The fix spreads that work over them.
 
 use pdbg_report::FindingKind::SerialSection;
-use pdbg_traces::simulator::{Barrier, RayonPool, Thread};
+use pdbg_traces::simulator::{Barrier, RayonPool, TaskPoll, Thread, run_tokio_tasks};
 use pdbg_traces::trace::MS;
 
 use crate::harness::{Case, Setup};
@@ -12,6 +12,7 @@ cases! {
     between_barriers: Case::finds(SerialSection, "reduce");
     between_team_rounds: Case::finds(SerialSection, "reduce");
     between_rayon_loops: Case::finds(SerialSection, "reduce");
+    lone_task: Case::finds(SerialSection, "resize").within_range();
     joined_one_by_one: Case::finds(SerialSection, "main").within_range();
 }
 
@@ -86,4 +87,14 @@ async fn joined_one_by_one(main: Thread<'_>, setup: Setup) {
             main.scope(threads, async |thread, _| thread.work_in("t::render:3", 200 * MS).await);
         main.wait_in("t::main:9 libc::pthread_join:0", batch).await;
     }
+}
+
+/// One task polls all the items. The fix spawns a task for each worker.
+async fn lone_task(main: Thread<'_>, setup: Setup) {
+    let tasks = setup.pick(1, setup.threads);
+    run_tokio_tasks(main, (setup.threads, tasks), "batch", async |thread, polls| {
+        thread.compute("resize", 100 * MS * (setup.threads / tasks) as u64 / 4).await;
+        if polls == 3 { TaskPoll::Ready } else { TaskPoll::Pending(0) }
+    })
+    .await;
 }

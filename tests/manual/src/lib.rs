@@ -25,6 +25,13 @@ fn tutorial() {
     include!(concat!(env!("OUT_DIR"), "/tutorial.4_fix_it"));
 }
 
+fn tasks() {
+    async fn load(id: u64) -> String {
+        String::new()
+    }
+    include!(concat!(env!("OUT_DIR"), "/async.requests"));
+}
+
 fn budgets() {
     struct Journal;
     impl Journal {

@@ -39,6 +39,15 @@ impl InventedStacks {
         })
     }
 
+    /// A stack as a hook sees it: a symbol for each address, the innermost first.
+    pub fn hooked(&mut self, stack: &str) -> Vec<Frame> {
+        let addresses = self.addresses(stack).into_iter().rev();
+        let symbol = |address| self.frames(address).pop().unwrap().function;
+        addresses
+            .map(|address| Frame { address, function: symbol(address), ..Frame::default() })
+            .collect()
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = Record> {
         self.stacks.iter().copied().map(Record::Stack)
     }

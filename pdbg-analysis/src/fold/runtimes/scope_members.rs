@@ -84,7 +84,7 @@ impl RuntimeTracker {
     }
 
     /// `waker` has ended a thread's wait at `node`. If the scope has ended an outsider's wait for
-    /// work, it is using that thread's pool.
+    /// work, it is using that thread's pool. So it is if one of a runtime's threads has ended its own wait.
     pub(super) fn note_hand_over(
         &mut self,
         waker: ThreadId,
@@ -99,7 +99,14 @@ impl RuntimeTracker {
             && self.members.get(&waker).is_some_and(|waker| !waker.is_outsider)
         {
             self.used_pools.insert(self.pool_around(id));
+        } else if !self.is_outsider(id) && self.is_outsider(waker) && self.polls(waker) {
+            self.used_pools.insert(self.pool_around(waker));
         }
+    }
+
+    /// Whether a thread is an outsider in one of tokio's runtimes that the scope uses.
+    pub fn is_in_used_runtime(&self, id: ThreadId) -> bool {
+        self.is_outsider(id) && self.polls(id) && self.used_pools.contains(&self.pool_around(id))
     }
 
     /// The group of threads that were started with this one, which is all that is known of most

@@ -14,7 +14,7 @@ mod unbroken;
 mod wakes;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{CallRole, LONG_STRETCH, NodeId, TaskEvent, TaskId, ThreadId};
+use pdbg_core::record::{CallRole, LONG_STRETCH, NodeId, SiteId, TaskEvent, TaskId, ThreadId};
 
 use self::history::TaskHistory;
 use self::sums::{RunningMedian, TaskSums};
@@ -24,7 +24,7 @@ use self::unbroken::UnbrokenRun;
 use super::actors::Actors;
 use crate::catalog::Catalog;
 use crate::collections::CollectVec;
-use crate::collections::map::Map;
+use crate::collections::map::{Map, Set};
 use crate::collections::order::Order;
 use crate::collections::span::{Span, length};
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
@@ -48,6 +48,8 @@ pub struct TaskAnalysis {
     last_event_wake: Nanos,
     /// The latest long time in which no such wake came.
     undriven: Span,
+    /// The end of the latest outermost call that was not traced. Other tasks may have ended unseen by then.
+    untraced_at: Nanos,
     pub suspensions: Suspensions,
     pub sums: TaskSums,
 }
@@ -92,7 +94,11 @@ impl TaskAnalysis {
             }
             TaskEvent::PollEnd(awaiting) => self.end_poll(thread, at, awaiting, around),
             TaskEvent::Wake { task, node } => self.wake((thread, at), task, node, around),
-            TaskEvent::Called { role: CallRole::Sample, .. } => {}
+            TaskEvent::Called { node, role: CallRole::Sample, .. } => {
+                if around.catalog.node(node).parent == NodeId::ROOT {
+                    self.untraced_at = at;
+                }
+            }
             TaskEvent::Called { node, task, took, role, .. } => {
                 self.end_call(thread, at - took.0..at, node, task, role, around);
             }
@@ -108,6 +114,21 @@ impl TaskAnalysis {
             state.samples.keep_within(MAX_CHARGES);
         }
         state.run.sampled(at, note, time, &mut self.sums);
+    }
+
+    /// The outermost probes of the tasks that are known to be alive.
+    pub fn live_kinds(&self) -> Set<SiteId> {
+        let live =
+            self.tasks.values().filter(|it| it.futures > 0 && it.history.end() > self.untraced_at);
+        live.filter_map(|task| match task.kind {
+            CodeLocation::Probe(site) => Some(site),
+            CodeLocation::Unprobed => None,
+        })
+        .collect()
+    }
+
+    pub fn has_polled(&self, thread: ThreadId) -> bool {
+        self.threads.get(&thread).is_some_and(|state| state.has_polled)
     }
 
     /// A thread has ended, or has lost events. What it was polling is no longer known.
@@ -129,6 +150,7 @@ impl TaskAnalysis {
         self.end_stretch(thread, at, NodeId::ROOT, around);
         let state = self.threads.get_or_default(thread);
         self.sums.pollers += u64::from(!std::mem::replace(&mut state.has_polled, true));
+        self.sums.resumptions += u64::from(!is_first);
         let (parent, ended) = (state.polls.last().copied(), state.ended.take());
         state.is_worker = true;
         state.polls.push(id);

@@ -30,6 +30,9 @@ pub struct TaskSums {
     pub brief_samples: Map<BriefStretch, Charges>,
     /// The threads that have polled tasks.
     pub pollers: u64,
+    /// The wakes that were seen, and the polls that were not a future's first.
+    pub wakes: u64,
+    pub resumptions: u64,
 }
 
 /// The time that is covered by any of some spans, which come in the order of their ends.

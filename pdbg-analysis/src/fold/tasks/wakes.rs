@@ -54,6 +54,7 @@ impl TaskAnalysis {
         around: Surroundings<'_>,
     ) {
         self.end_stretch(thread, at, node, around);
+        self.sums.wakes += 1;
         let (class, state) =
             (around.catalog.node(node).await_class, self.threads.get_or_default(thread));
         let ended = state.ended.filter(|ended| at - ended.1 <= MAX_LAST_WAKE_DELAY);

@@ -57,7 +57,7 @@ pub fn task_wall_gain(
             let is_request =
                 profile.tasks.requests.iter().any(|it| it.name == profile.names.probe(*location));
             let saved = kind.covered.time * kind.causes.sum(share) / kind.causes.total().max(1.0);
-            if is_request && !is_most(covered, kind.covered.time) {
+            if is_request && !is_most(profile.task_scale() * covered, profile.wall()) {
                 0.0
             } else {
                 saved.min(covered)

@@ -5,9 +5,13 @@ use super::*;
 use crate::profile::tasks::Stalls;
 
 const OFF_THE_WORKER: Remedy = Remedy::new(
-    "move that computation off the worker with `spawn_blocking`, or break it up with `yield_now`. A request \
-     that runs it stays as slow, unless it is left to the background",
+    "move that computation off the worker with `spawn_blocking`, or break it up with `yield_now`",
     "the task can safely be cancelled there, and other tasks may run meanwhile",
+);
+const IN_THE_BACKGROUND: Remedy = Remedy::new(
+    "leave that computation to `spawn_blocking`, and reply without awaiting it. Awaiting it there frees \
+     the workers too, but the requests that run it stay as slow",
+    "the reply may go out without its result",
 );
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
@@ -26,7 +30,7 @@ fn in_probe<'a>(
     let (sums, source) = (&profile.tasks.sums, Source::Ran(location));
     let delays = |cause: TaskCause| f64::from(u8::from(cause == source.by(Route::Ready)));
     let delayed = sums.ready.causes.sum(&delays);
-    if delayed < NEGLIGIBLE_SHARE * stalls.time {
+    if delayed <= 0.0 {
         return None;
     }
     // Tasks that all compute only take turns. Those that do something else are held up for nothing.
@@ -41,8 +45,14 @@ fn in_probe<'a>(
             && awaited > NEGLIGIBLE_SHARE * (all - late)
     };
     let has_idle_cores = profile.running() < DOMINANT_SHARE * profile.cores() * profile.wall();
-    let latency = latency_gain(profile, &|cause| cause.source == source).filter(|_| has_idle_cores);
-    if latency.is_none() && !(stalls.count >= MIN_STRIKES && sums.kinds.iter().any(is_held_up)) {
+    let of_others =
+        latency_gain(profile, &|cause| cause.source == source && cause.route != Route::Own);
+    let of_all = latency_gain(profile, &|cause| cause.source == source);
+    let remedy =
+        if of_others.is_none() && of_all.is_some() { IN_THE_BACKGROUND } else { OFF_THE_WORKER };
+    let latency = of_others.or(of_all).filter(|_| has_idle_cores);
+    let is_much = stalls.count >= MIN_STRIKES && delayed >= NEGLIGIBLE_SHARE * stalls.time;
+    if latency.is_none() && !(is_much && sums.kinds.iter().any(is_held_up)) {
         return None;
     }
     let gain = task_wall_gain(profile, &delays, sums.ready.covered.time);
@@ -57,7 +67,7 @@ fn in_probe<'a>(
             words.source(source),
             duration(profile.task_scale() * delayed),
         );
-        Description { message, remedy: OFF_THE_WORKER }
+        Description { message, remedy: remedy.clone() }
     };
     Some(Candidate { latency, ..Candidate::new(loss, describe) })
 }

@@ -50,30 +50,31 @@ pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     queues(profile).into_iter().filter_map(|queue| candidate(profile, queue)).collect_vec()
 }
 
+/// A lock has many nodes: one for each `await` of it, and for each way to get there. Its waiters queue
+/// behind those at all the others.
 fn queues(profile: &Profile<'_>) -> Vec<Queue> {
-    let (waits, mut queues) = (&profile.tasks.sums.waits, Vec::<Queue>::new());
-    for (node, waits) in
-        costliest(waits.iter().collect_vec(), MAX_LISTED_ROWS, |it| it.1.causes.total())
-    {
-        let Some(primitive) = profile.primitive(*node) else { continue };
-        let routes = match primitive {
-            // One wake there does not keep another waiter waiting.
-            Primitive::Notification => continue,
-            Primitive::Join | Primitive::Reply => vec![Route::Queued(*node)],
-            _ => vec![Route::Queued(*node), Route::Served(*node)],
-        };
+    let waits = profile.tasks.sums.waits.iter().collect_vec();
+    let waits = costliest(waits, MAX_LISTED_ROWS, |it| it.1.causes.total());
+    let places = waits.iter().filter_map(|it| Some((it.0, profile.primitive(it.0)?))).collect_vec();
+    let routes_at = |&(node, primitive): &(NodeId, Primitive)| match primitive {
+        // One wake there does not keep another waiter waiting.
+        Primitive::Notification => Vec::new(),
+        Primitive::Join | Primitive::Reply => vec![Route::Queued(node)],
+        _ => vec![Route::Queued(node), Route::Served(node)],
+    };
+    let mut queues = Vec::<Queue>::new();
+    for place @ &(node, primitive) in &places {
+        let Some(waits) = profile.tasks.sums.waits.get(&node) else { continue };
+        let alike = places.iter().filter(|it| it.1 == primitive).flat_map(routes_at).collect_vec();
         let mut causes = CauseTimes::default();
-        waits
-            .causes
-            .iter()
-            .filter(|it| routes.contains(&it.0.route))
-            .for_each(|it| causes.add(it.0, it.1));
+        let of_queue = waits.causes.iter().filter(|it| alike.contains(&it.0.route));
+        of_queue.for_each(|it| causes.add(it.0, it.1));
         let Some(culprit) =
             profile.named_causes(&causes).into_iter().find(|it| it.largest.source.is_code())
         else {
             continue;
         };
-        let covered = waits.covered.time.min(causes.total());
+        let (routes, covered) = (routes_at(place), waits.covered.time.min(causes.total()));
         match queues.iter_mut().find(|it| (it.primitive, &it.culprit) == (primitive, &culprit.name))
         {
             Some(queue) => {
@@ -84,7 +85,7 @@ fn queues(profile: &Profile<'_>) -> Vec<Queue> {
             None => queues.push(Queue {
                 primitive,
                 routes,
-                node: *node,
+                node,
                 causes,
                 culprit: culprit.name,
                 covered,

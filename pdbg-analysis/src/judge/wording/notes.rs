@@ -2,7 +2,8 @@
 
 use pdbg_core::record::SiteKind;
 use pdbg_report::{
-    Conflict, CoreUse, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, Report, figures,
+    Conflict, CoreUse, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, ProbeKind, Report,
+    figures,
 };
 
 use super::Phrases;
@@ -26,6 +27,7 @@ pub fn run_notes(profile: &Profile<'_>, findings: &[Finding]) -> Vec<Note> {
     on_transactions(&profile.tables, &mut unseen);
     on_shared_pools(profile, &mut unseen);
     on_data(profile, &mut unseen);
+    on_tasks(profile, &mut unseen);
     if findings.is_empty() {
         on_repeated_sleeps(profile, &mut unseen);
     }
@@ -220,6 +222,34 @@ fn on_the_recorder(
         note(format!(
             "The times of {name}{others} are unreliable: put #[probe] on the async code around it."
         ));
+    }
+}
+
+/// On what the waits of tasks leave out.
+fn on_tasks(profile: &Profile<'_>, note: &mut dyn FnMut(String)) {
+    let (sums, untraced) = (&profile.tasks.sums, profile.run.tasks_untraced.as_f64());
+    let has_workers = profile.poll_blocking.workers.len() > 0;
+    if sums.pollers == 0 {
+        if has_workers && profile.run.events.is_none() {
+            note("What tasks waited for, and the latency of requests. Put #[probe] on the async functions.".to_owned());
+        }
+        return;
+    }
+    if untraced > MIN_NOTED_SHARE * profile.wall() {
+        note(format!(
+            "The waits of tasks in {} of the run, as they were too many to trace. Their times are estimated from the rest.",
+            figures::share(untraced as u64, profile.wall().max(untraced) as u64)
+        ));
+    }
+    if sums.wakes == 0 && sums.resumptions > 0 {
+        let has_spans = profile.tables.probes.iter().any(|probe| probe.kind == ProbeKind::Span);
+        let why = match has_spans {
+            true => {
+                "a span shows no waker. Put #[probe] on the outermost async function of each task"
+            }
+            false => "their wakers cannot be watched on this platform or executor",
+        };
+        note(format!("Whom tasks waited for, and how long they were ready: {why}."));
     }
 }
 

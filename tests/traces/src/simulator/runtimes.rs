@@ -13,23 +13,23 @@ use super::thread::Thread;
 const SEARCH_NS: u64 = 20 * US;
 
 /// Each worker sleeps on a futex of its own.
-struct IdleWorkers {
+pub(super) struct IdleWorkers {
     futexes: Vec<MeteredFutex>,
     asleep: RefCell<Vec<usize>>,
 }
 
 impl IdleWorkers {
-    fn new(thread: Thread<'_>, workers: usize, stack: &[&str]) -> Self {
+    pub(super) fn new(thread: Thread<'_>, workers: usize, stack: &[&str]) -> Self {
         let futexes = (0..workers).map(|_| MeteredFutex::hidden(thread, stack)).collect();
         Self { futexes, asleep: RefCell::default() }
     }
 
-    async fn sleep(&self, thread: Thread<'_>, worker: usize) {
+    pub(super) async fn sleep(&self, thread: Thread<'_>, worker: usize) {
         self.asleep.borrow_mut().push(worker);
         self.futexes[worker].wait(thread).await;
     }
 
-    async fn wake_one(&self, thread: Thread<'_>) {
+    pub(super) async fn wake_one(&self, thread: Thread<'_>) {
         let worker = self.asleep.borrow_mut().pop();
         if let Some(worker) = worker {
             self.futexes[worker].signal(thread, false).await;

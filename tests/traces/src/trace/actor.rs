@@ -51,7 +51,7 @@ impl Actor<'_> {
         self.fact(ThreadRecord::Event(event))
     }
 
-    fn child(&mut self, site: SiteId) -> NodeId {
+    pub(super) fn child(&mut self, site: SiteId) -> NodeId {
         self.child_as(site, None)
     }
 

@@ -1,6 +1,7 @@
 //! Writes the records that the recorder would, for threads that do as they are told.
 
 mod actor;
+mod tasks;
 
 use std::collections::BTreeMap;
 
@@ -91,18 +92,17 @@ impl Trace {
 
     /// The site of the function `t::name`.
     pub fn probe(&mut self, name: &str) -> SiteId {
+        self.probe_as(name, ExecutionMode::PLAIN)
+    }
+
+    /// The same for one that is async or a request, which must come before any other use of its name.
+    pub fn probe_as(&mut self, name: &str, execution: ExecutionMode) -> SiteId {
         let marker = format!("t::{name}::__pdbg_marker");
         let (kind, module) = (ProbeKind::Function, "t".to_owned());
         self.site(
             name,
             None,
-            SiteKind::Probe {
-                kind,
-                execution: ExecutionMode::PLAIN,
-                module,
-                marker,
-                function_label: None,
-            },
+            SiteKind::Probe { kind, execution, module, marker, function_label: None },
         )
     }
 
@@ -137,11 +137,7 @@ impl Trace {
 
     /// A stack that a hook has seen, written as [`InventedStacks`] reads it.
     pub fn hooked(&mut self, stack: &str) -> Object {
-        let addresses = self.stacks.addresses(stack).into_iter().rev();
-        let symbol = |address| self.stacks.frames(address).pop().unwrap().function;
-        let frames = addresses
-            .map(|address| Frame { address, function: symbol(address), ..Frame::default() })
-            .collect();
+        let frames = self.stacks.hooked(stack);
         let site = self.site(stack, None, SiteKind::Hidden(frames));
         Object(site, ObjectInstance(site.0))
     }

@@ -78,29 +78,17 @@ impl CheckpointInterval {
         }
     }
 
-    /// Time off the CPU goes to the longest gap between events as far as it fits, and the rest in
-    /// proportion.
-    pub(super) fn take_time_off(&mut self, off_cpu: &mut OffCpuTime) {
-        let found = off_cpu.blocked + off_cpu.preempted;
-        if found > 0.0 && self.longest_gap.0 > 0.0 {
-            let unit = TimeByState {
-                blocked: off_cpu.blocked,
-                preempted: off_cpu.preempted,
-                ..TimeByState::default()
-            } * (1.0 / found);
-            let silent = &mut self.rows[self.longest_gap.1];
-            let first = take_up_to(&mut silent.left, found.min(self.longest_gap.0));
-            silent.off += unit * first;
-            let room: f64 = self.rows.iter().map(|row| row.left).sum();
-            let rest = (found - first).min(room);
-            for row in self.rows.iter_mut().filter(|_| rest > 0.0) {
-                let share = row.left * rest / room;
-                row.off += unit * take_up_to(&mut row.left, share);
-            }
+    /// Time off the CPU goes to the longest gap between events as far as it fits. What is left of sleeps
+    /// goes to the code in which the thread has been found asleep, and the rest in proportion.
+    pub(super) fn take_time_off(&mut self, off_cpu: &mut OffCpuTime, nodes: &NodeLedgers) {
+        let (gap, silent) = self.longest_gap;
+        if off_cpu.blocked + off_cpu.preempted > 0.0 && gap > 0.0 {
+            let OffCpuTime { blocked, preempted, .. } = off_cpu;
+            share_out(&mut self.rows[silent..=silent], (blocked, preempted), gap, &|_| true);
+            let has_slept = |node| nodes.get(&node).is_some_and(|it| it.has_slept);
+            share_out(&mut self.rows, (blocked, &mut 0.0), f64::MAX, &has_slept);
             // What does not fit fell in an interval that ended without a reading. The next takes it.
-            let unplaced = (found - first - rest).max(0.0);
-            (off_cpu.blocked, off_cpu.preempted) =
-                (unit.blocked * unplaced, unit.preempted * unplaced);
+            share_out(&mut self.rows, (blocked, preempted), f64::MAX, &|_| true);
         }
         for row in &mut self.rows {
             row.running = row.left;
@@ -248,6 +236,28 @@ impl CheckpointInterval {
         *last = seen.map(|row| row.node).or(before);
         last.filter(|&node| sharers().any(|(_, row)| row.node == node)).unwrap_or(base.node)
     }
+}
+
+/// Moves up to `most` of some time off the CPU to the rows that take it, in proportion to their room.
+fn share_out(
+    rows: &mut [IntervalRow],
+    (blocked, preempted): (&mut f64, &mut f64),
+    most: f64,
+    takes: &dyn Fn(NodeId) -> bool,
+) {
+    let room: f64 = rows.iter().filter(|row| takes(row.node)).map(|row| row.left).sum();
+    let found = *blocked + *preempted;
+    let moved = found.min(most).min(room);
+    if moved <= 0.0 {
+        return;
+    }
+    let unit = TimeByState { blocked: *blocked, preempted: *preempted, ..TimeByState::default() }
+        * (1.0 / found);
+    for row in rows.iter_mut().filter(|row| takes(row.node)) {
+        let share = row.left * moved / room;
+        row.off += unit * take_up_to(&mut row.left, share);
+    }
+    (*blocked, *preempted) = (unit.blocked * (found - moved), unit.preempted * (found - moved));
 }
 
 impl IntervalRow {

@@ -154,7 +154,7 @@ impl CheckpointInterval {
         self.find_budgets(catalog, nodes);
         self.take_waits(catalog, nodes, &mut parts);
         self.take_known_sleeps(off_cpu, nodes);
-        self.take_time_off(off_cpu);
+        self.take_time_off(off_cpu, nodes);
         self.make_claims(catalog, nodes);
         self.fit_claims(nodes);
         self.charge(catalog, nodes, &mut parts);

@@ -153,7 +153,7 @@ impl Recorder<'_> {
         }
     }
 
-    fn current(&self) -> NodeId {
+    pub(super) fn current(&self) -> NodeId {
         self.state.calls.last().map_or(NodeId::ROOT, |call| call.0)
     }
 
