@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use pdbg_report::FindingKind::StalledRuntime;
 use pdbg_report::{Delay, Report};
 use pdbg_traces::trace::{MS, Trace, millis};
 
@@ -101,5 +102,27 @@ proptest! {
         for (slow, length) in report.requests[0].slowest.iter().zip(lengths) {
             prop_assert_eq!((slow.ns, slow.steps.iter().map(|step| step.ns).sum()), (length, length));
         }
+    }
+}
+
+#[test]
+fn tasks_that_begin_in_bursts_after_long_polls_were_held_back() {
+    for is_held in [true, false] {
+        let mut trace = Trace::new(1).on_cores(2);
+        let mut worker = trace.on(0);
+        for due in 0..1_000 {
+            if due % 200 == 100 {
+                let began = worker.rests_until(due * MS).now();
+                worker.finishes(0, "upkeep", began, |poll| _ = poll.runs("hash", 40 * MS));
+            }
+            let now = worker.now();
+            if is_held || now <= due * MS {
+                let began = worker.rests_until(now.max(due * MS)).now();
+                worker.finishes(1, "handle", began, |poll| _ = poll.runs("parse", MS / 100));
+            }
+        }
+        let report = trace.report();
+        let found: Vec<_> = report.findings.iter().map(|it| (it.kind, it.probe.as_str())).collect();
+        assert_eq!(found, Vec::from_iter(is_held.then_some((StalledRuntime, "t::hash"))));
     }
 }

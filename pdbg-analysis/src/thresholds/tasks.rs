@@ -51,3 +51,6 @@ pub const MIN_LATENCY_GAIN: Nanos = Nanos::millis(2);
 /// A poll stalls its worker if it computes for this long. The kernel lets any thread keep a core for
 /// about as long.
 pub const MIN_STALL: Nanos = Nanos::millis(8);
+/// Tasks that a long poll has held back begin within this share of its length after it, unless the runtime
+/// is nearly saturated anyway.
+pub const BURST_SHARE: f64 = 0.25;

@@ -4,6 +4,7 @@
 //! kept in the task's history for as long as others may have waited for it. A request is a stretch of
 //! such a history, or of a thread's path.
 
+mod bursts;
 pub mod history;
 pub mod requests;
 pub mod sums;
@@ -151,6 +152,9 @@ impl TaskAnalysis {
         let state = self.threads.get_or_default(thread);
         self.sums.pollers += u64::from(!std::mem::replace(&mut state.has_polled, true));
         self.sums.resumptions += u64::from(!is_first);
+        if is_first && state.polls.is_empty() {
+            self.sums.bursts.started(at);
+        }
         let (parent, ended) = (state.polls.last().copied(), state.ended.take());
         state.is_worker = true;
         state.polls.push(id);
@@ -293,6 +297,7 @@ impl TaskAnalysis {
             {
                 if let (Route::Own, Source::Ran(location)) = (cause.route, cause.source) {
                     self.sums.long_polls.get_or_default(location).add(length(&span), 1.0);
+                    self.sums.bursts.stalled(location, &span);
                 }
             }
         }

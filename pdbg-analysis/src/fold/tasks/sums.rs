@@ -3,6 +3,7 @@
 use pdbg_core::Nanos;
 use pdbg_core::record::{NodeId, SiteId};
 
+use super::bursts::StartBursts;
 use super::history::TaskHistory;
 use super::requests::RequestBands;
 use crate::collections::map::Map;
@@ -23,6 +24,7 @@ pub struct TaskSums {
     pub requests: Map<SiteId, RequestBands>,
     /// The stretches of polls that were long enough to be placed, by the code that ran for most of each.
     pub long_polls: Map<CodeLocation, Stalls>,
+    pub bursts: StartBursts,
     /// The runs of samples in which a thread never left its core, shared out among their stacks.
     pub unbroken_runs: Map<SampledStackId, Stalls>,
     /// The samples of all placed stretches, by their location.

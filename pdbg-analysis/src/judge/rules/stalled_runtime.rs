@@ -3,6 +3,7 @@
 
 use super::*;
 use crate::profile::tasks::Stalls;
+use crate::profile::tasks::requests::RequestProfile;
 
 const OFF_THE_WORKER: Remedy = Remedy::new(
     "move that computation off the worker with `spawn_blocking`, or break it up with `yield_now`",
@@ -30,7 +31,10 @@ fn in_probe<'a>(
     let (sums, source) = (&profile.tasks.sums, Source::Ran(location));
     let delays = |cause: TaskCause| f64::from(u8::from(cause == source.by(Route::Ready)));
     let delayed = sums.ready.causes.sum(&delays);
-    if delayed <= 0.0 {
+    let has_idle_cores = profile.running() < DOMINANT_SHARE * profile.cores() * profile.wall();
+    let held_back =
+        sums.bursts.held_back(location).filter(|_| has_idle_cores && stalls.count >= MIN_STRIKES);
+    if delayed <= 0.0 && held_back.is_none() {
         return None;
     }
     // Tasks that all compute only take turns. Those that do something else are held up for nothing.
@@ -44,23 +48,32 @@ fn in_probe<'a>(
             && late > DOMINANT_SHARE * own
             && awaited > NEGLIGIBLE_SHARE * (all - late)
     };
-    let has_idle_cores = profile.running() < DOMINANT_SHARE * profile.cores() * profile.wall();
-    let of_others =
-        latency_gain(profile, &|cause| cause.source == source && cause.route != Route::Own);
-    let of_all = latency_gain(profile, &|cause| cause.source == source);
-    let remedy =
-        if of_others.is_none() && of_all.is_some() { IN_THE_BACKGROUND } else { OFF_THE_WORKER };
-    let latency = of_others.or(of_all).filter(|_| has_idle_cores);
+    let latency = latency_gain(profile, &|cause| cause.source == source).filter(|_| has_idle_cores);
+    let sets_the_percentile = |request: &RequestProfile| {
+        let own = request.slow.sum(&|cause| f64::from(u8::from(cause == source.by(Route::Own))));
+        is_most(own, request.slow.total()) && stalls.count >= TAIL_SHARE * request.traced as f64
+    };
+    let is_the_tail = latency.is_some() && profile.tasks.requests.iter().any(sets_the_percentile);
+    let remedy = if is_the_tail { IN_THE_BACKGROUND } else { OFF_THE_WORKER };
     let is_much = stalls.count >= MIN_STRIKES && delayed >= NEGLIGIBLE_SHARE * stalls.time;
-    if latency.is_none() && !(is_much && sums.kinds.iter().any(is_held_up)) {
+    let is_measured = latency.is_some() || (is_much && sums.kinds.iter().any(is_held_up));
+    if !is_measured && held_back.is_none() {
         return None;
     }
+    let confidence = if is_measured { Confidence::Measured } else { Confidence::Suspected };
     let gain = task_wall_gain(profile, &delays, sums.ready.covered.time);
     let gain = if gain.wall < min_gain_over_noise(profile) { Gain::of_wall(0.0) } else { gain };
-    let loss = loss_at(profile, source, FindingKind::StalledRuntime, "workers", gain);
+    let loss = Loss {
+        confidence,
+        ..loss_at(profile, source, FindingKind::StalledRuntime, "workers", gain)
+    };
     let describe = move |words: &Phrases<'_>| {
+        let unseen = held_back.map_or(String::new(), |tasks| {
+            let tasks = figures::count((profile.task_scale() * tasks) as u64);
+            format!(" About {tasks} more began in bursts just after them, and their latency leaves that wait out.")
+        });
         let message = format!(
-            "{} polls each computed for about {}, and up to {}, in {}. Other tasks, or their timers and sockets, waited {} for those workers.",
+            "{} polls each computed for about {}, and up to {}, in {}. Other tasks, or their timers and sockets, waited {} for those workers.{unseen}",
             figures::count((profile.task_scale() * stalls.count) as u64),
             duration(stalls.time / stalls.count),
             duration(stalls.longest),
