@@ -19,8 +19,6 @@ const DEFAULT_RUNS: usize = 3;
 const TIMED_PAIRS: usize = 3;
 const MIN_RIGHT_SHARE: f64 = 0.9;
 const MIN_IN_RANGE_SHARE: f64 = 0.8;
-/// How far outside a range the real gain may be, as a share of that gain.
-const GAIN_TOLERANCE: f64 = 0.1;
 /// A program whose fix gains this much must not be called healthy.
 const MIN_UNHEALTHY_GAIN: f64 = 1.3;
 
@@ -103,8 +101,7 @@ impl Finding {
     /// A finding with neither figure says that the run would be no shorter.
     fn range_holds(&self, gain: f64) -> bool {
         let no_gain = self.speedup.is_none().then_some([1.0; 2]);
-        let Some([low, high]) = self.speedup_range.or(no_gain) else { return false };
-        low <= gain * (1.0 + GAIN_TOLERANCE) && gain * (1.0 - GAIN_TOLERANCE) <= high
+        self.speedup_range.or(no_gain).is_some_and(|range| harness::range_holds(range, gain))
     }
 
     /// The last segment of the function's path, apart from closures and generic arguments.

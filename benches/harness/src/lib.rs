@@ -8,5 +8,5 @@ mod table;
 
 pub use pairs::Pairs;
 pub use process::{Finished, build, build_enabled, build_variant, command, is_chosen, run};
-pub use report::{Counts, run_recorded};
+pub use report::{Counts, range_holds, run_recorded};
 pub use table::{Table, Verdicts, grouped, median, quantile};

@@ -10,6 +10,9 @@ use serde::de::DeserializeOwned;
 
 use crate::process::{Finished, run};
 
+/// How far outside a range the real gain may be, as a share of that gain.
+const GAIN_TOLERANCE: f64 = 0.1;
+
 /// The counts of one report.
 ///
 /// The rest is skipped as it streams by, since a child's peak RSS starts from that of its parent.
@@ -48,6 +51,11 @@ impl Counts {
             self.objects.iter().filter(|object| matches!(&*object.kind, "mutex" | "rwlock"));
         locks.map(|lock| lock.operations).sum()
     }
+}
+
+/// Whether a finding's `speedup_range` holds the real `gain`, give or take a tenth of that gain.
+pub fn range_holds([low, high]: [f64; 2], gain: f64) -> bool {
+    low <= gain * (1.0 + GAIN_TOLERANCE) && gain * (1.0 - GAIN_TOLERANCE) <= high
 }
 
 /// Runs `command` with its JSON report sent to the directory `scratch`, and reads it if it came.
