@@ -1,12 +1,10 @@
 //! Keeps the requests of one kind by their latency, in bounded memory: the sums of their causes for each
 //! band, a few whole requests from each, and the timelines of the slowest.
 
-use pdbg_core::Nanos;
-
 use super::history::{TaskHistory, largest_causes};
 use super::sums::RunningMedian;
 use crate::collections::map::Map;
-use crate::collections::span::length;
+use crate::collections::span::{Span, length};
 use crate::model::task_cause::{CauseTimes, TaskCause};
 use crate::thresholds::*;
 
@@ -17,8 +15,8 @@ pub struct RequestBands {
     /// The slowest first, each with its label.
     pub slowest: Vec<(TaskHistory, Option<String>)>,
     median: RunningMedian,
-    /// The main cause of the latest slow requests, and until when their backlog may delay others.
-    backlog: Option<(TaskCause, Nanos)>,
+    /// The main cause of the latest slow requests, and the time in which their backlog may delay others.
+    backlog: Option<(TaskCause, Span)>,
 }
 
 #[derive(Clone, Default)]
@@ -43,7 +41,7 @@ impl RequestBands {
     pub fn add(&mut self, request: TaskHistory, label: Option<String>) {
         let span = request.start..request.end();
         let latency = length(&span);
-        let behind = self.backlog.filter(|backlog| span.start < backlog.1).map(|backlog| backlog.0);
+        let behind = self.backlog.as_ref().filter(|it| span.start < it.1.end).map(|it| it.0);
         let band = self.bands.get_or_default((latency.max(1.0).log2() * BANDS_PER_OCTAVE) as u8);
         request.all().for_each(|(span, cause)| band.causes.add(cause, length(&span)));
         band.count += 1;
@@ -62,13 +60,7 @@ impl RequestBands {
                 .for_each(|kept| *kept = sampled());
         }
 
-        // What queued up during a delay takes up to as long again to be served.
-        let until = span.end + (span.end - span.start);
-        if self.median.0.is_some_and(|median| latency > SLOW_REQUEST_RATIO * median)
-            && self.backlog.is_none_or(|backlog| backlog.1 < until)
-        {
-            self.backlog = largest_causes(request.all(), 1).pop().map(|(cause, _)| (cause, until));
-        }
+        self.follow_backlog(&request);
         self.median.add(latency);
 
         let rank =
@@ -76,6 +68,29 @@ impl RequestBands {
         if rank < MAX_SLOW_REQUESTS {
             self.slowest.insert(rank, (request, label));
             self.slowest.truncate(MAX_SLOW_REQUESTS);
+        }
+    }
+
+    /// What queued up during a delay takes up to as long again to be served. It has been once a request
+    /// that came after all of it is as quick as usual.
+    fn follow_backlog(&mut self, request: &TaskHistory) {
+        let (Some(median), span) = (self.median.0, request.start..request.end()) else { return };
+        let (latency, until) = (length(&span), span.end + (span.end - span.start));
+        if latency > SLOW_REQUEST_RATIO * median {
+            // One that is slow for the backlog is no new cause.
+            if self
+                .backlog
+                .as_ref()
+                .is_none_or(|it| it.1.end < until && !it.1.contains(&span.start))
+            {
+                self.backlog =
+                    largest_causes(request.all(), 1).pop().map(|it| (it.0, span.end..until));
+            }
+        } else if let Some((_, backlog)) = &mut self.backlog
+            && latency < MIN_LATENCY_GAIN_RATIO * median
+            && length(&(backlog.start..span.start)) > median
+        {
+            backlog.end = backlog.end.min(span.start);
         }
     }
 }
