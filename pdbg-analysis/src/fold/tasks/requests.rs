@@ -14,6 +14,7 @@ pub struct RequestBands {
     pub bands: Map<u8, LatencyBand>,
     /// The slowest first, each with its label.
     pub slowest: Vec<(TaskHistory, Option<String>)>,
+    /// No backlog raises it.
     median: RunningMedian,
     /// The main cause of the latest slow requests, and the time in which their backlog may delay others.
     backlog: Option<(TaskCause, Span)>,
@@ -61,7 +62,9 @@ impl RequestBands {
         }
 
         self.follow_backlog(&request);
-        self.median.add(latency);
+        if behind.is_none() || Some(latency) < self.median.value() {
+            self.median.add(latency);
+        }
 
         let rank =
             self.slowest.partition_point(|(slow, _)| length(&(slow.start..slow.end())) >= latency);
@@ -74,15 +77,16 @@ impl RequestBands {
     /// What queued up during a delay takes up to as long again to be served. It has been once a request
     /// that came after all of it is as quick as usual.
     fn follow_backlog(&mut self, request: &TaskHistory) {
-        let (Some(median), span) = (self.median.0, request.start..request.end()) else { return };
+        // The first request may be a slow one.
+        let (median, span) = (self.median.value().unwrap_or(0.0), request.start..request.end());
         let (latency, until) = (length(&span), span.end + (span.end - span.start));
         if latency > SLOW_REQUEST_RATIO * median {
-            // One that is slow for the backlog is no new cause.
-            if self
-                .backlog
-                .as_ref()
-                .is_none_or(|it| it.1.end < until && !it.1.contains(&span.start))
-            {
+            // One that began in a backlog is no new cause, unless it took most of that one's length.
+            let is_new = |(_, known): &(_, Span)| {
+                known.end < until
+                    && (!known.contains(&span.start) || is_most(latency, length(known)))
+            };
+            if self.backlog.as_ref().is_none_or(is_new) {
                 self.backlog =
                     largest_causes(request.all(), 1).pop().map(|it| (it.0, span.end..until));
             }

@@ -203,7 +203,7 @@ impl TaskAnalysis {
         if end - previous >= LONG_STRETCH {
             self.undriven = previous..end;
         }
-        let usual = self.usual_awaits.get(&wait.node).and_then(|usual| usual.0);
+        let usual = self.usual_awaits.get(&wait.node).and_then(|usual| usual.value());
         let late =
             usual.map_or(end, |usual| start + Nanos::from_f64(usual)).max(self.undriven.start)..end;
         let own = Source::Awaited(wait.node).by(Route::Own);
