@@ -14,6 +14,11 @@ import { figureColumn, nameColumn, table, wide } from "./table.js";
 /** @type {[string, string, string[]][]} Each table's title, meaning and measures. */
 const TABLES = [
     [
+        "Latency",
+        "Of one request. Below a p99 is the code that the slowest 1% spent more or less time on.",
+        ["median", "p99"],
+    ],
+    [
         "Critical path",
         "With those too small to list, these changes add up to that of the run.",
         ["critical-path"],
@@ -24,9 +29,15 @@ const TABLES = [
         "Running or blocked, with the libraries that it calls. Those with probes are left out.",
         ["function-time"],
     ],
-    ["Waiting", "At each object, and the code that caused it.", ["waiting", "waiting-for"]],
+    ["Suspended", "Async code's time between its polls, over all calls.", ["suspended"]],
+    ["Waiting", "At each object, and the code that caused it.", ["waiting"]],
     ["Counts", "", ["calls", "iterations", "allocations", "operations"]],
 ];
+/** The measures whose rows have causes below them, and the measure of those. */
+const CAUSE_MEASURES = new Map([
+    ["p99", "tail"],
+    ["waiting", "waiting-for"],
+]);
 
 /** @param {number} ratio */
 function percent(ratio) {
@@ -66,8 +77,10 @@ function changesTable(changes, areCounts) {
     const written = areCounts ? count : (/** @type {number} */ nanos) => time(Math.round(nanos));
     const name = (/** @type {Change} */ { measure, probe, object }) => {
         const subject = breakable(probe ?? object ?? "");
-        if (measure === "waiting-for") return h("span", "nested", "caused by ", subject);
-        return [areCounts && `${measure} of `, subject];
+        if ([...CAUSE_MEASURES.values()].includes(measure))
+            return h("span", "nested", "caused by ", subject);
+        const isNamed = areCounts || measure === "median" || measure === "p99";
+        return [isNamed && `${measure} of `, subject];
     };
     const moved = (/** @type {Change} */ { base, new: now, within_noise }) => {
         const by = !areCounts
@@ -99,16 +112,14 @@ function changesTable(changes, areCounts) {
 
 /** @param {Change[]} changes */
 function movedCards(changes) {
-    const of = (/** @type {string} */ measure) =>
-        changes.filter((change) => change.measure === measure);
-    const withCauses = of("waiting").flatMap((at) => [
-        at,
-        ...of("waiting-for").filter((cause) => cause.object === at.object),
-    ]);
+    const withCauses = (/** @type {Change} */ row) => {
+        const measure = CAUSE_MEASURES.get(row.measure);
+        return [row, ...changes.filter((it) => it.measure === measure && it.object === row.object)];
+    };
     return TABLES.map(([title, meaning, measures]) => {
-        const rows = measures.includes("waiting")
-            ? withCauses
-            : changes.filter((change) => measures.includes(change.measure));
+        const rows = changes
+            .filter((change) => measures.includes(change.measure))
+            .flatMap(withCauses);
         return (
             rows.length > 0 && card(title, meaning, changesTable(rows, measures.includes("calls")))
         );
