@@ -8,13 +8,14 @@ macro_rules! files {
     };
 }
 
-const STYLES: &str =
-    files!("style", "css": "theme" "layout" "widgets" "tables" "overview" "time" "charts");
+const STYLES: &str = files!("style", "css":
+    "theme" "layout" "widgets" "tables" "overview" "requests" "time" "charts"
+);
 /// Each comes after those whose constants it needs as it loads.
 const SCRIPTS: &str = files!("script", "js":
     "page" "dom" "figures" "route" "split" "table" "links" "source" "stacks" "findings" "account"
     "overview" "tree" "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
-    "timeline" "waits" "memory" "cache"
+    "suspensions" "timeline" "waits" "delays" "awaits" "slowest" "requests" "memory" "cache"
     "conflicts" "scaling" "comparison" "search" "inspector" "main"
 );
 

@@ -21,6 +21,14 @@ pub(super) fn of_report(report: &Report) -> Vec<Place<'_>> {
             add!(frame);
         }
     }
+    for request in first(&report.requests, MAX_ROWS) {
+        for term in request.tail.iter().chain(&request.typical) {
+            add!(term);
+        }
+    }
+    for wait in first(&report.task_waits, MAX_ROWS) {
+        add!(wait);
+    }
     for row in &report.capacity {
         for cause in &row.causes {
             add!(cause);

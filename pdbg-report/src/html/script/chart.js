@@ -1,15 +1,16 @@
 // The timeline's chart: the part of the run that it shows, and what the pointer finds there.
 
+import { delayText } from "./delays.js";
 import { fill, h } from "./dom.js";
 import { share, time } from "./figures.js";
 import { followBrush, followKeys, followPointer, placeOf } from "./gestures.js";
 import { lengthOf, report, threadName } from "./page.js";
 import { Painter, RULER_PX } from "./painter.js";
 import { numberIn, remember } from "./route.js";
-import { hitAt, windowOf } from "./tracks.js";
+import { bandOf, hitAt, windowOf } from "./tracks.js";
 
-/** @import { State, Wait } from "pdbg/report" */
-/** @import { Hit, Row } from "./tracks.js" */
+/** @import { State, Suspension, Wait } from "pdbg/report" */
+/** @import { Hit, Layout } from "./tracks.js" */
 
 /** @param {State} state */
 function partsIn(state) {
@@ -31,7 +32,14 @@ function partsIn(state) {
  * The lines of a tooltip.
  * @param {Hit} hit
  */
-function describe({ row, state, call, hold, wait: index }) {
+function describe({ row, state, call, hold, wait: index, task }) {
+    const suspension = report.timeline.tasks[task ?? -1];
+    if (suspension)
+        return [
+            `A task in ${suspension.name} waited ${time(lengthOf(suspension))}`,
+            `Mostly ${delayText(suspension.how, suspension.cause)}`,
+            "Click to see why",
+        ];
     const wait = report.timeline.waits[index ?? -1];
     if (wait)
         return [
@@ -41,7 +49,7 @@ function describe({ row, state, call, hold, wait: index }) {
         ];
     if (call) return [call.name, `One call of ${time(lengthOf(call))}`];
     if (hold) return [`Holds ${hold.name}`, `For ${time(lengthOf(hold))}, while others waited`];
-    if (!state) return [];
+    if (!row || !state) return [];
     return [
         `${threadName(row.track.thread)}, over ${time(lengthOf(state))}`,
         partsIn(state),
@@ -49,15 +57,29 @@ function describe({ row, state, call, hold, wait: index }) {
     ];
 }
 
-/** @param {Wait} [wait] */
+/** @param {Wait | Suspension} [wait] */
 function firstWindow(wait) {
     const [from, to] = [numberIn("from"), numberIn("to")];
     if (from !== undefined && to !== undefined) return windowOf(from, to);
     if (!wait) return windowOf(0, report.wall_ns);
     // Paths that began very long before would leave the wait itself a sliver.
-    const since = Math.max(wait.since_ns, wait.start_ns - 5 * lengthOf(wait));
+    const since =
+        "since_ns" in wait
+            ? Math.max(wait.since_ns, wait.start_ns - 5 * lengthOf(wait))
+            : wait.start_ns;
     const margin = 0.75 * (wait.end_ns - since);
     return windowOf(since - margin, wait.end_ns + margin);
+}
+
+/**
+ * How far the rows are scrolled at first: as the URL says, or so that `wait` is in sight.
+ * @param {Layout} layout
+ * @param {Wait | Suspension | undefined} wait
+ * @param {number} room
+ */
+function firstTop(layout, wait, room) {
+    const band = wait && bandOf(layout, wait);
+    return numberIn("top") ?? (band && band.top + band.height > room ? band.top - room / 2 : 0);
 }
 
 /**
@@ -70,7 +92,7 @@ function tooltipFor(canvas, under) {
     canvas.addEventListener("pointermove", (event) => {
         const hit = event.buttons ? undefined : under(event);
         const lines = (hit ? describe(hit) : []).map((line) => line && h("div", "", line));
-        canvas.style.cursor = hit?.wait !== undefined || hit?.call ? "pointer" : "";
+        canvas.style.cursor = (hit?.wait ?? hit?.task) !== undefined || hit?.call ? "pointer" : "";
         fill(tooltip, lines).hidden = lines.length === 0;
         const left = Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20);
         tooltip.style.left = `${Math.max(0, left)}px`;
@@ -80,20 +102,20 @@ function tooltipFor(canvas, under) {
 }
 
 /**
- * @param {Row[]} rows
+ * @param {Layout} layout
  * @param {object} options
- * @param {Wait} [options.chosen] The wait to outline.
- * @param {Wait} [options.wanted] The wait to begin at.
+ * @param {Wait | Suspension} [options.chosen] The wait to outline.
+ * @param {Wait | Suspension} [options.wanted] The wait to begin at.
  * @param {(by: number) => void} options.step Goes to another wait.
  * @param {(hit: Hit, place: import("./route.js").Changes) => void} options.click With what would
  *     bring the chart back to where it is.
  */
-export function chartOf(rows, { chosen, wanted, step, click }) {
+export function chartOf(layout, { chosen, wanted, step, click }) {
     let [shown, frame] = [firstWindow(wanted), 0];
     const meaning = "Each thread's states over time. The list below has the same waits.";
     const canvas = h("canvas", { role: "img", "aria-label": meaning });
     const minimap = h("canvas", { class: "minimap", role: "img", "aria-label": "The whole run" });
-    const height = RULER_PX + rows.reduce((all, row) => all + row.height, 0);
+    const height = RULER_PX + layout.height;
     const traits = { class: "tracks", tabindex: 0, role: "group", "aria-label": "Timeline" };
     const scroller = h("div", { ...traits, "data-key": "tracks" }, h("div", "", canvas));
     scroller.style.setProperty("--height", `${height}px`);
@@ -101,7 +123,7 @@ export function chartOf(rows, { chosen, wanted, step, click }) {
 
     const paint = () => {
         frame = 0;
-        new Painter(canvas, shown).timeline(rows, scroller.scrollTop, chosen);
+        new Painter(canvas, shown).timeline(layout, scroller.scrollTop, chosen);
         new Painter(minimap, windowOf(0, report.wall_ns)).minimap(shown);
         range.value = `${time(Math.round(shown.to - shown.from))} of ${time(report.wall_ns)}`;
     };
@@ -129,7 +151,7 @@ export function chartOf(rows, { chosen, wanted, step, click }) {
         const y = event.clientY - canvas.getBoundingClientRect().top - RULER_PX;
         const slack = (2 * (shown.to - shown.from)) / canvas.clientWidth;
         if (place < 0 || y < 0) return undefined;
-        return hitAt(rows, y + scroller.scrollTop, at(place), slack);
+        return hitAt(layout, y + scroller.scrollTop, at(place), slack);
     };
     const tooltip = tooltipFor(canvas, under);
     followKeys(scroller, moves);
@@ -145,10 +167,11 @@ export function chartOf(rows, { chosen, wanted, step, click }) {
     scroller.addEventListener("scroll", repaint);
     scroller.addEventListener("themechange", repaint);
     // It cannot be scrolled until it has a size.
-    let top = numberIn("top");
+    let isPlaced = false;
     new ResizeObserver(() => {
-        scroller.scrollTop = top ?? scroller.scrollTop;
-        top = undefined;
+        if (!isPlaced)
+            scroller.scrollTop = firstTop(layout, wanted, scroller.clientHeight - RULER_PX);
+        isPlaced = true;
         paint();
     }).observe(canvas);
     return { elements: [minimap, scroller, tooltip], range, moves };

@@ -2,7 +2,16 @@
 
 import { h } from "./dom.js";
 import { action, placeLink } from "./links.js";
-import { dataIn, isRest, page, probesByName, report, tracksByThread, worstWait } from "./page.js";
+import {
+    dataIn,
+    isRest,
+    page,
+    probesByName,
+    rankedSuspensions,
+    report,
+    tracksByThread,
+    worstWait,
+} from "./page.js";
 import { snippet } from "./source.js";
 import { evidenceStack } from "./stacks.js";
 
@@ -17,6 +26,7 @@ const ABOUT_WAITS = [
     "slow-stage",
     "inappropriate-sync",
 ];
+const ABOUT_TASKS = ["pool-exhaustion", "stalled-runtime"];
 
 /** @param {Finding} finding */
 function waitOf({ kind, subject, probe }) {
@@ -34,10 +44,44 @@ function waitOf({ kind, subject, probe }) {
     );
 }
 
+/**
+ * Whether it was tasks that waited, and not threads. A lock or a channel may be of either sort.
+ * @param {Finding} finding
+ */
+function isOfTasks({ kind, subject, probe }) {
+    if (!ABOUT_WAITS.includes(kind)) return ABOUT_TASKS.includes(kind);
+    return (
+        !report.objects.some((object) => object.name === subject) &&
+        report.task_waits.some(
+            ({ object, causes }) =>
+                subject.startsWith(`${object} `) && causes.some((cause) => cause.probe === probe),
+        )
+    );
+}
+
+/**
+ * The kind of request that it delays.
+ * @param {Finding} finding
+ */
+function requestOf({ subject, probe, p99_ns }) {
+    const { requests } = report;
+    if (p99_ns === null) return undefined;
+    return (
+        requests.find(({ name }) => name === subject) ??
+        requests.find(({ percentiles }) => percentiles?.p99_ns === p99_ns[0]) ??
+        requests.find(({ tail }) => tail.some((term) => term.probe === probe)) ??
+        requests[0]
+    );
+}
+
 /** @param {Finding} finding */
 function evidence(finding) {
     const { kind, subject, probe } = finding;
-    const wait = waitOf(finding);
+    const [request, isTasks] = [requestOf(finding), isOfTasks(finding)];
+    const wait = isTasks ? undefined : waitOf(finding);
+    const task = isTasks
+        ? rankedSuspensions.find((it) => it.wait.cause === probe)?.index
+        : undefined;
     const names = ABOUT_DATA.includes(kind) ? [subject, ...subject.split(" + ")] : [];
     const data = names.find((name) => report.data.some((row) => row.name === name));
     const line = report.cache_lines.findIndex((it) =>
@@ -46,13 +90,19 @@ function evidence(finding) {
     const isObject = report.objects.some((object) => object.name === subject);
     const hasWaits = !ABOUT_RUNNING.includes(kind) && !ABOUT_DATA.includes(kind);
     return [
+        request && action("See the requests", "requests", { request: request.name }),
+        task !== undefined && action("See the longest wait", "timeline", { task }),
+        isTasks &&
+            !request &&
+            report.task_waits.length > 0 &&
+            action("All waits of tasks", "requests"),
         wait !== undefined && action("See the longest wait", "timeline", { wait }),
         line >= 0 && action("See the cache line", "memory", { cache: line }),
         data !== undefined && action("See the data", "memory", { data }),
         kind === "transaction-conflict" && action("See the conflicts", "transactions"),
         kind === "extra-work" && report.scaling.length > 1 && action("See the speed-up", "scaling"),
         isObject && action("All waits there", "waits", { object: subject }),
-        wait === undefined &&
+        (wait ?? task) === undefined &&
             hasWaits &&
             report.timeline.tracks.length > 0 &&
             action("See the timeline", "timeline"),

@@ -1,5 +1,6 @@
 // The panel beside a view, with a probe's figures or the source around a place.
 
+import { awaitLink } from "./awaits.js";
 import { facts, h, hint } from "./dom.js";
 import { count, largest, time } from "./figures.js";
 import { action, breakable, objectLink } from "./links.js";
@@ -7,9 +8,9 @@ import { probesByName, report } from "./page.js";
 import { INSPECTOR_PARAMETERS, changing, numberIn, route } from "./route.js";
 import { snippetOrReason } from "./source.js";
 import { partsLegend, splitBar, total } from "./split.js";
-import { figureColumn, nameColumn, table } from "./table.js";
+import { figureColumn, nameColumn, percentileColumns, table } from "./table.js";
 
-/** @import { Probe, WaitClass, Worker } from "pdbg/report" */
+/** @import { Percentiles, Probe, TaskWait, WaitClass, Worker } from "pdbg/report" */
 /** @import { Column } from "./table.js" */
 
 /** @param {Probe} probe */
@@ -25,6 +26,41 @@ function causedTable(probe) {
         figureColumn("for", ({ ns }) => ns),
     ];
     return rows.length > 0 && table(columns, rows, { most: 5 });
+}
+
+/** @param {Probe} probe */
+function delayedTasksTable(probe) {
+    const rows = report.task_waits.flatMap((row) =>
+        row.causes.filter((cause) => cause.probe === probe.name).map(({ ns }) => ({ row, ns })),
+    );
+    /** @type {Column<{ row: TaskWait, ns: number }>[]} */
+    const columns = [
+        nameColumn("kept tasks waiting at", ({ row }) => awaitLink(row)),
+        figureColumn("for", ({ ns }) => ns),
+    ];
+    rows.sort((a, b) => b.ns - a.ns);
+    return rows.length > 0 && table(columns, rows, { most: 5 });
+}
+
+/**
+ * Async code's whole calls beside its polls. A report of format 1 has only the polls.
+ * @param {Probe} probe
+ */
+function asyncLengths({ percentiles, polls }) {
+    /** @typedef {[string, ?Percentiles]} Lengths */
+    const rows = Object.entries({ "whole call": percentiles, "one poll": polls });
+    const columns = [
+        nameColumn("length of", (/** @type {Lengths} */ [name]) => name),
+        ...percentileColumns((/** @type {Lengths} */ [, lengths]) => lengths),
+    ];
+    return [
+        table(
+            columns,
+            rows.filter(([, lengths]) => lengths !== null),
+        ),
+        percentiles &&
+            hint("A whole call includes the time that it was suspended. Total and Self do not."),
+    ];
 }
 
 /** @param {Worker[]} workers */
@@ -45,8 +81,9 @@ function workersTable(workers) {
 
 /** @param {Probe} probe */
 function probeDetail(probe) {
-    const { percentiles, iterations, allocations, suspended_ns } = probe;
-    const about = percentiles?.sampled ? "~" : "";
+    const { polls, iterations, allocations, suspended_ns } = probe;
+    const percentiles = polls ? null : probe.percentiles;
+    const about = probe.percentiles?.sampled || polls?.sampled ? "~" : "";
     return [
         probe.unreliable &&
             h(
@@ -65,15 +102,19 @@ function probeDetail(probe) {
             ["Suspended", suspended_ns > 0 && time(suspended_ns)],
             ["Allocations", allocations !== null && count(allocations)],
         ]),
+        polls && asyncLengths(probe),
         about && hint("~ rests on a sample of the calls."),
         splitBar(probe.total, probe.samples, total(probe.total)),
         partsLegend(),
         snippetOrReason(probe),
+        delayedTasksTable(probe),
         causedTable(probe),
         workersTable(probe.workers),
         h(
             "p",
             "actions",
+            report.requests.some(({ name }) => name === probe.name) &&
+                action("See the requests", "requests", { request: probe.name }),
             action("In the profile", "profile", { at: probe.name }),
             action("In the flame graph", "flame", { q: probe.name }),
         ),

@@ -9,6 +9,7 @@ import { allocatingProbes, memoryView } from "./memory.js";
 import { overviewView } from "./overview.js";
 import { page, report } from "./page.js";
 import { profileView } from "./profile.js";
+import { requestsView } from "./requests.js";
 import { INSPECTOR_PARAMETERS, go, linkHere, linkTo, readRoute, route } from "./route.js";
 import { scalingView } from "./scaling.js";
 import { searchView } from "./search.js";
@@ -22,10 +23,12 @@ function viewsOfPage() {
     if (!page.report) return [{ name: "comparison", label: "Comparison", draw: comparisonView }];
     const isScaled = report.scaling.length > 1;
     const memory = [report.data, report.lines, report.cache_lines, allocatingProbes()];
+    const hasTasks = report.requests.length > 0 || report.task_waits.length > 0;
     /** @type {[string, string, View["draw"], boolean][]} */
     const all = [
         ["scaling", "Scaling", scalingView, isScaled],
         ["overview", "Overview", overviewView, report.recorded || !isScaled],
+        ["requests", "Requests", requestsView, hasTasks],
         ["profile", "Profile", profileView, report.call_tree.length > 0],
         ["flame", "Flame graph", flameView, report.call_tree.length > 0],
         ["timeline", "Timeline", timelineView, report.timeline.tracks.length > 0],

@@ -6,6 +6,7 @@ import { count, counted, largest, share, time } from "./figures.js";
 import { findingCard } from "./findings.js";
 import { probeLink } from "./links.js";
 import { page, report } from "./page.js";
+import { requestsLead } from "./requests.js";
 import { linkTo } from "./route.js";
 import {
     PART_DESCRIPTIONS,
@@ -143,6 +144,7 @@ export function overviewView() {
     return [
         h("h1", "unseen", "Overview"),
         warnings.map((note) => h("p", "warning", note.message)),
+        requestsLead(),
         verdict(),
         h("h2", "unseen", "Findings"),
         findings.length > 0

@@ -53,6 +53,7 @@ export const UNPROBED = "(unprobed)";
 export const NO_PROBE = new Map([
     [UNPROBED, "Time outside every probe"],
     ["(wake-up)", "From a signal or release until the waiter ran again"],
+    ["(preempted)", "Time in which the task's thread had no core"],
     ["(other)", "Terms that were too small to keep"],
     ["(unexplained)", "Time whose cause was not seen"],
 ]);
@@ -101,6 +102,11 @@ export function waitLabel(object, verb = "wait") {
 export const rankedWaits = (page.report?.timeline.waits ?? [])
     .map((wait, index) => ({ wait, index }))
     .sort((a, b) => +isRest(a.wait) - +isRest(b.wait) || lengthOf(b.wait) - lengthOf(a.wait));
+
+/** The timeline's waits of tasks with their numbers, the longest first. */
+export const rankedSuspensions = (page.report?.timeline.tasks ?? [])
+    .map((wait, index) => ({ wait, index }))
+    .sort((a, b) => lengthOf(b.wait) - lengthOf(a.wait));
 
 /**
  * The number of the first wait to pass the first of `tests` that any passes.

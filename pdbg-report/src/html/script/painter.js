@@ -1,17 +1,19 @@
-// Draws the timeline on a canvas: the ruler, each thread's row, and the arrows between them.
+// Draws the timeline on a canvas: the ruler, the rows of tasks and threads, and the arrows between them.
 
+import { DELAYS, delayText } from "./delays.js";
 import { moment, roundStep } from "./figures.js";
 import { isRest, lengthOf, report, threadName, waitLabel } from "./page.js";
-import { STATES_PX, LANE_PX, CRITICAL_PATH_PX } from "./tracks.js";
+import { STATES_PX, LANE_PX, CRITICAL_PATH_PX, GAP_PX, bandOf } from "./tracks.js";
 
-/** @import { Period, State, Wait } from "pdbg/report" */
-/** @import { Row, Window } from "./tracks.js" */
+/** @import { Period, State, Suspension, Wait } from "pdbg/report" */
+/** @import { Layout, Row, TaskRow, Window } from "./tracks.js" */
 /** @typedef {{ start_ns: number, end_ns: number }} Span */
 /** @typedef {string | string[]} Label The first that fits is written. */
 
 export const RULER_PX = 24;
 /** A wait that is narrower than this has an arrow only while it is chosen. */
 const MIN_ARROW_WAIT_PX = 14;
+const MIN_LABELLED_LANE_PX = 13;
 
 /**
  * The width of the threads' names.
@@ -214,6 +216,31 @@ export class Painter {
             this.label("longest calls", 8, lane(0) + LANE_PX / 2, this.gutter - 14, "faint");
     }
 
+    /** @type {(row: TaskRow, top: number) => void} */
+    taskRow({ name, height, pitch, lanes }, top) {
+        this.use("rule");
+        this.pen.fillRect(0, top + height - 1, this.width, 1);
+        this.label(probeLabel(name), 8, top + 10, this.gutter - 14);
+        this.label("tasks' waits", 8, top + 24, this.gutter - 14, "faint");
+        lanes.forEach((waits, lane) => {
+            for (const wait of waits) {
+                const { how, cause } = wait;
+                const text =
+                    pitch < MIN_LABELLED_LANE_PX
+                        ? ""
+                        : [delayText(how, cause), ...probeLabel(cause)];
+                this.slice(
+                    wait,
+                    top + GAP_PX + lane * pitch,
+                    pitch - 1,
+                    DELAYS[how].colour,
+                    text,
+                    "ink",
+                );
+            }
+        });
+    }
+
     /**
      * From the culprit's signal or release to the end of the wait.
      * @type {(wait: Wait, from: number, to: number, isChosen: boolean) => void}
@@ -258,17 +285,19 @@ export class Painter {
     }
 
     /**
-     * @param {Row[]} rows
+     * @param {Layout} layout
      * @param {number} scrolled
-     * @param {Wait} [chosen]
+     * @param {Wait | Suspension} [chosen]
      */
-    timeline(rows, scrolled, chosen) {
-        const topOf = (/** @type {Row} */ row) => RULER_PX + row.top - scrolled;
-        rows.filter((row) => topOf(row) + row.height > 0 && topOf(row) < this.height).forEach(
-            (row) => this.row(row, topOf(row)),
-        );
+    timeline(layout, scrolled, chosen) {
+        const { tasks, threads } = layout;
+        const topOf = (/** @type {{ top: number }} */ row) => RULER_PX + row.top - scrolled;
+        const isInSight = (/** @type {Row | TaskRow} */ row) =>
+            topOf(row) + row.height > 0 && topOf(row) < this.height;
+        tasks.filter(isInSight).forEach((row) => this.taskRow(row, topOf(row)));
+        threads.filter(isInSight).forEach((row) => this.row(row, topOf(row)));
         const middles = new Map(
-            rows.map((row) => [row.track.thread, topOf(row) + CRITICAL_PATH_PX + STATES_PX / 2]),
+            threads.map((row) => [row.track.thread, topOf(row) + CRITICAL_PATH_PX + STATES_PX / 2]),
         );
         this.pen.save();
         this.pen.beginPath();
@@ -280,11 +309,11 @@ export class Painter {
             if (wait === chosen || (to > RULER_PX && to < this.height))
                 this.arrow(wait, from, to, wait === chosen);
         }
-        const [box, middle] = [chosen && this.box(chosen), middles.get(chosen?.thread ?? -1)];
-        if (box && middle !== undefined) {
+        const [box, band] = [chosen && this.box(chosen), chosen && bandOf(layout, chosen)];
+        if (box && band) {
             this.use("text");
             this.pen.lineWidth = 2;
-            this.pen.strokeRect(box.left, middle - STATES_PX / 2, box.width, STATES_PX);
+            this.pen.strokeRect(box.left, topOf(band), box.width, band.height);
         }
         this.pen.restore();
         this.ruler();

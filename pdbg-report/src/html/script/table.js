@@ -14,7 +14,7 @@ import {
     total,
 } from "./split.js";
 
-/** @import { Time } from "pdbg/report" */
+/** @import { Percentiles, Time } from "pdbg/report" */
 /** @import { Child } from "./dom.js" */
 
 /**
@@ -125,6 +125,29 @@ export function nameColumn(name, cell) {
 export function figureColumn(name, value, written = time) {
     const cell = (/** @type {T} */ row) => (value(row) === null ? "" : written(value(row) ?? 0));
     return { name, cell, kind: "figure", size: (row) => value(row) ?? -1 };
+}
+
+/**
+ * The median, p90, p99 and longest, each after a `~` if it rests on a sample.
+ * @template T
+ * @param {(row: T) => ?Percentiles} percentilesOf
+ * @returns {Column<T>[]}
+ */
+export function percentileColumns(percentilesOf) {
+    /** @type {[string, "p50_ns" | "p90_ns" | "p99_ns" | "max_ns"][]} */
+    const fields = [
+        ["median", "p50_ns"],
+        ["p90", "p90_ns"],
+        ["p99", "p99_ns"],
+        ["longest", "max_ns"],
+    ];
+    return fields.map(([name, field]) => {
+        const column = figureColumn(
+            name,
+            (/** @type {T} */ row) => percentilesOf(row)?.[field] ?? null,
+        );
+        return { ...column, cell: (row) => [percentilesOf(row)?.sampled && "~", column.cell(row)] };
+    });
 }
 
 /**
