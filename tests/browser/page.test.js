@@ -2,4 +2,5 @@
 
 import "./figures.js";
 import "./journeys.js";
+import "./requests.js";
 import "./soundness.js";

@@ -3,6 +3,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { withQuietService, withService, withTasksAlone } from "./service.js";
 
 /** @import { Access, Data, Report, Time } from "pdbg/report" */
 
@@ -209,6 +210,9 @@ export function makePages() {
         stacks: withStacks,
         deep: withDeepTree,
         crowd: withCrowd,
+        service: withService,
+        quiet: withQuietService,
+        tasks: withTasksAlone,
     })) {
         writeFileSync(fileOf(`${name}.json`), JSON.stringify(change(reportOf("uneven"))));
         render(name, fileOf(`${name}.json`));
@@ -227,6 +231,13 @@ export function makePages() {
         fileOf("uneven.json"),
         "--json",
         ...outputs("compare"),
+    ]);
+    run(command, [
+        "compare",
+        fileOf("quiet.json"),
+        fileOf("service.json"),
+        "--html",
+        fileOf("latency.html"),
     ]);
     const scale = ["scale", "--threads=1,2,4", "--runs=1", "--cmd"];
     run(command, [...scale, `'${fixture}' sliced {threads}`, "--output", ...outputs("scale")]);

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import axe from "axe-core";
 import { painted } from "./browser.js";
 import { cardOf, onPage } from "./harness.js";
+import { REFRESH } from "./service.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -68,7 +69,9 @@ const STALLS = [
 for (const [look, options] of Object.entries({ "light and wide": {}, "dark and narrow": PHONE })) {
     for (const [name, fragments] of Object.entries({
         stalls: STALLS,
+        service: ["overview", "requests", `requests?probe=${REFRESH}`, "timeline?task=1"],
         compare: ["comparison"],
+        latency: ["comparison"],
         scale: ["scaling"],
     })) {
         const body = async (/** @type {Page} */ page) => {
@@ -79,7 +82,7 @@ for (const [look, options] of Object.entries({ "light and wide": {}, "dark and n
     }
 }
 
-for (const name of ["every-field", "passive", "scale-unrecorded"]) {
+for (const name of ["every-field", "passive", "tasks", "scale-unrecorded"]) {
     onPage(`each view of ${name} has a heading`, name, (page) =>
         inEachView(page, async () => assert.equal(await page.locator("h1").count(), 1)),
     );
@@ -97,6 +100,14 @@ onPage("a URL that names nothing falls back on what there is", "stalls", (page) 
         fragments,
     );
 });
+
+onPage("so does one that names no request or task", "service", (page) =>
+    inEachView(page, async () => assert.ok((await page.locator(".card").count()) > 1), [
+        "requests?request=x&sort=x&order=x",
+        "timeline?task=1e9",
+        "timeline?task=0.5&wait=-1",
+    ]),
+);
 
 onPage("an empty run says so, and what to do", "nothing", async (page) => {
     assert.match(await page.locator("main").innerText(), /No probe ran\. Put #\[pdbg::probe\]/);
