@@ -38,7 +38,8 @@ function requestStepsTable(steps, latency) {
             ? h("strong", "", time(ns))
             : h("span", "faint", time(ns));
     const chart = (/** @type {PlacedStep} */ { how, offset_ns, ns }) => {
-        const style = `left:${extent(offset_ns, latency)};width:${extent(ns, latency)}`;
+        const width = extent(Math.min(ns, latency - offset_ns), latency);
+        const style = `left:${extent(offset_ns, latency)};width:${width}`;
         return h("span", "ranges", h("span", { class: DELAYS[how].colour, style }));
     };
     /** @type {Column<PlacedStep>[]} */
