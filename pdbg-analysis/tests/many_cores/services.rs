@@ -14,8 +14,8 @@ const LOCK: usize = 0;
 const POOL: usize = 1;
 const ROOM: usize = 2;
 
-/// The steps of a task that runs now and then, in a service on so many cores.
-type Background = fn(u64) -> Vec<Step>;
+/// The steps of each task that runs now and then, in a service on so many cores.
+type Background = fn(u64) -> Vec<Vec<Step>>;
 /// The steps that a flaw adds to the request with some number.
 type Detour = fn(u64) -> Vec<Step>;
 
@@ -36,7 +36,11 @@ fn report(cores: u64, background: Background, detour: Detour) -> Report {
         (number * LENGTH / (cores * REQUESTS_PER_CORE), "handle", steps)
     };
     let mut tasks: Vec<_> = (0..cores * REQUESTS_PER_CORE).map(request).collect();
-    tasks.extend((1..5).map(|round| (round * LENGTH / 5, "upkeep", background(cores))));
+    for round in 1..5 {
+        tasks.extend(
+            background(cores).into_iter().map(|steps| (round * LENGTH / 5, "upkeep", steps)),
+        );
+    }
     let permits = permits.map(|(count, acquire)| Permits { count, acquire }).into();
     let (cores, private_cache_bytes) = (cores as usize, 1 << 20);
     let computer =
@@ -69,13 +73,13 @@ fn check(kind: FindingKind, probe: &str, background: Background, detour: Detour)
     }
 }
 
-fn nothing(_: u64) -> Vec<Step> {
+fn nothing<T>(_: u64) -> Vec<T> {
     Vec::new()
 }
 
 /// Takes so many permits, and keeps them through a sleep in `probe`.
-fn hoard(index: usize, count: u64, probe: &'static str) -> Vec<Step> {
-    vec![Acquire("reserve", index, count), Sleep(probe, DELAY), Release(index, count)]
+fn hoard(index: usize, count: u64, probe: &'static str) -> Vec<Vec<Step>> {
+    vec![vec![Acquire("reserve", index, count), Sleep(probe, DELAY), Release(index, count)]]
 }
 
 #[test]
@@ -101,8 +105,7 @@ fn a_slow_path_in_one_request_of_fifty() {
 }
 
 #[test]
-fn a_long_poll_in_one_request_of_fifty() {
-    check(StalledRuntime, "rebuild", nothing, |number| {
-        if number % 50 == 0 { vec![Compute("rebuild", DELAY)] } else { Vec::new() }
-    });
+fn a_long_poll_on_every_worker() {
+    let rebuild = |cores| vec![vec![Compute("rebuild", DELAY)]; cores as usize];
+    check(StalledRuntime, "rebuild", rebuild, nothing);
 }
