@@ -29,7 +29,7 @@ pub enum Measure {
     Median,
     /// Its 99th percentile.
     P99,
-    /// What the slowest of those had more of, in a probe.
+    /// The time that a probe took of each of the slowest 1% of those.
     Tail,
     /// A probe's own time, running or blocked.
     OwnTime,
@@ -179,10 +179,9 @@ impl SideFigures {
             let (name, Some(of)) = (Some(&request.name), request.percentiles) else { continue };
             add(Measure::Median, None, name, of.p50_ns);
             add(Measure::P99, None, name, of.p99_ns);
-            request
-                .tail
-                .iter()
-                .for_each(|term| add(Measure::Tail, Some(&term.probe), name, term.ns));
+            for term in request.typical.iter().chain(&request.tail) {
+                add(Measure::Tail, Some(&term.probe), name, term.ns);
+            }
         }
         for object in &report.objects {
             // How often a thread had to wait, or to check again, is a matter of timing.

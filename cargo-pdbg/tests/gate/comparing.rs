@@ -8,19 +8,19 @@ use pdbg_report::{FindingKind, Report};
 use pdbg_traces::scenes::journalled;
 use pdbg_traces::trace::{MS, Trace};
 
-fn trial(pairs: impl IntoIterator<Item = (Report, Report)>) -> PendingComparison {
+pub fn trial(pairs: impl IntoIterator<Item = (Report, Report)>) -> PendingComparison {
     let mut trial = PendingComparison::new(0.05);
     let sample = |report| vec![WorkloadSample::of_report(report).unwrap()];
     pairs.into_iter().for_each(|(base, new)| trial.push(sample(base), sample(new)).unwrap());
     trial
 }
 
-fn saved(base: Report, new: Report) -> Comparison {
+pub fn saved(base: Report, new: Report) -> Comparison {
     trial([(base, new)]).conclude_saved()
 }
 
 /// One thread, which runs each probe so many times for so many milliseconds.
-fn alone(probes: &[(&str, u64, u64)]) -> Report {
+pub fn alone(probes: &[(&str, u64, u64)]) -> Report {
     let mut trace = Trace::new(1);
     for &(name, calls, each) in probes {
         (0..calls).for_each(|_| _ = trace.on(0).runs(name, each * MS));
@@ -28,13 +28,13 @@ fn alone(probes: &[(&str, u64, u64)]) -> Report {
     trace.report()
 }
 
-fn changes(comparison: &Comparison, measure: Measure) -> Vec<(String, f64, f64)> {
+pub fn changes(comparison: &Comparison, measure: Measure) -> Vec<(String, f64, f64)> {
     let unit = if measure.is_count() { 1.0 } else { MS as f64 };
     let changes = comparison.workloads[0].changes.iter().filter(|change| change.measure == measure);
     changes.map(|change| (change.subject(), change.base / unit, change.new / unit)).collect()
 }
 
-fn shown(comparison: &Comparison) -> String {
+pub fn shown(comparison: &Comparison) -> String {
     let mut out = Vec::new();
     render::text(comparison, false, &mut out).unwrap();
     String::from_utf8(out).unwrap()

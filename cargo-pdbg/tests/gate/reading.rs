@@ -1,6 +1,7 @@
 //! Damaged reports are refused, with their line.
 
 use cargo_pdbg::gate::{merge, parse, read};
+use pdbg_report::{FORMAT, Report};
 use pdbg_traces::scenes::imbalanced;
 
 fn pretty() -> String {
@@ -36,7 +37,8 @@ fn a_report_that_is_cut_short_anywhere_is_truncated() {
 
 #[test]
 fn a_newer_format_is_named_even_if_nothing_else_fits() {
-    assert_refused(&pretty().replace("\"format\": 1", "\"format\": 2"), 2, "format 2 is newer");
+    let [own, next] = [FORMAT, FORMAT + 1].map(|format| format!("\"format\": {format}"));
+    assert_refused(&pretty().replace(&own, &next), 2, &format!("format {} is newer", FORMAT + 1));
     assert_refused("{\"probes\": 3,\n\"format\": 99999999999}", 2, "is newer");
 }
 
@@ -72,5 +74,23 @@ fn every_saved_report_opens_and_merges() {
     for file in files {
         let report = read(&file).unwrap_or_else(|fault| panic!("{fault}"));
         assert_eq!(merge(report.clone(), report.clone()).unwrap().wall_ns, 2 * report.wall_ns);
+    }
+}
+
+#[test]
+fn of_format_1_only_the_percentiles_of_suspended_code_change_their_place() {
+    for (name, has_async_code) in [("every-field", true), ("lu", false)] {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../pdbg-report/tests/saved");
+        let text = std::fs::read_to_string(format!("{folder}/format-1-{name}.json")).unwrap();
+        let saved: Report = serde_json::from_str(&text).unwrap();
+        let mut report = parse(name, &text).unwrap();
+        assert_eq!((saved.format, report.format), (1, FORMAT));
+        for probe in &mut report.probes {
+            assert_eq!(probe.polls.is_some(), has_async_code);
+            if has_async_code {
+                assert_eq!(std::mem::replace(&mut probe.percentiles, probe.polls.take()), None);
+            }
+        }
+        assert_eq!(Report { format: 1, ..report }, saved);
     }
 }
