@@ -41,14 +41,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         ],
     );
     for probe in &report.probes {
+        let whole_ns = probe.total.total_ns() as f64 + probe.suspended_ns as f64;
         let measures = [
-            (
-                "latency",
-                Some(
-                    (probe.total.total_ns() as f64 + probe.suspended_ns as f64)
-                        / probe.calls as f64,
-                ),
-            ),
+            ("latency", Some(whole_ns / probe.calls as f64)),
             ("p99-latency", probe.percentiles.map(|of| of.p99_ns as f64)),
             ("calls", exact(probe.calls)),
             ("allocations", probe.allocations.and_then(exact)),
