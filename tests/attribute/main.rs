@@ -16,6 +16,7 @@ mod futures;
 mod generated;
 mod lints;
 mod names;
+mod requests;
 mod sites;
 mod spy;
 mod statements;
