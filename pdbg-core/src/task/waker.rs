@@ -42,6 +42,7 @@ pub(super) fn watched(waker: &Waker) -> Option<ManuallyDrop<Waker>> {
 #[inline(always)]
 fn twin_of(waker: &Waker) -> Option<&'static RawWakerVTable> {
     match REAL[0].get() {
+        _ if !may_stand_in(waker) => None,
         Some(first) if ptr::eq(first, waker.vtable()) => Some(&TWIN[0]),
         _ => find_twin(waker),
     }
@@ -54,7 +55,7 @@ fn find_twin(waker: &Waker) -> Option<&'static RawWakerVTable> {
         return None;
     }
     for (slot, twin) in REAL.iter().zip(&TWIN) {
-        if slot.get().is_none() && may_stand_in(waker) {
+        if slot.get().is_none() {
             slot.set_first(real);
         }
         if ptr::eq(slot.get()?, real) {
@@ -65,10 +66,13 @@ fn find_twin(waker: &Waker) -> Option<&'static RawWakerVTable> {
 }
 
 /// An executor whose tasks are statics, as embassy's are, finds a task by its waker and accepts no other
-/// vtable. Where statics cannot be told, no waker is touched.
+/// vtable. A waker without data names no task. Where statics cannot be told, no waker is touched.
+#[inline(always)]
 fn may_stand_in(waker: &Waker) -> bool {
     cfg_select! {
-        linux_backend => { !crate::os::loader::is_in_own_image(waker.data().addr()) }
+        linux_backend => {
+            !waker.data().is_null() && !crate::os::loader::is_in_own_image(waker.data().addr())
+        }
         _ => { _ = waker; false }
     }
 }

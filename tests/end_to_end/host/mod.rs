@@ -17,6 +17,7 @@ mod stacks;
 mod surroundings;
 #[cfg(target_arch = "x86_64")]
 mod valgrind;
+mod wakers;
 
 use std::io;
 use std::os::unix::process::CommandExt;

@@ -88,6 +88,7 @@ pub(crate) fn pin_library() {
 }
 
 /// Whether an address is in the code or the statics of the program or library that pdbg is in.
+#[inline]
 pub(crate) fn is_in_own_image(address: usize) -> bool {
     unsafe extern "C" {
         // Every linker for ELF defines these two.
