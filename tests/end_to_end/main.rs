@@ -13,8 +13,11 @@ mod harness;
 mod host;
 mod page;
 mod profile;
+mod requests;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod runtimes;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod tasks;
 mod transactions;
 mod values;
 mod wrappers;
