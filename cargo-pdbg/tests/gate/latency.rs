@@ -136,11 +136,9 @@ fn a_merge_has_the_worse_tail_and_the_mean_of_what_is_typical() {
 
 #[test]
 fn merged_requests_are_in_the_order_of_their_time() {
-    let mut report = alone(&[("upload", 1, 10)]);
-    report.probes[0].suspended_ns = 5_000 * MS;
-    let other = service(USUAL, &[]);
-    report.requests = vec![Request { name: "t::upload".to_owned(), ..other.requests[0].clone() }];
-    let requests = merge(other, report).unwrap().requests;
+    let mut uploads = service(&[("t::write", 50)], &[]);
+    uploads.requests[0].name = "t::upload".to_owned();
+    let requests = merge(service(USUAL, &[]), uploads).unwrap().requests;
     assert_eq!(Vec::from_iter(requests.iter().map(|it| &it.name)), ["t::upload", "t::handle"]);
 }
 

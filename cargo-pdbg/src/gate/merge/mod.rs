@@ -156,7 +156,9 @@ impl Merge for Report {
         });
         self.task_waits.sort_by_key(|row| Reverse(row.wait_ns));
         absorb_rows(&mut self.requests, other.requests, |row| row.name.clone());
-        self.requests.sort_by_cached_key(|row| Reverse(tasks::whole_time(row, &self.probes)));
+        self.requests.sort_by_key(|row| {
+            Reverse(row.percentiles.map(|of| row.count.saturating_mul(of.p90_ns)))
+        });
 
         absorb_rows(&mut self.transactions, other.transactions, |row| row.name.clone());
         self.transactions.sort_by_key(|row| Reverse(row.lost_ns));

@@ -2,15 +2,9 @@
 
 use std::cmp::Reverse;
 
-use pdbg_report::{LatencyTerm, Probe, Request, TaskWait};
+use pdbg_report::{LatencyTerm, Request, TaskWait};
 
 use super::{Merge, absorb_rows};
-
-/// The time of all requests of a kind, with that for which they were suspended.
-pub(super) fn whole_time(request: &Request, probes: &[Probe]) -> u64 {
-    let probe = probes.iter().find(|probe| probe.name == request.name);
-    probe.map_or(0, |probe| probe.total.total_ns().saturating_add(probe.suspended_ns))
-}
 
 impl Merge for TaskWait {
     fn absorb(&mut self, other: Self) {
