@@ -112,6 +112,15 @@ pub(crate) fn in_use_above(address: usize, room: usize) -> Option<Range<usize>> 
     (low + room..high).contains(&address).then_some(address..high)
 }
 
+/// Whether `address` may be in the frame of a caller.
+#[inline(always)]
+pub(crate) fn may_be_in_callers(address: usize) -> bool {
+    /// How much of a stack whose end is not known, such as a coroutine's, is taken to be in use.
+    const UNKNOWN_DEPTH: usize = 1 << 20;
+    let here = stack_pointer();
+    in_use_above(here, 0).unwrap_or(here..here.saturating_add(UNKNOWN_DEPTH)).contains(&address)
+}
+
 /// The calling thread's side stack.
 #[inline(never)]
 pub(crate) fn side_stack() -> Option<&'static SpareStack> {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use super::poll::{TaskPoll, current_task, note_awaiting, replace_awaiting};
-use super::waker::watched;
+use super::waker::{is_on_stack, watched};
 use super::whole_call::CallTimer;
 use crate::call_tree::{NULL_NODE, Node, NodeKey};
 use crate::probe::{Guard, enter, enter_as};
@@ -87,7 +87,9 @@ impl PollState {
         let (is_first, outer) = (self.suspension.is_none(), current_task());
         let guard = self.site.map(|site| enter_poll(site, is_first));
         let own = cursor().get();
-        let key = TaskKey::of(waker.data().addr()).filter(|&key| Some(key) != outer);
+        let is_other_task =
+            |&key: &TaskKey| outer.is_none_or(|it| it != key && !is_on_stack(waker));
+        let key = TaskKey::of(waker.data().addr()).filter(is_other_task);
         let task = key.map(|key| TaskPoll::begin(key, own, is_first));
         match (self.suspension.take(), self.site) {
             (Some(mut suspension), site) => suspension.resume(site),

@@ -71,8 +71,19 @@ fn find_twin(waker: &Waker) -> Option<&'static RawWakerVTable> {
 fn may_stand_in(waker: &Waker) -> bool {
     cfg_select! {
         linux_backend => {
-            !waker.data().is_null() && !crate::os::loader::is_in_own_image(waker.data().addr())
+            let data = waker.data().addr();
+            data != 0 && !crate::os::loader::is_in_own_image(data) && !is_on_stack(waker)
         }
+        _ => { _ = waker; false }
+    }
+}
+
+/// Generators and some combinators wrap their task's waker for one poll, to hand data to a future further
+/// in, which knows the wrapper by its vtable. Such a waker is no task of its own.
+#[inline(always)]
+pub(super) fn is_on_stack(waker: &Waker) -> bool {
+    cfg_select! {
+        linux_backend => { crate::os_thread::spare_stacks::may_be_in_callers(waker.data().addr()) }
         _ => { _ = waker; false }
     }
 }

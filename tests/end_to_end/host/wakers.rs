@@ -30,3 +30,8 @@ fn kinds_past_the_limit_and_wakers_with_static_or_no_data_are_left_alone() {
         unchanged(Build::Enabled, "wakers", scenario);
     }
 }
+
+#[test]
+fn a_waker_that_carries_data_for_a_generator_is_left_alone() {
+    unchanged(Build::Enabled, "wakers", "on_stack");
+}
