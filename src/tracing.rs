@@ -13,8 +13,12 @@ use tracing_subscriber::registry::LookupSpan;
 /// tracing::subscriber::with_default(subscriber, || tracing::info_span!("load").in_scope(|| {}));
 /// ```
 ///
-/// A span with a field named `pdbg.request` is a request. A filter on the layer leaves spans out. Without
-/// the feature `enabled`, the layer does nothing, and enables no span.
+/// A call lasts from the span's first entry to its last exit. A span with a field named `pdbg.request` is a
+/// request. Without the feature `enabled`, the layer does nothing, and enables no span.
+///
+/// The layer enables every span that no global filter rejects. Other layers do not see those that their own
+/// filters leave out, but `Span::current()` does. If the program records fields through that, give this
+/// layer the same filter.
 pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> + Send + Sync {
     cfg_select! {
         feature = "enabled" => {

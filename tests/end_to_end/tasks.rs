@@ -94,6 +94,14 @@ fn spans_are_probes_and_a_field_makes_one_a_request() {
 }
 
 #[test]
+fn a_span_ends_at_its_last_exit_though_a_child_keeps_it_open() {
+    let report = run(Build::Enabled, "spans", "outlived").report();
+    let of = report.requests[0].percentiles.unwrap();
+    assert!(of.timed == 5 && of.p50_ns < 150_000_000, "{of:?}");
+    assert!(report.probe("spans::background").percentiles.unwrap().p50_ns > 250_000_000);
+}
+
+#[test]
 fn other_layers_see_what_they_saw_before() {
     for build in [Build::Disabled, Build::Enabled] {
         let stdout = run(build, "spans", "beside_other_layers").stdout;

@@ -5,12 +5,13 @@ use super::future::{charge_suspension, enter_poll};
 use super::poll::{TaskPoll, current_task, note_awaiting, replace_awaiting};
 use super::whole_call::CallTimer;
 use crate::probe::Guard;
+use crate::record::LONG_STRETCH;
 use crate::site::Site;
 use crate::state::task_window::TaskKey;
 use crate::thread::cursor;
 use crate::{Nanos, clock};
 
-/// One span, from its first entry until it is dropped.
+/// One span, from its first entry to its last exit.
 pub struct SpanCall {
     site: &'static Site,
     timer: Option<CallTimer>,
@@ -62,6 +63,11 @@ impl SpanCall {
 /// A span that is closed was not left to be suspended.
 impl Drop for SpanCall {
     fn drop(&mut self) {
+        // A child keeps its parent open, as that of a task which a request has left behind does.
+        let is_late = |_: &mut _| clock::now_unordered() - self.left_at >= LONG_STRETCH;
+        if let (Some(0), Some(timer)) = (self.entries, self.timer.take_if(is_late)) {
+            timer.end_earlier(self.left_at);
+        }
         let awaiting = replace_awaiting(None);
         replace_awaiting(awaiting.filter(|node| !node.is_of(self.site)));
     }

@@ -13,6 +13,8 @@ use crate::{Nanos, clock};
 pub(super) struct CallTimer {
     site: &'static Site,
     since: Nanos,
+    /// When the call ended, if that was long before this is dropped.
+    until: Option<Nanos>,
     task: Option<TaskKey>,
     weight: u16,
     role: CallRole,
@@ -45,15 +47,21 @@ impl CallTimer {
                 (CallRole::Request, None) => recorder.begin_request(),
                 _ => clock::now_unordered(),
             };
-            Some(Self { site, since, task, weight, role })
+            Some(Self { site, since, until: None, task, weight, role })
         })
+    }
+
+    /// Ends a call that was over `at` an earlier time. Its event is then too late to be explained, and
+    /// counts only in the percentiles.
+    pub(super) fn end_earlier(mut self, at: Nanos) {
+        (self.until, self.role) = (Some(at), CallRole::Sample);
     }
 }
 
 impl Drop for CallTimer {
     #[inline(never)]
     fn drop(&mut self) {
-        let Self { site, since, task, weight, role } = *self;
+        let Self { site, since, until, task, weight, role } = *self;
         let role = if task_window::is_open() { role } else { CallRole::Sample };
         if weight == 0 && role == CallRole::Sample {
             return;
@@ -62,7 +70,8 @@ impl Drop for CallTimer {
             let (now, Some(node)) = (clock::now_unordered(), recorder.node_of(site)) else {
                 return;
             };
-            let (node, task, took) = (node.index, task.map(TaskKey::id), PackedNanos(now - since));
+            let took = PackedNanos(until.unwrap_or(now) - since);
+            let (node, task) = (node.index, task.map(TaskKey::id));
             let event = TaskEvent::Called { node, task, took, weight, role };
             match role {
                 CallRole::Sample => recorder.annotate_stretch(event),
