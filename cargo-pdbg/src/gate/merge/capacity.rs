@@ -49,7 +49,8 @@ pub fn settle_account(report: &mut Report) {
         report.capacity.absorb(vec![capacity_row(CoreUse::Unused, spare, 0, no_probe::NO_THREADS)]);
     }
     // Each step has the uses that shrink, and whether that is their lost part.
-    let steps: [(fn(CoreUse) -> bool, bool); 4] =
+    type Step = (fn(CoreUse) -> bool, bool);
+    let steps: [Step; 4] =
         [(CoreUse::is_idle, false), (CoreUse::is_idle, true), (|_| true, false), (|_| true, true)];
     for (shrinks, is_lost) in steps {
         let excess = sum(&report.capacity).saturating_sub(whole);
