@@ -8,7 +8,7 @@ use crate::collections::order::costliest;
 use crate::judge::candidate::LatencyGain;
 use crate::judge::loss::{Gain, Loss, SourcePosition};
 use crate::model::ids::CodeLocation;
-use crate::model::task_cause::{Source, TaskCause};
+use crate::model::task_cause::{Route, Source, TaskCause};
 use crate::profile::Profile;
 use crate::profile::tasks::requests::RequestProfile;
 use crate::thresholds::*;
@@ -33,6 +33,8 @@ pub fn gain_of(
         .percentiles
         .filter(|_| part >= SUBSTANTIAL_SHARE && request.traced >= MIN_REQUESTS)?;
     let (now, (predicted, struck)) = (lengths.p99_ns as f64, request.p99_without(is_removed));
+    let stays = |cause: TaskCause| if cause.route == Route::Own { share(cause) } else { 0.0 };
+    let predicted = predicted + request.typical.sum(&stays);
     let is_large =
         now >= MIN_LATENCY_GAIN_RATIO * predicted && now - predicted >= MIN_LATENCY_GAIN.as_f64();
     (is_large && struck >= MIN_STRIKES).then(|| LatencyGain {

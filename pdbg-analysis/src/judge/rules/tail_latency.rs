@@ -27,8 +27,10 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     let (cause, location) = (top.largest, profile.source_location(top.largest.source)?);
     let is_its = |other: TaskCause| profile.source_location(other.source) == Some(location);
     let mut latency = gain_of(request, &is_its)?;
-    // What the typical request spends there stays.
-    let usual = request.typical.sum(&|cause| f64::from(u8::from(is_its(cause))));
+    // What the typical request waits for there stays too.
+    let usual = request
+        .typical
+        .sum(&|cause| f64::from(u8::from(is_its(cause) && cause.route != Route::Own)));
     latency.p99[1] = (latency.p99[1] + usual as u64).min(latency.p99[0]);
     if (latency.p99[0] as f64) < MIN_LATENCY_GAIN_RATIO * latency.p99[1] as f64 {
         return None;
