@@ -15,10 +15,14 @@ use super::paired::Verdict;
 const MIN_RATIO: f64 = 2.0;
 const MIN_RISE_NS: f64 = 2e6;
 
-pub(super) fn judge(workload: &mut Workload) {
-    let changes = &workload.changes;
+/// The change of a 99th percentile that fails, and why it does.
+pub fn failing_p99(changes: &[Change]) -> Option<(&Change, String)> {
     let mut p99s = changes.iter().filter(|it| it.measure == Measure::P99 && !it.within_noise);
-    let Some(reason) = p99s.find_map(|p99| reason(p99, changes)) else { return };
+    p99s.find_map(|p99| Some((p99, reason(p99, changes)?)))
+}
+
+pub(super) fn judge(workload: &mut Workload) {
+    let Some((_, reason)) = failing_p99(&workload.changes) else { return };
     let before = workload.reason.take().filter(|_| workload.verdict == Verdict::Slower);
     workload.reason = Some(before.map_or(reason.clone(), |before| format!("{before} {reason}")));
     (workload.verdict, workload.fails) = (Verdict::Slower, true);

@@ -17,6 +17,7 @@ mod scale;
 mod single_pair;
 mod time_limit;
 
+pub use self::latency::failing_p99;
 pub use self::merge::capacity::{capacity_row, settle_account};
 pub use changes::{Change, Measure};
 pub use comparison::{Comparison, Workload};

@@ -5,7 +5,7 @@ use pdbg_report::paths;
 use pdbg_report::text::Emphasis::{Faint, Plain, Strong};
 use pdbg_report::text::{Document, escape};
 
-use crate::gate::{Change, Comparison, Measure, Workload};
+use crate::gate::{Change, Comparison, Measure, Workload, failing_p99};
 
 /// The most rows of each table, and the most causes under each object.
 const MAX_ROWS: usize = 8;
@@ -50,7 +50,10 @@ pub(super) fn headline(workload: &Workload) -> String {
     let name = workload.benchmark.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
     let [base, new] = [workload.base_ns, workload.new_ns].map(|nanos| time(nanos.round() as u64));
     let per = workload.per.as_ref().map(|unit| format!(" per {unit}")).unwrap_or_default();
-    format!("{name}{:?}: {}, from {base} to {new}{per}", workload.verdict, percent(workload.ratio))
+    let p99 = failing_p99(&workload.changes)
+        .map(|(p99, _)| format!("{:.1} times the p99. The time is ", p99.new / p99.base.max(1.0)));
+    let (verdict, p99) = (workload.verdict, p99.unwrap_or_default());
+    format!("{name}{verdict:?}: {p99}{}, from {base} to {new}{per}", percent(workload.ratio))
 }
 
 /// What the verdict rests on, in a line or two.
