@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use pdbg_report::FORMAT;
+
 use crate::harness::TestDir;
 
 #[test]
@@ -70,9 +72,10 @@ fn every_command_refuses_a_bad_file_with_its_name_and_line() {
     dir.record("good.json", "2 1 0");
     dir.write("pdbg.toml", "run.max_wall = '1h'");
     let good = fs::read_to_string(dir.path("good.json")).unwrap();
+    let [own, next] = [FORMAT, FORMAT + 1].map(|format| format!("\"format\":{format}"));
     for (content, cause) in [
         (&good.as_bytes()[..good.len() / 2], "truncated"),
-        (good.replace("\"format\":1", "\"format\":2").as_bytes(), "newer"),
+        (good.replace(&own, &next).as_bytes(), "newer"),
         (b"", "empty"),
         (b"\xff\xfe{\0", "UTF-8"),
     ] {
