@@ -122,6 +122,12 @@ fn candidate<'a>(profile: &'a Profile<'a>, queue: Queue) -> Option<Candidate<'a>
         _ => 1.0,
     };
     let gain = task_wall_gain(profile, &share, covered);
+    // A holder has to do what it did all the same. Only a stage is to do that side by side.
+    let own = |cause: TaskCause| f64::from(u8::from(cause == source.by(Route::Own)));
+    let kinds = profile.tasks.sums.kinds.values().filter(|_| kind != FindingKind::SlowStage);
+    let stays = kinds.map(|it| it.covered.time * it.causes.sum(&own) / it.causes.total().max(1.0));
+    let most = profile.wall() - profile.task_scale() * stays.fold(0.0, f64::max);
+    let gain = Gain::of_wall(gain.wall.min(most)).estimated();
     let gain = if gain.wall < min_gain_over_noise(profile) { Gain::of_wall(0.0) } else { gain };
     let latency = latency_gain(profile, &|cause| routes.contains(&cause.route));
     let subject = profile.route_name(routes[0])?;

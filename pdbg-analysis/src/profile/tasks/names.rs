@@ -37,7 +37,10 @@ impl Profile<'_> {
         let stacks = &self.names.stacks;
         let (location, is_asleep) = match source {
             Source::Awaited(node) | Source::Held(node) => {
-                return stacks.culprit(vec![(self.stack_at(node)?, 1.0)], 0.0);
+                let mut code = stacks.culprit(vec![(self.stack_at(node)?, 1.0)], 0.0)?;
+                // The rest only leads to the waker.
+                code.stack.truncate(1);
+                return Some(code);
             }
             Source::Ran(location) => (location, false),
             Source::Blocked(location) => (location, true),
