@@ -14,7 +14,7 @@ const MANIFEST: &str = env!("CARGO_MANIFEST_PATH");
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
 const POLL_RUNS: usize = 3;
-const THROUGHPUT_RUNS: usize = 12;
+const THROUGHPUT_RUNS: usize = 9;
 const MEMORY_RUNS: usize = 3;
 const LIVE_TASKS: u64 = 100_000;
 const REQUESTS: u64 = 200_000;

@@ -136,6 +136,7 @@ impl Fold {
         // Children end before their parents, which have lower ids.
         ends.order_by(|a, b| b.0.cmp(&a.0));
         ends.into_iter().for_each(|(_, record)| self.feed(record));
+        self.tasks.forget_all();
         if let Some(scope) = &self.scope {
             scope.trim_tasks(&mut self.tasks.sums, &self.catalog);
         }

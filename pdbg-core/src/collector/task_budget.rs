@@ -1,5 +1,5 @@
-//! Opens and closes the windows in which tasks are traced, so that their events cost under about 1% of
-//! the cores.
+//! Opens and closes the windows in which tasks are traced, so that their events cost about 2% of
+//! the cores at most, and a quarter of that in a program that is saturated.
 
 use crate::Nanos;
 use crate::record::{CallRole, NodeId, TaskEvent};
@@ -8,10 +8,12 @@ use crate::state::task_window;
 /// The events that are affordable in a second: for each core, and for the one collector.
 const EVENTS_PER_CORE: u64 = 20_000;
 const MAX_EVENTS: u64 = 200_000;
-/// The debt at which a window closes, and that at which the next one opens. Between them lie enough
-/// events for many whole requests.
+/// The debt at which a window closes, which is enough for many whole requests. The next opens once that
+/// is paid off.
 const CLOSING_DEBT: Nanos = Nanos::millis(4_000);
-const OPENING_DEBT: Nanos = Nanos::millis(3_000);
+/// Events that come this many times as fast as is affordable cost this many times as much, since the
+/// program then has no core to spare for them.
+const RUSH_FACTOR: u64 = 4;
 /// A request on a thread has two checkpoints, and so costs as much as this many events.
 const EVENTS_PER_THREAD_REQUEST: u64 = 6;
 
@@ -50,11 +52,13 @@ impl TaskBudget {
         let elapsed = now - std::mem::replace(&mut self.reviewed_at, now);
         let rate = (EVENTS_PER_CORE * u64::from(cores.max(1))).min(MAX_EVENTS);
         let events = std::mem::take(&mut self.events);
-        self.debt = self.debt + Nanos::millis(1_000).times(events).per(rate) - elapsed;
+        let cost = Nanos::millis(1_000).times(events).per(rate);
+        let is_rush = cost > elapsed.times(RUSH_FACTOR);
+        self.debt = self.debt + cost.times(if is_rush { RUSH_FACTOR } else { 1 }) - elapsed;
         if !was_open && events == 0 {
             self.untraced += elapsed;
         }
-        self.debt < if was_open { CLOSING_DEBT } else { OPENING_DEBT }
+        if was_open { self.debt < CLOSING_DEBT } else { self.debt == Nanos::ZERO }
     }
 }
 
@@ -79,6 +83,6 @@ mod tests {
     fn a_busy_program_is_traced_in_long_windows_and_any_other_throughout() {
         assert_eq!(traced(39_000), (1.0, 20_000));
         let (share, window) = traced(400_000);
-        assert!((0.1..0.11).contains(&share) && window >= 10, "{share} {window}");
+        assert!((0.02..0.03).contains(&share) && window >= 10, "{share} {window}");
     }
 }

@@ -92,7 +92,7 @@ impl PollState {
         let key = TaskKey::of(waker.data().addr()).filter(is_other_task);
         let task = key.map(|key| TaskPoll::begin(key, own, is_first));
         match (self.suspension.take(), self.site) {
-            (Some(mut suspension), site) => suspension.resume(site),
+            (Some(suspension), site) => suspension.resume(site),
             (None, Some(site)) => self.timer = CallTimer::begin(site, outer.is_none()),
             (None, None) => {}
         }
@@ -160,7 +160,8 @@ impl Suspension {
         Self { innermost, open, since }
     }
 
-    fn resume(&mut self, site: Option<&'static Site>) {
+    #[inline(always)]
+    fn resume(mut self, site: Option<&'static Site>) {
         if self.since == Nanos::ZERO {
             return;
         }
@@ -170,6 +171,8 @@ impl Suspension {
             enter_again(site);
             charge_suspension(site, suspended);
         }
+        // Nothing is left open for its destructor.
+        std::mem::forget(self);
     }
 
     /// The probes that were open, outermost first.

@@ -29,7 +29,7 @@ const CONNECTIONS: usize = 32;
 /// Requests go out in batches, so that the client takes little of the cores from the server.
 const PIPELINE_DEPTH: usize = 16;
 const WARM_UP: Duration = millis(100);
-const MEASURED: Duration = millis(900);
+const MEASURED: Duration = millis(2900);
 const REQUEST: &str = "GET /items/7 HTTP/1.1\r\nhost: localhost\r\n\r\n";
 
 type Prices = Arc<RwLock<HashMap<u32, u32>>>;

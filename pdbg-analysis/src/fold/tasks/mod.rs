@@ -140,6 +140,11 @@ impl TaskAnalysis {
         state.polls.iter().chain(&ended).for_each(|id| _ = self.tasks.remove(id));
     }
 
+    /// The run has ended. The report can use the memory of the tasks that are left.
+    pub fn forget_all(&mut self) {
+        self.tasks = Map::default();
+    }
+
     fn start_poll(
         &mut self,
         (thread, at): (ThreadId, Nanos),
