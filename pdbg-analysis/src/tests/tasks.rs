@@ -126,3 +126,24 @@ fn tasks_that_begin_in_bursts_after_long_polls_were_held_back() {
         assert_eq!(found, Vec::from_iter(is_held.then_some((StalledRuntime, "t::hash"))));
     }
 }
+
+#[test]
+fn samples_that_each_stand_for_many_brief_polls_are_no_long_poll() {
+    for (rest, is_stalled) in [(0, true), (20 * MS, false)] {
+        let mut trace = Trace::new(1).on_cores(2);
+        let launch = "tokio::runtime::scheduler::multi_thread::worker::Launch::launch";
+        let start = trace.stack(&["pthread_create", launch]);
+        let worker = trace.on(0).shows(start).spawns();
+        let mut worker = trace.on(worker);
+        for _ in 0..5 {
+            worker.blocks("libc::epoll_wait:0", "epoll_wait", 300);
+            for _ in 0..10 {
+                worker.pass(0, rest, 0).computes(
+                    "tokio::runtime::scheduler::multi_thread::worker::run:1 t::hash:3",
+                    1,
+                );
+            }
+        }
+        assert_eq!(trace.report().findings.iter().any(|it| it.kind == StalledRuntime), is_stalled);
+    }
+}

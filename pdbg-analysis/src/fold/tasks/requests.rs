@@ -5,7 +5,7 @@ use super::history::{TaskHistory, largest_causes};
 use super::sums::RunningMedian;
 use crate::collections::map::Map;
 use crate::collections::span::{Span, length};
-use crate::model::task_cause::{CauseTimes, TaskCause};
+use crate::model::task_cause::{CauseTimes, Route, TaskCause};
 use crate::thresholds::*;
 
 #[derive(Clone, Default)]
@@ -86,9 +86,15 @@ impl RequestBands {
                 known.end < until
                     && (!known.contains(&span.start) || is_most(latency, length(known)))
             };
-            if self.backlog.as_ref().is_none_or(is_new) {
-                self.backlog =
-                    largest_causes(request.all(), 1).pop().map(|it| (it.0, span.end..until));
+            let Some((cause, _)) = largest_causes(request.all(), 1).pop() else { return };
+            match &mut self.backlog {
+                // A backlog is of those that waited for some code, and not of the one that ran it.
+                Some(known) if !is_new(known) => {
+                    if known.0 == cause.source.by(Route::Own) {
+                        known.0 = cause;
+                    }
+                }
+                backlog => *backlog = Some((cause, span.end..until)),
             }
         } else if let Some((_, backlog)) = &mut self.backlog
             && latency < MIN_LATENCY_GAIN_RATIO * median

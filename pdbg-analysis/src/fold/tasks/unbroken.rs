@@ -14,10 +14,11 @@ pub(super) struct UnbrokenRun {
 }
 
 impl UnbrokenRun {
-    /// Takes in a sample that stands for this much running `time`.
+    /// Takes in a sample that stands for this much running `time`. After a break, that may have been any
+    /// number of brief runs.
     pub(super) fn sampled(&mut self, at: Nanos, note: ChargedTo, time: f64, sums: &mut TaskSums) {
         if time < DOMINANT_SHARE * (at - std::mem::replace(&mut self.until, at)).as_f64() {
-            self.end(sums);
+            return self.end(sums);
         }
         self.samples.add(note, TimeByState::annotated(time));
         self.samples.keep_within(MAX_CHARGES);

@@ -131,7 +131,9 @@ fn candidate<'a>(profile: &'a Profile<'a>, queue: Queue) -> Option<Candidate<'a>
     let gain = if gain.wall < min_gain_over_noise(profile) { Gain::of_wall(0.0) } else { gain };
     let latency = latency_gain(profile, &|cause| routes.contains(&cause.route));
     let subject = profile.route_name(routes[0])?;
-    let loss = loss_at(profile, source, kind, &subject, gain);
+    let confidence =
+        if primitive == Primitive::Queue { Confidence::Suspected } else { Confidence::Measured };
+    let loss = Loss { confidence, ..loss_at(profile, source, kind, &subject, gain) };
     let describe = move |words: &Phrases<'_>| {
         let (what, who) = match primitive {
             Primitive::Join => {

@@ -79,16 +79,22 @@ impl CheckpointInterval {
     }
 
     /// Time off the CPU goes to the longest gap between events as far as it fits. What is left of sleeps
-    /// goes to the code in which the thread has been found asleep, and the rest in proportion.
+    /// goes to the code in which the thread has been found asleep, and the rest in proportion. Code that samples
+    /// have only ever found running takes no sleep.
     pub(super) fn take_time_off(&mut self, off_cpu: &mut OffCpuTime, nodes: &NodeLedgers) {
         let (gap, silent) = self.longest_gap;
         if off_cpu.blocked + off_cpu.preempted > 0.0 && gap > 0.0 {
             let OffCpuTime { blocked, preempted, .. } = off_cpu;
-            share_out(&mut self.rows[silent..=silent], (blocked, preempted), gap, &|_| true);
+            let may_sleep = |node| !nodes.get(&node).is_some_and(NodeLedger::is_awake);
+            share_out(&mut self.rows[silent..=silent], (blocked, preempted), gap, &may_sleep);
+            share_out(&mut self.rows[silent..=silent], (&mut 0.0, preempted), gap, &|node| {
+                !may_sleep(node)
+            });
             let has_slept = |node| nodes.get(&node).is_some_and(|it| it.has_slept);
             share_out(&mut self.rows, (blocked, &mut 0.0), f64::MAX, &has_slept);
             // What does not fit fell in an interval that ended without a reading. The next takes it.
-            share_out(&mut self.rows, (blocked, preempted), f64::MAX, &|_| true);
+            share_out(&mut self.rows, (blocked, preempted), f64::MAX, &may_sleep);
+            share_out(&mut self.rows, (&mut 0.0, preempted), f64::MAX, &|_| true);
         }
         for row in &mut self.rows {
             row.running = row.left;
