@@ -46,6 +46,9 @@ mod recording {
     /// The site of each callsite, for all layers.
     static SITES: Mutex<Option<Sites>> = Mutex::new(None);
 
+    /// A thread's spans past this depth are no probes.
+    const MAX_ENTERED: usize = 256;
+
     type Sites = HashMap<Identifier, Option<&'static Site>>;
 
     thread_local! {
@@ -89,6 +92,11 @@ mod recording {
 
         fn on_enter(&self, id: &Id, context: Context<'_, S>) {
             with_entered(|entered| {
+                // A guard that was held across an `await` may have been dropped on another thread.
+                while entered.pop_if(|(id, _)| !context.exists(id)).is_some() {}
+                if entered.len() >= MAX_ENTERED {
+                    return None;
+                }
                 let entry =
                     context.span(id)?.extensions_mut().get_mut::<SpanCall>()?.enter(id.into_u64());
                 entered.push((id.clone(), entry));

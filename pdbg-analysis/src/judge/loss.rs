@@ -46,6 +46,15 @@ pub enum GainBasis {
     NoShorterRun,
 }
 
+/// What a remedy would do for one kind of request.
+pub struct LatencyGain {
+    pub request: String,
+    /// The 99th percentile now, and with the remedy, in nanoseconds.
+    pub p99: [u64; 2],
+    /// The share of the slowest requests' time that would go.
+    pub part: f64,
+}
+
 impl Gain {
     /// A modelled gain that leaves the running time as it is.
     pub fn of_wall(wall: f64) -> Self {

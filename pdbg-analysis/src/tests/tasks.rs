@@ -147,3 +147,19 @@ fn samples_that_each_stand_for_many_brief_polls_are_no_long_poll() {
         assert_eq!(trace.report().findings.iter().any(|it| it.kind == StalledRuntime), is_stalled);
     }
 }
+
+#[test]
+fn permits_that_a_rate_limiter_makes_are_no_pool() {
+    for (release, object) in [("add_permits", "notification"), ("drop", "semaphore")] {
+        let mut trace = Trace::new(1);
+        let mut worker = trace.on(0);
+        worker.polls(0, "refill", true, |poll| _ = poll.awaits(SLEEP));
+        let acquire = "t::handle:7 tokio::sync::semaphore::Semaphore::acquire:1";
+        worker.polls(1, "handle", true, |poll| _ = poll.awaits(acquire));
+        worker.rests_until(30 * MS).wakes_task(0, TIMER);
+        let stack = format!("t::refill:4 tokio::sync::semaphore::{release}:1");
+        worker.finishes(0, "refill", 0, |poll| _ = poll.wakes_task(1, &stack));
+        worker.finishes(1, "handle", 0, |_| ());
+        assert_eq!(causes(&trace.report(), object), [("t::refill", 30.0)]);
+    }
+}

@@ -24,7 +24,7 @@ pub const MAX_TIMELINE_SUSPENSIONS: usize = 256;
 /// A running median moves by this share of itself for each new value.
 pub const MEDIAN_STEP_SHARE: f64 = 1.0 / 16.0;
 
-/// The kinds of request whose latency is explained.
+/// The unmarked kinds of request whose latency is explained.
 pub const MAX_REQUEST_KINDS: usize = 128;
 /// The bands of latency to each doubling of it, so that each is a fifth wide.
 pub const BANDS_PER_OCTAVE: f64 = 4.0;

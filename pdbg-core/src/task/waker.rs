@@ -1,7 +1,7 @@
 //! The waker that a probed future is polled with, which sees where its task waits and who wakes it.
 //!
 //! It is the executor's own waker with another vtable. The data is the same, so it needs no memory and no
-//! count of its own, lives exactly as long as the real one would, and `will_wake` gives the same answers.
+//! count of its own, lives exactly as long as the real one would. `will_wake` holds between its clones.
 //! Each real vtable has a twin, whose functions take a note and then call the real ones.
 
 use std::mem::ManuallyDrop;

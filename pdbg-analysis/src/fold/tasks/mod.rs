@@ -6,6 +6,7 @@
 
 mod bursts;
 pub mod history;
+mod median;
 pub mod requests;
 pub mod sums;
 pub mod suspensions;
@@ -18,7 +19,8 @@ use pdbg_core::Nanos;
 use pdbg_core::record::{CallRole, LONG_STRETCH, NodeId, SiteId, TaskEvent, TaskId, ThreadId};
 
 use self::history::TaskHistory;
-use self::sums::{RunningMedian, TaskSums};
+use self::median::RunningMedian;
+use self::sums::TaskSums;
 use self::suspensions::Suspensions;
 use self::task::{Awaits, Task, TaskState};
 use self::unbroken::UnbrokenRun;
@@ -62,6 +64,8 @@ struct PollingThread {
     /// Up to when those have been charged, and its samples since.
     charged_until: Nanos,
     samples: Charges,
+    /// The latest time in which its task events were far apart.
+    long_stretches: Span,
     /// The task that has just ended on it, and when. That is kept until the next poll.
     ended: Option<(TaskId, Nanos)>,
     /// It runs tasks, or a runtime's timers and sockets.
@@ -277,6 +281,11 @@ impl TaskAnalysis {
     fn end_stretch(&mut self, thread: ThreadId, at: Nanos, to: NodeId, around: Surroundings<'_>) {
         let state = self.threads.get_or_default(thread);
         let span = std::mem::replace(&mut state.charged_until, at)..at;
+        if span.end - span.start >= LONG_STRETCH {
+            let goes_on = span.start - state.long_stretches.end < LONG_STRETCH;
+            state.long_stretches =
+                if goes_on { state.long_stretches.start } else { span.start }..at;
+        }
         let Some(from) = state.polls.last().and_then(|id| Some(self.tasks.get(id)?.resumed_at))
         else {
             return;
@@ -365,8 +374,9 @@ impl TaskAnalysis {
             None => state.label.take(),
         };
         history.push(span.end, Source::Ran(call.site.into()).by(Route::Own));
+        let most = if call.execution.is_request { usize::MAX } else { MAX_REQUEST_KINDS };
         if (call.execution.is_request || !around.catalog.is_statement(node))
-            && let Some(requests) = self.sums.requests.get_within(MAX_REQUEST_KINDS, call.site)
+            && let Some(requests) = self.sums.requests.get_within(most, call.site)
         {
             requests.add(history, label);
         }

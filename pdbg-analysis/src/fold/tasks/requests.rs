@@ -2,7 +2,7 @@
 //! band, a few whole requests from each, and the timelines of the slowest.
 
 use super::history::{TaskHistory, largest_causes};
-use super::sums::RunningMedian;
+use super::median::RunningMedian;
 use crate::collections::map::Map;
 use crate::collections::span::{Span, length};
 use crate::model::task_cause::{CauseTimes, Route, TaskCause};

@@ -10,7 +10,7 @@ use super::history::TaskHistory;
 use super::task::TaskState;
 use super::{Surroundings, TaskAnalysis};
 use crate::catalog::awaits::AwaitClass;
-use crate::collections::span::{Span, length};
+use crate::collections::span::{Span, length, overlap};
 use crate::model::ids::CodeLocation;
 use crate::model::task_cause::{Route, Source};
 use crate::thresholds::*;
@@ -61,6 +61,9 @@ impl TaskAnalysis {
         let waker = state.polls.last().copied().or(ended.map(|ended| ended.0));
         let is_own = state.polls.contains(&id);
         let Some(task) = self.tasks.get_mut(&id) else { return };
+        if task.state != TaskState::Suspended && !is_own && class == Some(AwaitClass::Turn) {
+            task.awaits.end(AwaitClass::Turn);
+        }
         match task.state {
             TaskState::Ready => return,
             TaskState::Polled { .. } => {
@@ -198,7 +201,9 @@ impl TaskAnalysis {
     fn by_event(&mut self, wait: &EndedAwait, around: Surroundings<'_>) -> TaskHistory {
         let (Span { start, end }, mut history) =
             (wait.span.clone(), TaskHistory::new(wait.span.start));
-        self.threads.get_or_default(wait.thread).is_worker = true;
+        let state = self.threads.get_or_default(wait.thread);
+        state.is_worker = true;
+        let long_stretches = state.long_stretches.clone();
         let previous = std::mem::replace(&mut self.last_event_wake, end);
         if end - previous >= LONG_STRETCH {
             self.undriven = previous..end;
@@ -207,7 +212,12 @@ impl TaskAnalysis {
         let late =
             usual.map_or(end, |usual| start + Nanos::from_f64(usual)).max(self.undriven.start)..end;
         let own = Source::Awaited(wait.node).by(Route::Own);
-        if late.end - late.start >= LONG_STRETCH && end - self.undriven.end < LONG_STRETCH {
+        // Between brief polls, a worker drives the runtime however busy it is.
+        let was_kept = is_most(length(&overlap(&long_stretches, &late)), length(&late));
+        if was_kept
+            && late.end - late.start >= LONG_STRETCH
+            && end - self.undriven.end < LONG_STRETCH
+        {
             let shares = self.sums.thread_time(
                 (wait.thread, &late),
                 Route::Ready,

@@ -5,8 +5,7 @@ use pdbg_report::{Confidence, FindingKind, no_probe};
 
 use crate::collections::CollectVec;
 use crate::collections::order::costliest;
-use crate::judge::candidate::LatencyGain;
-use crate::judge::loss::{Gain, Loss, SourcePosition};
+use crate::judge::loss::{Gain, LatencyGain, Loss, SourcePosition};
 use crate::model::ids::CodeLocation;
 use crate::model::task_cause::{Route, Source, TaskCause};
 use crate::profile::Profile;
@@ -35,13 +34,18 @@ pub fn gain_of(
     let (now, (predicted, struck)) = (lengths.p99_ns as f64, request.p99_without(is_removed));
     let stays = |cause: TaskCause| if cause.route == Route::Own { share(cause) } else { 0.0 };
     let predicted = predicted + request.typical.sum(&stays);
-    let is_large =
-        now >= MIN_LATENCY_GAIN_RATIO * predicted && now - predicted >= MIN_LATENCY_GAIN.as_f64();
+    // The slowest requests may have outlasted the windows in which tasks were traced.
+    let is_large = is_latency_gain(now.min(request.p99_without(&|_| false).0), predicted);
     (is_large && struck >= MIN_STRIKES).then(|| LatencyGain {
         request: request.name.clone(),
         p99: [lengths.p99_ns, Nanos::from_f64(predicted).0],
         part,
     })
+}
+
+/// Whether a 99th percentile would fall by enough to make a finding.
+pub fn is_latency_gain(now: f64, predicted: f64) -> bool {
+    now >= MIN_LATENCY_GAIN_RATIO * predicted && now - predicted >= MIN_LATENCY_GAIN.as_f64()
 }
 
 /// The gain if each cause were shorter by its `share`, for waits of which any went on for the time `covered`.

@@ -2,7 +2,8 @@
 //! of code. It stands back for any finding that says why.
 
 use super::*;
-use crate::judge::evidence::task_gain::gain_of;
+use crate::catalog::awaits::Primitive;
+use crate::judge::evidence::task_gain::{gain_of, is_latency_gain};
 use crate::profile::tasks::requests::RequestProfile;
 
 const OFF_THE_PATH: Remedy = Remedy::new(
@@ -25,6 +26,12 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     }
     let top = profile.named_causes(&request.tail()).into_iter().next()?;
     let (cause, location) = (top.largest, profile.source_location(top.largest.source)?);
+    // A long poll for news is idle for as long as none comes.
+    if let Route::Queued(node) | Route::Served(node) = cause.route
+        && matches!(profile.primitive(node), Some(Primitive::Notification | Primitive::Channel))
+    {
+        return None;
+    }
     let is_its = |other: TaskCause| profile.source_location(other.source) == Some(location);
     let mut latency = gain_of(request, &is_its)?;
     // What the typical request waits for there stays too.
@@ -32,11 +39,20 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
         .typical
         .sum(&|cause| f64::from(u8::from(is_its(cause) && cause.route != Route::Own)));
     latency.p99[1] = (latency.p99[1] + usual as u64).min(latency.p99[0]);
-    if (latency.p99[0] as f64) < MIN_LATENCY_GAIN_RATIO * latency.p99[1] as f64 {
+    if !is_latency_gain(latency.p99[0] as f64, latency.p99[1] as f64) {
         return None;
     }
     let loss =
         loss_at(profile, cause.source, FindingKind::TailLatency, &request.name, Gain::of_wall(0.0));
+    // A task that serves a connection also awaits its socket, and for as long as its peer likes.
+    let is_usual = request.typical.sum(&|it| f64::from(u8::from(is_its(it))))
+        > NEGLIGIBLE_SHARE * request.typical.total();
+    let may_be_idle =
+        !request.is_marked && is_usual && cause.delay() == pdbg_report::Delay::Awaiting;
+    let loss = Loss {
+        confidence: if may_be_idle { Confidence::Suspected } else { loss.confidence },
+        ..loss
+    };
     let describe = move |words: &Phrases<'_>| {
         let how = match (cause.route, profile.route_name(cause.route)) {
             (Route::Ready, _) => "they had no worker, as that".to_owned(),

@@ -80,7 +80,9 @@ fn queues(profile: &Profile<'_>) -> Vec<Queue> {
             Some(queue) => {
                 queue.routes.extend(routes);
                 queue.causes.add_scaled(&causes, 1.0);
-                queue.covered += covered;
+                // They overlap as if by chance.
+                queue.covered += covered
+                    * (1.0 - profile.task_scale() * queue.covered / profile.wall()).max(0.0);
             }
             None => queues.push(Queue {
                 primitive,

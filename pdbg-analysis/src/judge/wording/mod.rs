@@ -8,11 +8,11 @@ use pdbg_core::record::NodeId;
 use pdbg_report::remedy::Remedy;
 use pdbg_report::{DataKind, Function, Location, ObjectKind, figures, no_probe, paths};
 
-use super::candidate::LatencyGain;
 use super::evidence::blame::Blame;
 use super::evidence::contended_data::ContendedData;
 use super::evidence::hammering::contended_query;
 use super::evidence::object_delay::ObjectDelay;
+use super::loss::LatencyGain;
 use super::loss::SourcePosition;
 use crate::catalog::ObjectInfo;
 use crate::catalog::function_names::last_segment;

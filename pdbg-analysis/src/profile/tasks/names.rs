@@ -96,12 +96,17 @@ impl Profile<'_> {
     /// been inlined too far.
     pub fn primitive(&self, node: NodeId) -> Option<Primitive> {
         let stacks = &self.names.stacks;
-        let at = |node| {
+        let call_at = |node| {
             let callee =
                 stacks.callee(self.stack_at(node)?, &|it| Primitive::of(&it.name).is_some())?;
-            Primitive::of(&stacks.function(callee).name)
+            Some(stacks.function(callee).name.clone())
         };
+        let at = |node| Primitive::of(&call_at(node)?);
         let woken_at = self.tasks.sums.waits.get(&node).map(|waits| waits.woken_at);
+        // Permits that are made, as by a rate limiter, had no holder.
+        if woken_at.and_then(call_at).is_some_and(|call| call.ends_with("::add_permits")) {
+            return Some(Primitive::Notification);
+        }
         let is_turn = |node| self.catalog().node(node).await_class == Some(AwaitClass::Turn);
         if !is_turn(node) && !woken_at.is_some_and(is_turn) {
             return at(node);

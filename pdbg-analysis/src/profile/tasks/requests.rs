@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pdbg_core::record::{SiteId, SiteKind};
-use pdbg_report::{Percentiles, Probe};
+use pdbg_report::{Percentiles, Probe, ProbeKind};
 
 use super::BriefShares;
 use crate::collections::CollectVec;
@@ -47,7 +47,8 @@ pub(super) fn request_profiles(
     let has_many_short_calls = |row: &Probe| {
         let is_short =
             |lengths: Percentiles| (lengths.p50_ns as f64) < SUBSTANTIAL_SHARE * profile.wall();
-        row.calls >= MIN_REQUESTS && row.percentiles.is_some_and(is_short)
+        let is_async = row.kind != ProbeKind::Span || row.suspended_ns > 0;
+        is_async && row.calls >= MIN_REQUESTS && row.percentiles.is_some_and(is_short)
     };
     let mut requests = Vec::new();
     for row in &profile.tables.probes {
