@@ -90,7 +90,9 @@ impl RequestBands {
             match &mut self.backlog {
                 // A backlog is of those that waited for some code, and not of the one that ran it.
                 Some(known) if !is_new(known) => {
-                    if known.0 == cause.source.by(Route::Own) {
+                    if known.0.source == cause.source
+                        && matches!(cause.route, Route::Queued(_) | Route::Ready)
+                    {
                         known.0 = cause;
                     }
                 }

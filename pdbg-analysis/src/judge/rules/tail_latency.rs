@@ -26,9 +26,14 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     }
     let top = profile.named_causes(&request.tail()).into_iter().next()?;
     let (cause, location) = (top.largest, profile.source_location(top.largest.source)?);
-    // A long poll for news is idle for as long as none comes.
+    // Requests that all wait for news are idle for as long as none comes.
     if let Route::Queued(node) | Route::Served(node) = cause.route
         && matches!(profile.primitive(node), Some(Primitive::Notification | Primitive::Channel))
+        && request.typical.sum(&|it| {
+            f64::from(u8::from(
+                matches!(it.route, Route::Queued(at) | Route::Served(at) if at == node),
+            ))
+        }) > SUBSTANTIAL_SHARE * request.typical.total()
     {
         return None;
     }

@@ -115,9 +115,13 @@ impl RequestProfile {
     /// The 99th percentile without some causes, and how many requests those had delayed much.
     ///
     /// It is the lower of two figures: that of all requests less those causes' time, and that of the
-    /// requests which neither they nor their backlog had reached.
+    /// requests which neither they nor their backlog had reached. Those that ran the code at fault themselves
+    /// keep their share of all requests.
     pub fn p99_without(&self, is_removed: &dyn Fn(TaskCause) -> bool) -> (f64, f64) {
         let (mut shortened, mut unreached, mut struck) = (Vec::new(), Vec::new(), 0.0);
+        let removed = self.slow.iter().filter(|it| is_removed(it.0)).collect_vec();
+        let at_fault = costliest(removed, 1, |it| it.1).pop().map(|it| it.0.source);
+        let mut culprits = Vec::new();
         for band in &self.bands {
             let weight = band.count as f64 / band.sample.len() as f64;
             for request in &band.sample {
@@ -126,15 +130,17 @@ impl RequestProfile {
                 shortened.push((request.latency - removed, weight));
                 if removed > SUBSTANTIAL_SHARE * request.latency {
                     struck += weight;
+                } else if request.causes.first().is_some_and(|it| Some(it.0.source) == at_fault) {
+                    culprits.push((request.latency - removed, weight));
                 } else if !request.behind.is_some_and(is_removed) {
                     unreached.push((request.latency - removed, weight));
                 }
             }
         }
-        let is_fair_part =
-            unreached.iter().map(|it| it.1).sum::<f64>() > NEGLIGIBLE_SHARE * self.traced as f64;
+        let part = unreached.iter().map(|it| it.1).sum::<f64>() / self.traced as f64;
+        unreached.extend(culprits.into_iter().map(|(latency, weight)| (latency, part * weight)));
         let p99 = p99_of(shortened);
-        (if is_fair_part { p99.min(p99_of(unreached)) } else { p99 }, struck)
+        (if part > NEGLIGIBLE_SHARE { p99.min(p99_of(unreached)) } else { p99 }, struck)
     }
 }
 
