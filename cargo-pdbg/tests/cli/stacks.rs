@@ -121,7 +121,7 @@ fn stacks_go_through_deep_recursion_libc_signals_and_libraries_that_come_and_go(
 }
 
 #[test]
-fn looking_at_a_sleeping_thread_takes_none_of_its_descriptors() {
+fn the_collector_takes_none_of_the_program_s_descriptors() {
     let report = record(&with_app(), "reopen");
     assert!(function(&report, "app::reopen").total.blocked_ns > 100 * MS);
 }

@@ -60,6 +60,10 @@ pub(crate) fn run_delay() -> Option<Nanos> {
     None
 }
 
+pub(crate) fn own_run_delay() -> Option<Nanos> {
+    None
+}
+
 pub(crate) fn kernel_tick() -> Option<Nanos> {
     None
 }

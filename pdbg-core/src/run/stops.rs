@@ -32,14 +32,14 @@ impl StopDetector {
         }
     }
 
-    /// Notes a late sleep as a stop, unless the thread only lacked a core. This opens a descriptor, and
+    /// Notes a late sleep as a stop, unless the thread only lacked a core. This starts a thread, and
     /// so is for a tick.
     pub(super) fn check(&mut self) {
         let now = clock::now();
         if self.late.is_none() && self.reading.is_some_and(|(at, _)| now - at < READING_INTERVAL) {
             return;
         }
-        let delay = os::run_delay();
+        let delay = os::own_run_delay();
         let before = self.reading.replace((now, delay)).map_or(Some(Nanos::ZERO), |it| it.1);
         let Some((sleep, due)) = self.late.take() else { return };
         let (resumed, least) = match delay.zip(before) {

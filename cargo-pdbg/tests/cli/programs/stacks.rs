@@ -146,13 +146,18 @@ fn through_libraries() {
     }
 }
 
-/// Its descriptors get the same number, though it is looked at whenever it sleeps.
+/// Its descriptors get the same number, though it is looked at whenever it sleeps, and pdbg reads its
+/// own run delay twice a second.
 fn reopen() {
     use std::os::fd::AsRawFd;
     let number = || fs::File::open("/dev/null").unwrap().as_raw_fd();
     let first = number();
     for _ in 0..5_000 {
         thread::sleep(Duration::from_micros(100));
+        assert_eq!(number(), first);
+    }
+    let began = std::time::Instant::now();
+    while began.elapsed() < Duration::from_millis(1_200) {
         assert_eq!(number(), first);
     }
 }

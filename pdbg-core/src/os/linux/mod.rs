@@ -29,4 +29,5 @@ pub(crate) use errno::keep_errno;
 pub(crate) use futex::{wait_while, wake};
 pub(crate) use loader::is_preloaded;
 pub(crate) use machine::{kernel_tick, private_cache_bytes};
+pub(crate) use private_descriptors::own_run_delay;
 pub(crate) use process::is_copy;

@@ -5,12 +5,13 @@
 //! left it. So one is started for the moment, and runs in the caller's place, with the caller's
 //! thread-locals and on part of the caller's stack.
 
-use std::ffi::c_long;
+use std::ffi::{CString, c_long};
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::{kernel, threads};
+use super::{cpu, kernel, threads};
+use crate::Nanos;
 use crate::os::masks;
 
 const STACK_BYTES: usize = 64 << 10;
@@ -62,6 +63,14 @@ pub(crate) fn run(work: &mut dyn FnMut()) -> Option<EndingThread> {
         }
     });
     (thread > 0).then(|| EndingThread(thread as i32)).filter(|_| job.has_run)
+}
+
+/// How long the calling thread, which is one of pdbg's, has been runnable without a core.
+pub(crate) fn own_run_delay() -> Option<Nanos> {
+    let file = CString::new(format!("/proc/self/task/{}/schedstat", threads::own_id())).ok()?;
+    let mut delay = None;
+    run(&mut || delay = cpu::run_delay_in(&file))?;
+    delay
 }
 
 extern "C" fn begin(job: &mut Job<'_>) {
