@@ -101,6 +101,7 @@ impl Fold {
                 self.actors.paused(&span);
                 self.run_queue.paused(&span);
             }
+            Record::TaskWindow => self.tasks.forget_all(),
             Record::Thread(thread, at, record) => {
                 if self.is_reported(thread, &record) {
                     self.thread_record(thread, at, &record);

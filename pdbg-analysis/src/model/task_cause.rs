@@ -138,6 +138,12 @@ impl CauseTimes {
         self.iter().map(|(cause, time)| share(cause) * time).sum()
     }
 
+    /// The time of the causes that are `wanted`.
+    #[inline(never)]
+    pub fn time_of(&self, wanted: &dyn Fn(TaskCause) -> bool) -> f64 {
+        self.sum(&|cause| f64::from(u8::from(wanted(cause))))
+    }
+
     pub fn total(&self) -> f64 {
         self.sum(&|_| 1.0)
     }

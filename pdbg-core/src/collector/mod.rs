@@ -64,11 +64,13 @@ impl Collector {
         self.note_pause();
         self.look_at_sleepers();
         let now = self.read();
-        self.batch.tasks.review(now, crate::program::startup_facts().supply.cores());
         for reader in &mut self.readers {
             reader.sample_position(now, &mut self.batch);
         }
         self.batch.sort_new();
+        if self.batch.tasks.review(now, crate::program::startup_facts().supply.cores()) {
+            self.batch.sorted.push(Record::TaskWindow);
+        }
         if self.batch.sorted.len() >= BATCH_RECORDS || now - self.delivered_at >= MAX_BATCH_DELAY {
             self.delivered_at = now;
             self.batch.deliver(sink);

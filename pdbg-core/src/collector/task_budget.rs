@@ -39,13 +39,15 @@ impl TaskBudget {
         };
     }
 
-    pub(super) fn review(&mut self, now: Nanos, cores: u32) {
+    /// Returns whether it has opened a window.
+    pub(super) fn review(&mut self, now: Nanos, cores: u32) -> bool {
         let was_open = task_window::is_open();
         match (was_open, self.affords(was_open, now, cores)) {
             (true, false) => task_window::close(),
             (false, true) => task_window::open(),
             _ => {}
         }
+        !was_open && task_window::is_open()
     }
 
     fn affords(&mut self, was_open: bool, now: Nanos, cores: u32) -> bool {

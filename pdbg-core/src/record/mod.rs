@@ -83,6 +83,8 @@ pub enum Record {
     /// The whole process was stopped for about this time, as by `SIGSTOP`. It comes before any
     /// record from after that.
     Pause(Range<Nanos>),
+    /// A window of tracing has opened, in which every task has a new id.
+    TaskWindow,
     /// Something that happened on a thread, and when.
     Thread(ThreadId, Nanos, ThreadRecord),
 }

@@ -144,7 +144,7 @@ impl TaskAnalysis {
         state.polls.iter().chain(&ended).for_each(|id| _ = self.tasks.remove(id));
     }
 
-    /// The run has ended. The report can use the memory of the tasks that are left.
+    /// The run or a window of tracing has ended, so no more will be heard of the tasks that are left.
     pub fn forget_all(&mut self) {
         self.tasks = Map::default();
     }

@@ -47,8 +47,12 @@ pub fn overhead_gain(
     }
     // By the code that threads were started with: their time, the part that goes, and which they are.
     let mut stages = Map::<_, (f64, f64, u64)>::default();
+    // The gain is that of the program without pdbg, whose own time therefore shrinks like the whole.
+    let overall = account.running.iter().map(removed).sum::<f64>() / account.busy().max(1.0);
     for piece in account.running.iter().filter(|piece| piece.time > 0.0) {
-        let share = (1.0 - HIDDEN_WORK_SHARE) * removed(piece) / piece.time;
+        let share =
+            if piece.usage == CoreUse::Pdbg { overall } else { removed(piece) / piece.time };
+        let share = (1.0 - HIDDEN_WORK_SHARE) * share.min(1.0);
         for &(index, time) in &piece.periods {
             groups[group_of(index)].ran += time;
             groups[group_of(index)].removed += share * time;

@@ -42,6 +42,7 @@ fn goes_with(piece: &TimePiece, runtime: Mechanism) -> bool {
     let is_set_up = piece.role.own.is_none()
         && matches!(piece.usage, CoreUse::Kernel | CoreUse::Allocating | CoreUse::Coordinating);
     piece.coordinates(runtime)
+        || piece.role.allocates_for.is_some_and(|caller| caller.goes_with(runtime))
         || (runtime == Mechanism::ThreadStart
             && (is_set_up || piece.coordinates(Mechanism::ParallelLoop)))
 }

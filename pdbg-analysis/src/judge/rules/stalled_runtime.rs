@@ -39,10 +39,8 @@ fn in_probe<'a>(
     }
     // Tasks that all compute only take turns. Those that do something else are held up for nothing.
     let is_held_up = |(_, kind): &(_, crate::profile::tasks::TaskKindSum)| {
-        let own = kind.causes.sum(&|cause| f64::from(u8::from(cause.source == source)));
-        let awaited = kind
-            .causes
-            .sum(&|cause| f64::from(u8::from(matches!(cause.source, Source::Awaited(_)))));
+        let own = kind.causes.time_of(&|cause| cause.source == source);
+        let awaited = kind.causes.time_of(&|cause| matches!(cause.source, Source::Awaited(_)));
         let (late, all) = (kind.causes.sum(&delays), kind.causes.total());
         late > SUBSTANTIAL_SHARE * all
             && late > DOMINANT_SHARE * own
@@ -50,7 +48,7 @@ fn in_probe<'a>(
     };
     let latency = latency_gain(profile, &|cause| cause.source == source).filter(|_| has_idle_cores);
     let sets_the_percentile = |request: &RequestProfile| {
-        let own = request.slow.sum(&|cause| f64::from(u8::from(cause == source.by(Route::Own))));
+        let own = request.slow.time_of(&|cause| cause == source.by(Route::Own));
         is_most(own, request.slow.total()) && stalls.count >= TAIL_SHARE * request.traced as f64
     };
     let is_the_tail = latency.is_some() && profile.tasks.requests.iter().any(sets_the_percentile);

@@ -40,9 +40,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     let is_its = |other: TaskCause| profile.source_location(other.source) == Some(location);
     let mut latency = gain_of(request, &is_its)?;
     // What the typical request waits for there stays too.
-    let usual = request
-        .typical
-        .sum(&|cause| f64::from(u8::from(is_its(cause) && cause.route != Route::Own)));
+    let usual = request.typical.time_of(&|cause| is_its(cause) && cause.route != Route::Own);
     latency.p99[1] = (latency.p99[1] + usual as u64).min(latency.p99[0]);
     if !is_latency_gain(latency.p99[0] as f64, latency.p99[1] as f64) {
         return None;
@@ -50,8 +48,8 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     let loss =
         loss_at(profile, cause.source, FindingKind::TailLatency, &request.name, Gain::of_wall(0.0));
     // A task that serves a connection also awaits its socket, and for as long as its peer likes.
-    let is_usual = request.typical.sum(&|it| f64::from(u8::from(is_its(it))))
-        > NEGLIGIBLE_SHARE * request.typical.total();
+    let is_usual =
+        request.typical.time_of(&|it| is_its(it)) > NEGLIGIBLE_SHARE * request.typical.total();
     let may_be_idle =
         !request.is_marked && is_usual && cause.delay() == pdbg_report::Delay::Awaiting;
     let loss = Loss {

@@ -114,7 +114,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, queue: Queue) -> Option<Candidate<'a>
         _ => (FindingKind::SlowStage, if computes { MORE_TASKS } else { SIDE_BY_SIDE }),
     };
     // A queue of tasks that only wait to be woken, or for a core, is no fault of any code in it.
-    if !is_most(causes.sum(&|cause| f64::from(u8::from(cause.source.is_code()))), waited) {
+    if !is_most(causes.time_of(&|cause| cause.source.is_code()), waited) {
         return None;
     }
     let share = |cause: TaskCause| match cause.source {

@@ -4,7 +4,7 @@
 use pdbg_core::record::StackId;
 use pdbg_report::Origin;
 
-use super::{CallSite, FunctionId, ResolvedStack, StackProfile};
+use super::{CallSite, FunctionId, StackProfile};
 use crate::catalog::function_names::last_segment;
 use crate::catalog::mechanisms::{FunctionRole, Mechanism, is_for_another_thread};
 use crate::fold::spins::SpinKind;
@@ -26,6 +26,8 @@ pub struct StackRole {
     pub activity: Activity,
     /// The outermost mechanism between the sample and the code that it ran for.
     pub mechanism: Option<Mechanism>,
+    /// For time in the allocator, the mechanism that called it, as a runtime does for each task.
+    pub allocates_for: Option<Mechanism>,
     /// It only looked whether another thread was done, or passed the time. In the allocator, it ran
     /// only for the sake of another thread.
     pub is_polling: bool,
@@ -64,7 +66,7 @@ impl StackProfile<'_> {
                 .map(ThreadBody::CalledAt)
                 .or(frames.iter().find(is_own).map(|site| ThreadBody::Function(site.function))),
             query: self.callee_among(&frames, &chain, &|it| it.is_query),
-            ..self.innermost_role(&stack)
+            ..self.innermost_role(&stack.frames, stack.at_instruction, stack.is_whole)
         };
         let is_carrier =
             |site: &CallSite| matches!(self.role_at(*site), Some(FunctionRole::Carrier(_)));
@@ -85,6 +87,7 @@ impl StackProfile<'_> {
             let is_contended =
                 |site: &CallSite| is_for_another_thread(&self.function(site.function).name);
             role.is_polling = sampled.spin.is_some() || frames[entry..].iter().any(is_contended);
+            role.allocates_for = self.innermost_role(&frames[..entry], 0, true).mechanism;
             (role.activity, role.mechanism) = (Activity::Allocation, Some(Mechanism::Allocator));
         } else if sampled.spin.is_some() || sampled.call() == Some("futex") {
             role.activity = Activity::Coordination;
@@ -124,9 +127,10 @@ impl StackProfile<'_> {
         function.role.filter(|_| function.origin != Origin::User || !is_rusts)
     }
 
-    fn innermost_role(&self, stack: &ResolvedStack) -> StackRole {
+    /// The last `at_instruction` frames are those of the sampled instruction.
+    fn innermost_role(&self, all: &[CallSite], at_instruction: usize, is_whole: bool) -> StackRole {
         let mut role = StackRole::default();
-        let mut frames = stack.frames.iter().rev().enumerate();
+        let mut frames = all.iter().rev().enumerate();
         for (depth, &site) in frames.by_ref() {
             let function = self.function(site.function);
             let (activity, mechanism, is_last) = match self.role_at(site) {
@@ -141,7 +145,7 @@ impl StackProfile<'_> {
                 }
                 Some(FunctionRole::WorkerLoop) => {
                     let is_own = role.activity == Activity::Coordination
-                        || (!function.file.is_empty() && depth < stack.at_instruction);
+                        || (!function.file.is_empty() && depth < at_instruction);
                     role.activity = if is_own { Activity::Coordination } else { Activity::Work };
                     role.mechanism = role.mechanism.max(is_own.then_some(Mechanism::Task));
                     return role;
@@ -149,7 +153,7 @@ impl StackProfile<'_> {
                 Some(FunctionRole::Carrier(mechanism)) => {
                     let is_known = !function.file.is_empty();
                     if role.activity == Activity::Coordination
-                        || (is_known && depth < stack.at_instruction)
+                        || (is_known && depth < at_instruction)
                     {
                         // Without line tables a lock here may be that of a closure that was inlined.
                         let is_its_own = is_known
@@ -188,7 +192,7 @@ impl StackProfile<'_> {
             }
         }
         // All of the user's code has been inlined into std's, or nothing is known of it.
-        if role.activity == Activity::Unknown && (stack.is_whole || !stack.frames.is_empty()) {
+        if role.activity == Activity::Unknown && (is_whole || !all.is_empty()) {
             role.activity = Activity::Work;
         }
         role
