@@ -5,6 +5,7 @@
 // Only the fullest back end uses everything, and so only that build can tell what is unused.
 #![cfg_attr(not(all(own_heap, wait_hooks)), allow(dead_code, unused_imports, unused_macros))]
 
+pub mod governor;
 mod nanos;
 pub mod record;
 

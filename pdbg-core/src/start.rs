@@ -28,7 +28,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
         ending::FATAL.into_iter().for_each(ending::take_signal);
     }
     state::begin(callbacks, passive, || thread::begin(ThreadBlock::claim(ThreadOrigin::Main)));
-    contain(program::startup_facts);
+    contain(|| state::GOVERNOR.set_cores(program::startup_facts().supply.cores()));
     #[cfg(linux_backend)]
     contain(crate::symbols::DebugInfo::find_stripped_symbols);
 }

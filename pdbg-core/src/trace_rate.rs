@@ -4,18 +4,13 @@
 //! *counted*, and timed at random gaps. It is traced again when its calls become rare.
 
 use crate::Nanos;
+use crate::record::Thinning;
 
 /// The debt that one traced call adds: a thread can afford one in this time. Most of the real cost
 /// is the collector's.
 const TRACE_COST: Nanos = Nanos::micros(100);
 /// The shortest call that is traced whatever the thread's debt.
 const MIN_ALWAYS_TRACED: Nanos = Nanos::micros(200);
-/// The debt that a traced signal for a brief wait adds: for the first `FIRST_SIGNALS`, and for
-/// later ones, which tell less that is new.
-const SIGNAL_COST: [Nanos; 2] = [Nanos::millis(2), Nanos::millis(6)];
-const FIRST_SIGNALS: u32 = 200;
-/// The debt at which signals stop being traced, until it is paid off.
-const MAX_SIGNAL_DEBT: Nanos = Nanos::millis(200);
 /// The debt at which short calls stop being traced. It can grow to twice this.
 const MAX_DEBT: Nanos = Nanos::millis(50);
 /// The calls over which a traced node's rate is measured.
@@ -32,9 +27,7 @@ pub(crate) struct TraceBudget {
     /// When the debt for calls will be paid off.
     paid_at: Nanos,
     random: u64,
-    signals_paid_at: Nanos,
-    signals_paused: bool,
-    signals: u32,
+    thinning: Thinning,
 }
 
 impl TraceBudget {
@@ -42,18 +35,15 @@ impl TraceBudget {
         Self { random: seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1, ..Self::default() }
     }
 
-    /// Whether to trace a signal that ends a brief wait. They are traced in long runs, since a wait
-    /// is explained by what happened after the one before it.
-    pub(crate) fn affords_signal(&mut self, now: Nanos) -> bool {
-        let debt = self.signals_paid_at - now;
-        self.signals_paused =
-            debt > if self.signals_paused { Nanos::ZERO } else { MAX_SIGNAL_DEBT };
-        if !self.signals_paused {
-            self.signals = self.signals.saturating_add(1);
-            let price = SIGNAL_COST[usize::from(self.signals > FIRST_SIGNALS)];
-            self.signals_paid_at = now + debt + price;
-        }
-        !self.signals_paused
+    /// Takes the process's thinning, which holds until the next call of this.
+    pub(crate) fn thin(&mut self, thinning: Thinning) -> &mut Self {
+        self.thinning = thinning;
+        self
+    }
+
+    /// An interval between timings, as far as the process can afford them.
+    fn thinned(&self, interval: Nanos) -> Nanos {
+        interval.times(self.thinning.of_calls())
     }
 
     /// The thread has been off the CPU for `time`. That pays off little debt, or many threads that
@@ -116,9 +106,9 @@ impl WholeCallRate {
     /// Call number `call` is being timed. Returns how many calls it stands for, and the next to time.
     pub(crate) fn begin(&mut self, call: u64, now: Nanos, budget: &mut TraceBudget) -> (u16, u64) {
         let weight = call.saturating_sub(std::mem::replace(&mut self.last_timed, call));
+        let cost = budget.thinned(Self::COST);
         let is_behind = self.paid_at - now >= Self::MAX_DEBT;
-        self.paid_at =
-            (self.paid_at.max(now) + Self::COST).min(now + Self::MAX_DEBT + Self::COST.times(16));
+        self.paid_at = (self.paid_at.max(now) + cost).min(now + Self::MAX_DEBT + cost.times(16));
         let mean = if is_behind { self.mean_gap * 9 / 8 + 1 } else { self.mean_gap * 7 / 8 };
         self.mean_gap = mean.clamp(1, Self::MAX_MEAN_GAP);
         (weight.try_into().unwrap_or(u16::MAX), call + budget.gap(self.mean_gap))
@@ -194,7 +184,9 @@ impl TraceRate {
             self.mean = self.mean.min(elapsed.per(calls));
         }
         if self.is_traced() {
-            let hot = calls >= REVIEW_CALLS && elapsed < TRACE_COST.times(calls);
+            // Each of a thousand threads cannot take as long as one to find that out.
+            let enough = (REVIEW_CALLS / budget.thinning.of_calls()).max(2);
+            let hot = calls >= enough && elapsed < budget.thinned(TRACE_COST).times(calls);
             if hot || (self.timings > 0 && self.mean < budget.min_traced_length(now)) {
                 self.last_timed = call;
                 (self.rare_reviews, self.rare_reviews_needed) =
@@ -205,7 +197,7 @@ impl TraceRate {
             }
         } else {
             // Twice the threshold, so that a node near it does not change back and forth.
-            let rare = elapsed >= TRACE_COST.times(2 * calls);
+            let rare = elapsed >= budget.thinned(TRACE_COST).times(2 * calls);
             self.rare_reviews = if rare { self.rare_reviews.saturating_add(1) } else { 0 };
             if self.rare_reviews >= self.rare_reviews_needed
                 && (budget.has_spare(now) || self.mean >= MIN_ALWAYS_TRACED)
@@ -218,10 +210,12 @@ impl TraceRate {
     }
 
     fn schedule_next(&mut self, call: u64, now: Nanos, budget: &mut TraceBudget) {
-        let mut mean = (SAMPLE_INTERVAL.0 / self.mean.0.max(1)).clamp(MIN_GAP_CALLS, MAX_GAP_CALLS);
+        let gap = budget.thinned(SAMPLE_INTERVAL).0 / self.mean.0.max(1);
+        let mut mean = gap.clamp(MIN_GAP_CALLS, MAX_GAP_CALLS * budget.thinning.of_calls());
         // Early gaps are shorter, so that a node with a few thousand calls has a fair sample too.
-        if call / 16 < mean && budget.min_traced_length(now) == Nanos::ZERO {
-            mean = (call / 16).max(MIN_GAP_CALLS);
+        let early = call.saturating_mul(budget.thinning.of_calls()) / 16;
+        if early < mean && budget.min_traced_length(now) == Nanos::ZERO {
+            mean = early.max(MIN_GAP_CALLS);
             budget.spend(now);
         }
         self.due = Some(call + budget.gap(mean));

@@ -101,6 +101,7 @@ impl Fold {
                 self.actors.paused(&span);
                 self.run_queue.paused(&span);
             }
+            Record::Thinning(thinning) => self.waits.untraced.thin(thinning),
             Record::TaskWindow => self.tasks.forget_all(),
             Record::Thread(thread, at, record) => {
                 if self.is_reported(thread, &record) {
@@ -209,7 +210,11 @@ impl Fold {
             }
             // The next six come just before the wait, the signal or the checkpoint that they belong to.
             Event::Count { node, entries, untraced_wait } => {
-                actor.ledger.count(node, entries, untraced_wait);
+                let is_idle = untraced_wait > Nanos::ZERO && waits.untraced.are_idle(node, catalog);
+                actor.ledger.count(node, entries, untraced_wait, is_idle);
+                if is_idle {
+                    return actor.waited.idle += untraced_wait.as_f64();
+                }
                 actor.waited.lost += untraced_wait.as_f64();
                 return waits.untraced(id, node, untraced_wait, actors, catalog);
             }
@@ -302,8 +307,8 @@ impl Fold {
         self.attribute_work(id, &mut segment);
         self.timeline.worked(id, &segment);
         let untraced = segment.terms.iter().filter(|term| matches!(term.0, ChargedTo::Untraced(_)));
-        if let waited @ 1.0.. = untraced.map(|term| term.1.total()).sum() {
-            self.run_queue.waited(&segment.span, waited, false);
+        for (_, waited) in untraced {
+            self.run_queue.waited(&segment.span, waited.total(), waited.idle > 0.0);
         }
         if is_alone {
             // The last of the other threads may have ended in the middle of the segment.

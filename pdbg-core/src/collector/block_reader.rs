@@ -11,6 +11,7 @@ use crate::record::{
     ThreadRecord, WaitOutcome,
 };
 use crate::site::Place;
+use crate::state::GOVERNOR;
 use crate::thread::{BlockStatus, RawSample, Stamped, ThreadBlock, ThreadOrigin};
 use crate::transaction::{ReportedCounts, TransactionLog};
 use crate::{Nanos, clock};
@@ -24,6 +25,8 @@ pub(super) struct BlockReader {
     pub(super) block: &'static ThreadBlock,
     events: Consumer<Stamped<Event<NodeIndex>>>,
     samples: Consumer<Stamped<RawSample>>,
+    /// Its block may have something new.
+    pub(super) is_due: bool,
     /// By index.
     nodes: Vec<KnownNode>,
     /// The thread whose start has been delivered.
@@ -75,6 +78,8 @@ impl KnownNode {
             waits: node.waits.get(),
             blocking: node.blocking.time(),
             lost_wait: node.lost_wait.time(),
+            thinned_wait: node.thinned_wait.time(),
+            thinned_blocking: node.thinned_blocking.time(),
             suspended: node.suspended.time(),
             allocations: node.allocations.get(),
             allocated_bytes: node.allocated_bytes.get(),
@@ -86,6 +91,8 @@ impl KnownNode {
             waits: now.waits.wrapping_sub(before.waits),
             blocking: now.blocking - before.blocking,
             lost_wait: now.lost_wait - before.lost_wait,
+            thinned_wait: now.thinned_wait - before.thinned_wait,
+            thinned_blocking: now.thinned_blocking - before.thinned_blocking,
             suspended: now.suspended - before.suspended,
             allocations: now.allocations.wrapping_sub(before.allocations),
             allocated_bytes: now.allocated_bytes.wrapping_sub(before.allocated_bytes),
@@ -102,6 +109,7 @@ impl BlockReader {
             events: block.events.consumer()?,
             samples: block.samples.consumer()?,
             nodes: vec![KnownNode::new(&block.tree.root, NodeId::ROOT)],
+            is_due: true,
             thread: None,
             ended_thread: None,
             latest: Nanos::ZERO,
@@ -110,6 +118,10 @@ impl BlockReader {
             transactions: ReportedCounts::default(),
             sleeps: SleepWatch::default(),
         })
+    }
+
+    pub(super) fn has_thread(&self) -> bool {
+        self.thread.is_some()
     }
 
     pub(super) fn entries(&self) -> u64 {
@@ -129,7 +141,7 @@ impl BlockReader {
     /// Call this before reading the time that the thread will be closed at. A wait that ends just
     /// after that is then neither in progress nor among the events.
     pub(super) fn prepare_to_close(&mut self) {
-        self.was_waiting = self.waiting();
+        (self.was_waiting, self.is_due) = (self.waiting(), true);
     }
 
     /// The wait that the thread was in at `now`.
@@ -143,8 +155,23 @@ impl BlockReader {
         Some((since, self.id(node, batch)))
     }
 
-    /// Adds to `batch` what the thread wrote up to `now`.
-    pub(super) fn read(&mut self, now: Nanos, batch: &mut Batch) {
+    /// Adds to `batch` what the thread wrote up to `now`, if it has rung or more was left. This is
+    /// the reader with that `number`.
+    #[inline]
+    pub(super) fn read_if_due(&mut self, number: usize, now: Nanos, batch: &mut Batch) {
+        if std::mem::take(&mut self.is_due) || self.sleeps.found.is_some() {
+            self.block.doorbell.answer(number);
+            self.read(now, batch);
+            let has_thread = matches!(self.block.status(), BlockStatus::Live | BlockStatus::Ended);
+            // Transactions are counters, for which nobody rings.
+            self.is_due |= !(self.events.is_empty() && self.samples.is_empty())
+                || (has_thread && self.thread.is_none())
+                || self.block.transactions.get().is_some();
+        }
+    }
+
+    #[inline(never)]
+    fn read(&mut self, now: Nanos, batch: &mut Batch) {
         let status = self.block.status();
         if !matches!(status, BlockStatus::Live | BlockStatus::Ended) {
             // The winner over a thread's last transaction may commit after that thread has ended.
@@ -190,16 +217,18 @@ impl BlockReader {
                 batch.add(thread, self.latest, ThreadRecord::Event(event));
             }
         }
-        if let Some(wait) = waiting.filter(|&(since, _)| since <= now) {
-            self.announce(thread, wait, batch);
+        let thinning = GOVERNOR.thinning();
+        let least = if thinning.of_waits() > 1 { thinning.min_signal() } else { Nanos::ZERO };
+        match waiting {
+            Some(wait) if wait.0 + least <= now => self.announce(thread, wait, batch),
+            Some(_) => self.is_due = true,
+            None => {}
         }
         self.read_transactions(thread, self.latest, false, batch);
         if status == BlockStatus::Ended && self.events.is_empty() && self.samples.is_empty() {
             self.read_counters(thread, self.latest, batch);
             batch.add(thread, self.latest, self.end());
             self.ended_thread = self.thread.take();
-            self.events.rewind();
-            self.samples.rewind();
             self.block.set_status(BlockStatus::Free);
         }
     }
@@ -264,6 +293,10 @@ impl BlockReader {
     pub(super) fn close(&mut self, now: Nanos, batch: &mut Batch, ending: &mut Vec<Record>) {
         let Some(thread) = self.thread else { return };
         self.read_counters(thread, now, batch);
+        self.waiting()
+            .into_iter()
+            .filter(|wait| wait.0 <= now)
+            .for_each(|it| self.announce(thread, it, batch));
         if let Some((since, node)) = self.wait_at(now, batch) {
             let (instance, outcome) = (ObjectInstance(0), WaitOutcome::Unfinished);
             let wait = Event::Wait { node, instance, since, outcome };
@@ -310,9 +343,9 @@ impl BlockReader {
             }
         }
         for counters in self.block.sync_counters.iter() {
-            if let Some(known) = self.known(counters.node, batch)
-                && let Some(gain) = counters.gain(known.sync_counters.get_or_insert_default())
-            {
+            let Some(known) = self.known(counters.node, batch) else { continue };
+            counters.set_read_only_blocking(known.node.read_only_blocking.time());
+            if let Some(gain) = counters.gain(known.sync_counters.get_or_insert_default()) {
                 batch.add(thread, at, ThreadRecord::SyncStats(known.id, Box::new(gain)));
             }
         }

@@ -13,15 +13,21 @@ use self::catalog::Catalog;
 pub use self::reading::ClockReading;
 use self::sampling::StackSampler;
 use self::task_budget::TaskBudget;
-use crate::record::{Record, RecordingCosts, RunFacts, ThreadId, ThreadRecord};
+use crate::record::{
+    Record, RecordingCosts, RegionOwner, RunFacts, Thinning, ThreadId, ThreadRecord,
+};
 use crate::sort::{Keyed, sort};
-use crate::state::{self, coverage};
+use crate::state::{self, GOVERNOR, coverage};
+use crate::thread::doorbell;
 use crate::{Nanos, clock, data, os, run, symbols, thread};
 
 /// A batch is delivered at this size, or after this delay. The analysis starts each with cold
 /// caches, which costs more than a few records do.
 const BATCH_RECORDS: usize = 512;
 const MAX_BATCH_DELAY: Nanos = Nanos::millis(200);
+
+/// The threads whose positions are noted in one tick.
+const MAX_POSITIONS: usize = 64;
 
 /// The reader of every thread's block. Only one can read at a time.
 #[derive(Default)]
@@ -30,6 +36,10 @@ pub struct Collector {
     readers: Vec<BlockReader>,
     batch: Batch,
     delivered_at: Nanos,
+    /// The reader whose thread's position is noted next.
+    next_position: usize,
+    /// As last delivered.
+    thinning: Thinning,
     clock_jumped: bool,
     /// The collector's own CPU time, as of its last tick.
     cpu: Nanos,
@@ -64,8 +74,11 @@ impl Collector {
         self.note_pause();
         self.look_at_sleepers();
         let now = self.read();
-        for reader in &mut self.readers {
-            reader.sample_position(now, &mut self.batch);
+        self.sample_positions(now);
+        let thinning = GOVERNOR.thinning();
+        GOVERNOR.review(now);
+        if std::mem::replace(&mut self.thinning, thinning) != thinning {
+            self.batch.catalog.definitions.push(Record::Thinning(thinning));
         }
         self.batch.sort_new();
         if self.batch.tasks.review(now, crate::program::startup_facts().supply.cores()) {
@@ -98,6 +111,16 @@ impl Collector {
         }
         self.batch.deliver(&mut sink);
         FinalRecords { records, run: self.run_facts(end) }
+    }
+
+    /// Notes where some of the threads are, which take turns.
+    fn sample_positions(&mut self, now: Nanos) {
+        let first = self.next_position % self.readers.len().max(1);
+        let (later, sooner) = self.readers.split_at_mut(first);
+        let all = sooner.iter_mut().chain(later).inspect(|_| self.next_position += 1);
+        for reader in all.filter(|reader| reader.has_thread()).take(MAX_POSITIONS) {
+            reader.sample_position(now, &mut self.batch);
+        }
     }
 
     fn note_pause(&mut self) {
@@ -138,13 +161,17 @@ impl Collector {
         }
         self.readers[known..].reverse();
         if state::passive().is_none() {
-            for reader in &mut self.readers {
-                reader.read(now, &mut self.batch);
+            let readers = &mut self.readers;
+            doorbell::take_rung(readers.len(), &mut |number| readers[number].is_due = true);
+            for (number, reader) in readers.iter_mut().enumerate() {
+                reader.read_if_due(number, now, &mut self.batch);
             }
             // After the samples, so that every region that they may have met is known.
             data::take_changed(|region, site| {
-                // Brief regions soon lose their slots, so they are read as often as ever.
-                state::collector::set_may_tick_slowly(false);
+                // Brief allocations soon lose their slots, so they are read as often as ever.
+                if !matches!(region.owner, RegionOwner::Lock(_)) {
+                    state::collector::set_may_tick_slowly(false);
+                }
                 self.batch.catalog.region(region, site);
             });
         }
@@ -177,6 +204,7 @@ impl Collector {
             unreliable: self.batch.catalog.unreliable_sites(),
             calls_without_node: sum(|block| block.tree.overflow.get()),
             lost_events: sum(|block| block.lost_events.get()),
+            lost_samples: sum(|block| block.lost_samples.get()),
             waking: Nanos(sum(|block| block.waking.get())),
             per_lock: calibration::lock(),
             costs: RecordingCosts {

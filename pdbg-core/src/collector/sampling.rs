@@ -207,9 +207,10 @@ impl StackSampler {
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
         let is_awake =
             |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
-        collector::set_may_tick_slowly(
-            load >= BUSY_SHARE * f64::from(cpu::visible_cores()) && threads.iter().all(is_awake),
-        );
+        let is_busy =
+            load >= BUSY_SHARE * f64::from(cpu::visible_cores()) && threads.iter().all(is_awake);
+        // Where threads take turns, no tick is soon enough to see their brief sleeps.
+        collector::set_may_tick_slowly(is_busy || threads.len() > MAX_TURNS);
     }
 
     /// Takes the looks that need a file. The result is the thread that has opened those.

@@ -92,6 +92,16 @@ pub(super) fn end(RegionSlot(index): RegionSlot) {
     TABLE.get().inspect(|table| table.set_until(index as usize, clock::now().0));
 }
 
+/// Whether the bytes from `start` on are named after `site` until some time after `now`.
+pub(super) fn is_named(start: u64, site: &'static Site, now: Nanos) -> bool {
+    let is_it = |slot: &RegionEntry| {
+        slot.start.get() == start
+            && slot.until.load(Relaxed) > now.0
+            && slot.site.get().is_some_and(|named| std::ptr::eq(named, site))
+    };
+    TABLE.get().is_some_and(|table| table.slots[choices(start)].iter().any(is_it))
+}
+
 /// The slot of the live allocation at `start`, if it has one.
 pub(super) fn of_allocation(start: u64) -> Option<RegionSlot> {
     let table = TABLE.get()?;

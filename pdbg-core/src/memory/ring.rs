@@ -10,6 +10,9 @@ pub(crate) struct Ring<T: 'static> {
     slots: &'static [Slot<T>],
     written: RingEnd,
     read: RingEnd,
+    /// The count of the item that is in the first slot. The producer starts there again whenever the
+    /// ring is empty, and so touches only as many pages as the consumer has ever been behind.
+    first: AtomicUsize,
 }
 
 /// How many items have passed one end, on a cache line of its own.
@@ -29,7 +32,8 @@ impl<T: Copy> Ring<T> {
     pub(crate) fn new(arena: &Arena, capacity: usize) -> Option<Self> {
         assert!(capacity.is_power_of_two());
         let slots = Slot::many(arena, capacity)?;
-        Some(Self { slots, written: RingEnd::default(), read: RingEnd::default() })
+        let (written, read, first) = Default::default();
+        Some(Self { slots, written, read, first })
     }
 
     /// The writing end, unless somebody has it.
@@ -43,7 +47,8 @@ impl<T: Copy> Ring<T> {
     }
 
     fn slot(&self, count: usize) -> &Slot<T> {
-        &self.slots[count & (self.slots.len() - 1)]
+        // The count that publishes an item orders this too, and it stays while the item is unread.
+        &self.slots[count.wrapping_sub(self.first.load(Relaxed)) & (self.slots.len() - 1)]
     }
 }
 
@@ -73,10 +78,12 @@ impl<T: Copy> Producer<T> {
     /// Adds `item` if it fits, and returns whether it did.
     #[inline]
     pub(crate) fn push(&mut self, item: T) -> bool {
-        if self.room() == 0 {
+        let (room, written) = (self.room(), self.0.written.count.load(Relaxed));
+        if room == 0 {
             return false;
+        } else if room == self.0.slots.len() {
+            self.0.first.store(written, Relaxed);
         }
-        let written = self.0.written.count.load(Relaxed);
         // SAFETY: there is room, so the consumer does not read this slot until it is published.
         unsafe { self.0.slot(written).write(item) };
         // Pairs with the load in `pop_if`.
@@ -113,15 +120,6 @@ impl<T: Copy> Consumer<T> {
             self.0.read.count.store(read.wrapping_add(1), Release);
             item
         })
-    }
-
-    /// Empties the ring and goes back to its first slot, unless it has a producer. A ring that
-    /// serves many short threads in turn then only ever touches its first page.
-    pub(crate) fn rewind(&mut self) {
-        if let Some(_producer) = self.0.producer() {
-            self.0.written.count.store(0, Relaxed);
-            self.0.read.count.store(0, Relaxed);
-        }
     }
 }
 

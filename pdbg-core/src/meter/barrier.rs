@@ -65,8 +65,8 @@ impl BarrierMeter {
         });
         if self.threads > 1 {
             // A waiter may have arrived and not yet been counted, so it is announced in any case.
-            self.meter.signals.reaches_a_waiter(true);
-            self.meter.announce(true);
+            self.meter.signals.reach(true);
+            self.meter.announce(true, self.threads as u32 - 1);
         }
     }
 }

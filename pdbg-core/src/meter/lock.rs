@@ -1,6 +1,7 @@
 //! The meter of a lock. An acquisition that nobody contends counts itself and reads no clock.
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::panic::Location;
 
 use super::origin::{ObjectOrigin, ObjectUse};
@@ -9,7 +10,8 @@ use super::{ShortTime, instance_of};
 use crate::call_tree::{NULL_NODE, Node, NodeKey};
 use crate::record::{ObjectInstance, ObjectKind, SiteId, WaitOutcome};
 use crate::site::{ByteRange, Site};
-use crate::thread::{self, LockRelease, Recorder, cursor};
+use crate::state::GOVERNOR;
+use crate::thread::{self, HoldStart, LockRelease, Recorder, cursor};
 use crate::{Nanos, clock, data, state};
 
 /// The shortest wait that is traced even if no long hold was, to place it in its thread's path.
@@ -37,7 +39,7 @@ pub struct DetachedHold {
     bits: HoldBits,
 }
 
-/// A hold's start time, if that was read, and two flags on its guard's use. It fits in a register.
+/// A hold's start time, if that was read, and its flags. It fits in a register.
 #[derive(Clone, Copy)]
 struct HoldBits(u64);
 
@@ -45,7 +47,9 @@ impl HoldBits {
     const NONE: Self = Self(0);
     const CHANGED: u64 = 1;
     const TRIED: u64 = 2;
-    const FLAGS: u32 = 2;
+    /// It is one of the sample that is timed.
+    const TIMED: u64 = 4;
+    const FLAGS: u32 = 3;
 
     fn new(since: Option<Nanos>) -> Self {
         Self(since.unwrap_or_default().0 << Self::FLAGS)
@@ -161,16 +165,7 @@ impl LockMeter {
         let Some(site) = state::is_recording().then(|| self.origin.site(used)).flatten() else {
             return (&NULL_NODE, HoldBits::NONE);
         };
-        let (key, queue) = (NodeKey::call(site.id()), self.queue.get());
-        // A new lock, or one that shares its slot with another, needs no more than the look-up.
-        match cursor()
-            .get()
-            .find(key)
-            .filter(|node| queue.is_empty() && node.count_if_untriggered())
-        {
-            Some(node) => (node, HoldBits::NONE),
-            None => self.begin_hold(site, key, queue.waiters() > 0),
-        }
+        self.begin_hold(site, NodeKey::call(site.id()), self.queue.get().waiters() > 0)
     }
 
     /// Waits for the lock by calling `block`, which returns once it has the lock. Follow it with
@@ -215,11 +210,13 @@ impl LockMeter {
     fn end_wait(&self, (wait, before): (thread::OpenWait, QueueState), outcome: WaitOutcome) {
         // Brief holds have no events, so a trace of a wait behind only those would add nothing.
         let has_culprit = self.queue.remove_waiter().had_long_hold_since(before);
-        thread::update(&mut |recorder| {
-            recorder.end_wait(wait, self.instance(), None, outcome, &|took| {
-                has_culprit || took >= MIN_TRACED_WAIT
-            })
-        });
+        let now = clock::now_unordered();
+        if has_culprit || now - wait.since >= MIN_TRACED_WAIT.times(GOVERNOR.thinning().of_waits())
+        {
+            thread::update(&mut |it| it.end_wait(wait, now, self.instance(), None, outcome));
+        } else {
+            wait.end_untraced(now);
+        }
     }
 
     fn instance(&self) -> ObjectInstance {
@@ -230,39 +227,73 @@ impl LockMeter {
     #[inline(never)]
     fn released_slow(&self, node: &'static Node, bits: HoldBits) {
         // The clock is read first, since all that follows would count as part of the hold.
-        let held = bits.since().map(|at| at..clock::now());
-        if let Some(held) = &held {
-            data::note_seen_locked(node.site, self.origin.address(), held.end);
+        let timed_until = bits.has(HoldBits::TIMED).then(clock::now);
+        let (queue, since) = (self.queue.get(), bits.since());
+        let Some(block) = thread::block().filter(|_| state::is_recording()) else { return };
+        // A condvar's waiters will want the lock back, once they have been notified.
+        let notified_at = Some(block.notified_at.time()).filter(|&at| at != Nanos::ZERO);
+        let mut in_the_way = since.or(notified_at).filter(|_| queue.has_sleepers());
+        if node.is(&NULL_NODE) || (timed_until.or(in_the_way).is_none() && queue.waiters() == 0) {
+            return;
         }
-        let queue = self.queue.get();
-        let first_wait_at = |now| self.first_wait_at.get(now);
-        let (waiters, sleepers) = (queue.waiters(), queue.has_sleepers());
+        let now = timed_until.unwrap_or_else(clock::now_unordered);
+        if queue.waiters() > 0 {
+            let from = self.first_wait_at.get(now).max(since.unwrap_or_default());
+            thread::count_blocking(node, now - from, queue.waiters(), bits.has(HoldBits::CHANGED));
+            in_the_way = Some(in_the_way.map_or(from, |other| other.min(from)));
+        }
+        let is_long = in_the_way.is_some_and(|from| now - from >= GOVERNOR.thinning().min_hold());
+        if is_long || timed_until.is_some() {
+            self.record_release(node, bits, since.or(in_the_way).unwrap_or(now)..now, is_long);
+        }
+    }
+
+    #[inline(never)]
+    fn record_release(
+        &self,
+        node: &'static Node,
+        bits: HoldBits,
+        held: Range<Nanos>,
+        is_long: bool,
+    ) {
+        data::note_seen_locked(node.site, self.origin.address(), held.end);
         let releasing = LockRelease {
             instance: self.instance(),
             last_holder: &self.origin.last_holder,
             changed: bits.has(HoldBits::CHANGED),
             tried: bits.has(HoldBits::TRIED),
         };
-        let release = |recorder: &mut Recorder| {
-            recorder.release(node, releasing, held, waiters, first_wait_at, sleepers)
-        };
-        if thread::record_inlined(release) == Some(true) {
+        let kind = (bits.has(HoldBits::TIMED), is_long);
+        if thread::record(|it| Some(it.release(node, releasing, held, kind))) == Some(true)
+            && is_long
+        {
             self.queue.note_long_hold();
         }
     }
 
+    /// Counts a hold, and reads the clock if it is a sample or `others_wait`.
     fn begin_hold(
         &self,
         site: &'static Site,
         key: NodeKey,
         others_wait: bool,
     ) -> (&'static Node, HoldBits) {
-        let acquire = |recorder: &mut Recorder| recorder.acquire(site, key, others_wait);
-        let (node, since) = thread::record_inlined(acquire).unwrap_or((&NULL_NODE, None));
-        if since.is_some() {
-            self.origin.last_holder.set_refused(false);
+        thread::block().inspect(|block| block.notified_at.set(0));
+        let counted = cursor().get().find(key).filter(|node| node.count_if_untriggered());
+        let start = match counted {
+            Some(node) => Some(HoldStart { node, timed_at: None }),
+            None => thread::record_inlined(|recorder| recorder.acquire(site, key)),
+        };
+        match start {
+            Some(HoldStart { node, timed_at: Some(at) }) => {
+                self.origin.last_holder.set_refused(false);
+                (node, HoldBits(HoldBits::new(Some(at)).0 | HoldBits::TIMED))
+            }
+            Some(HoldStart { node, .. }) => {
+                (node, HoldBits::new(others_wait.then(clock::now_unordered)))
+            }
+            None => (&NULL_NODE, HoldBits::NONE),
         }
-        (node, HoldBits::new(since))
     }
 }
 
@@ -315,7 +346,7 @@ impl Hold<'_> {
         let result = meanwhile(meter);
         // A thread that has just been woken may block those that were woken with it.
         let others_wait = !meter.queue.get().is_empty();
-        let (node, bits) = if held.is(&NULL_NODE) {
+        let (node, bits) = if held.is(&NULL_NODE) || !state::is_recording() {
             (&NULL_NODE, HoldBits::NONE)
         } else {
             meter.begin_hold(held.site, NodeKey::resumption(held.site.id()), others_wait)

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{ObjectOrigin, ObjectUse};
 use super::{Hold, ShortTime, instance_of};
-use crate::record::{BRIEF_SIGNAL, ObjectInstance, WaitOutcome};
+use crate::record::{ObjectInstance, WaitOutcome};
 
 use crate::clock;
+use crate::state::GOVERNOR;
 use crate::thread::{self, OpenWait, PendingSignal, Recorder, TimedNotify, cursor};
 
 /// The state that the waiters at one object share with its signallers.
@@ -21,6 +22,9 @@ pub(crate) struct WaitChannel {
     /// these whether to trace its wait.
     traced: AtomicU32,
     untraced: AtomicU32,
+    /// The waits that traced signals have ended, and that have yet to be written. Of a pool that has
+    /// waited through signals of both kinds, only so many trace theirs.
+    tickets: AtomicU32,
 }
 
 /// How many signals of either kind there had been.
@@ -38,21 +42,24 @@ impl WaitChannel {
             first_wait_at: ShortTime::new(),
             traced: AtomicU32::new(0),
             untraced: AtomicU32::new(0),
+            tickets: AtomicU32::new(0),
         }
     }
 
-    /// Whether a signal for one waiter, or for `all`, reaches an unsignalled one. If so, call
-    /// `announce`.
+    /// How many unsignalled waiters a signal for one, or for `all`, reaches. If any, call `announce`.
     #[inline(always)]
-    pub(crate) fn reaches_a_waiter(&self, all: bool) -> bool {
+    pub(crate) fn reach(&self, all: bool) -> u32 {
         // Pairs with the addition in `begin_wait`, so that the waiter's stamp is seen.
         let waiters = self.waiters.load(Acquire);
-        let reaches = waiters != 0 && waiters > self.signalled.load(Relaxed);
-        if reaches {
+        if waiters == 0 {
+            return 0;
+        }
+        let unsignalled = waiters.saturating_sub(self.signalled.load(Relaxed));
+        if unsignalled > 0 {
             let more = |signalled: u32| if all { waiters } else { waiters.min(signalled + 1) };
             self.signalled.update(Relaxed, Relaxed, more);
         }
-        reaches
+        if all { unsignalled } else { unsignalled.min(1) }
     }
 
     #[inline(always)]
@@ -61,13 +68,14 @@ impl WaitChannel {
         self.waiters.load(Acquire) != 0
     }
 
-    /// Offers a signal to `trace`, which returns whether it wrote it.
+    /// Offers a signal that ends so many `waits` to `trace`, which returns whether it wrote it.
     #[cold]
     #[inline(never)]
     pub(crate) fn announce(
         &self,
         instance: ObjectInstance,
         all: bool,
+        waits: u32,
         trace: &dyn Fn(&mut Recorder, PendingSignal) -> bool,
     ) {
         let traced = thread::record(|recorder| {
@@ -75,11 +83,14 @@ impl WaitChannel {
             let first_wait_at = self.first_wait_at.get(now);
             // Any remaining waiter began later. In a pool there always is one.
             self.first_wait_at.set(first_wait_at + (now - first_wait_at).per(2));
-            Some(trace(recorder, PendingSignal { now, instance, all, first_wait_at }))
+            Some(trace(recorder, PendingSignal { now, instance, all, waits, first_wait_at }))
         });
         // The waiter reads these after the real signal, which orders them.
         match traced {
-            Some(true) => self.traced.fetch_add(1, Relaxed),
+            Some(true) => {
+                self.tickets.fetch_add(waits, Relaxed);
+                self.traced.fetch_add(1, Relaxed)
+            }
             Some(false) => self.untraced.fetch_add(1, Relaxed),
             None => 0,
         };
@@ -133,18 +144,21 @@ impl WaitChannel {
         }
         self.waiters.fetch_sub(1, Relaxed);
 
-        let after = self.seen();
+        let (after, now) = (self.seen(), clock::now_unordered());
         let outcome = match timed_out {
             true => WaitOutcome::TimedOut,
             false if after == seen => WaitOutcome::Unsignalled,
             false => WaitOutcome::Woken,
         };
-        let worth_tracing = |took| {
-            after.traced != seen.traced || (outcome != WaitOutcome::Woken && took >= BRIEF_SIGNAL)
-        };
-        thread::update(&mut |recorder| {
-            recorder.end_wait(wait, instance, relock, outcome, &worth_tracing)
-        });
+        let take_ticket = || self.tickets.try_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        let is_traced = after.traced != seen.traced
+            && (take_ticket().is_ok() || after.untraced == seen.untraced);
+        let is_long = now - wait.since >= GOVERNOR.thinning().min_signal();
+        if is_traced || (outcome != WaitOutcome::Woken && is_long) {
+            thread::update(&mut |recorder| recorder.end_wait(wait, now, instance, relock, outcome));
+        } else {
+            wait.end_untraced(now);
+        }
     }
 }
 
@@ -178,8 +192,8 @@ impl SignalMeter {
     /// The caller is about to wake one waiter, or `all`.
     #[inline(always)]
     pub fn signal(&self, all: bool) {
-        if self.signals.reaches_a_waiter(all) {
-            self.announce(all);
+        if let waits @ 1.. = self.signals.reach(all) {
+            self.announce(all, waits);
         }
     }
 
@@ -205,9 +219,10 @@ impl SignalMeter {
 
     #[inline(never)]
     fn begin_notify(&self, used: ObjectUse, all: bool) -> Option<TimedNotify> {
-        let has_waiter = self.signals.reaches_a_waiter(all);
+        let waits = self.signals.reach(all);
+        let has_waiter = waits > 0;
         if has_waiter {
-            self.announce(all);
+            self.announce(all, waits);
         }
         thread::record(|recorder| {
             recorder.begin_notify(self.origin.site(used)?, used.location, all, has_waiter)
@@ -216,8 +231,8 @@ impl SignalMeter {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn announce(&self, all: bool) {
-        self.signals.announce(instance_of(self), all, &Recorder::signal);
+    pub(super) fn announce(&self, all: bool, waits: u32) {
+        self.signals.announce(instance_of(self), all, waits, &Recorder::signal);
     }
 
     /// Times a wait. `block` waits, and also returns whether it timed out.
@@ -257,7 +272,10 @@ impl SignalMeter {
         relock: Option<ObjectInstance>,
         block: impl FnOnce() -> (R, bool),
     ) -> R {
-        let begin = |recorder: &mut Recorder| recorder.begin_wait(self.origin.site(used)?);
+        let begin = |recorder: &mut Recorder| match relock {
+            Some(_) => recorder.begin_wait_in_hold(self.origin.site(used)?),
+            None => recorder.begin_wait(self.origin.site(used)?),
+        };
         self.signals.wait(seen, &begin, instance_of(self), relock, block)
     }
 }

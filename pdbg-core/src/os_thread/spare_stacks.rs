@@ -5,8 +5,8 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicIsize};
 
 use crate::memory::{Arena, List, address_space, list_node};
 use crate::os::stack_switch::{self, WorkKind, stack_pointer};
@@ -21,6 +21,8 @@ static LARGE_STACKS: StackPool = StackPool::new(OWN_STACK_BYTES);
 struct StackPool {
     size: usize,
     all: List<SpareStack>,
+    /// It only saves the search of a list in which all are taken, so it may lag.
+    free: AtomicIsize,
 }
 
 pub(crate) struct SpareStack {
@@ -48,7 +50,7 @@ thread_local! {
 
 impl StackPool {
     const fn new(size: usize) -> Self {
-        Self { size, all: List::new() }
+        Self { size, all: List::new(), free: AtomicIsize::new(0) }
     }
 
     fn claim(&self) -> Option<&'static SpareStack> {
@@ -56,7 +58,13 @@ impl StackPool {
         let is_free = |stack: &&SpareStack| {
             !stack.is_taken.load(Relaxed) && !stack.is_taken.swap(true, Acquire)
         };
-        self.all.iter().find(is_free).or_else(|| self.add())
+        let free = (self.free.load(Relaxed) > 0).then(|| self.all.iter().find(is_free)).flatten();
+        free.inspect(|_| _ = self.free.fetch_sub(1, Relaxed)).or_else(|| self.add())
+    }
+
+    fn release(&self, stack: &SpareStack) {
+        stack.is_taken.store(false, Release);
+        self.free.fetch_add(1, Relaxed);
     }
 
     fn add(&self) -> Option<&'static SpareStack> {
@@ -71,12 +79,6 @@ impl StackPool {
         let stack = ARENA.keep(SpareStack { bytes, is_taken, older: List::new() })?;
         self.all.push(stack);
         Some(stack)
-    }
-}
-
-impl SpareStack {
-    fn release(&self) {
-        self.is_taken.store(false, Release);
     }
 }
 
@@ -140,7 +142,7 @@ pub(crate) fn release_side_stack(withdraw: fn() -> bool) {
     if let SideStack::Idle(stack) = SIDE.replace(SideStack::Gone)
         && withdraw()
     {
-        stack.release();
+        SIDE_STACKS.release(stack);
     }
 }
 
@@ -170,7 +172,7 @@ pub(crate) fn on_large_stack(work: &mut dyn FnMut()) {
     } else if let Some(stack) = LARGE_STACKS.claim() {
         // SAFETY: the stack is claimed.
         unsafe { stack_switch::run(WorkKind::OwnWork, Some(stack.bytes.end), work) };
-        stack.release();
+        LARGE_STACKS.release(stack);
     }
 }
 

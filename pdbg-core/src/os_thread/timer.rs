@@ -28,6 +28,11 @@ pub(crate) static TICK: OnceLock<Nanos> = OnceLock::new();
 /// Every timer that has ever been started.
 static TIMERS: List<Timer> = List::new();
 
+/// The number of the tick that is under way `now`. Safe in a signal handler.
+pub(crate) fn tick_number(now: Nanos) -> u64 {
+    now.0 / TICK.get().map_or(PERIOD, |tick| PERIOD.max(*tick)).0
+}
+
 pub(crate) fn is_sampling() -> bool {
     SAMPLING.load(SeqCst)
 }

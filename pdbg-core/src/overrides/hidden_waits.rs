@@ -67,9 +67,9 @@ pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> 
         libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET => block.os.showing_frame(call),
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
-            if signals.reaches_a_waiter(all) {
+            if let waits @ 1.. = signals.reach(all) {
                 let site = call_stacks::site_of_wake();
-                signals.announce(instance, all, &|recorder, signal| {
+                signals.announce(instance, all, waits, &|recorder, signal| {
                     recorder.hidden_signal(signal, site)
                 });
             }

@@ -192,15 +192,21 @@ fn recorded() -> Option<&'static ThreadBlock> {
 extern "C" fn release(lock: usize) {
     let (instance, signals) = channel_at(lock);
     if signals.has_waiters() && recorded().is_some() {
-        signals.announce(instance, true, &|recorder, signal| recorder.hidden_signal(signal, None));
+        signals
+            .announce(instance, true, 1, &|recorder, signal| recorder.hidden_signal(signal, None));
     }
 }
 
 #[inline(never)]
 extern "C" fn notify(condvar: usize, all: bool) {
     let (instance, signals) = channel_at(condvar);
-    if signals.has_waiters() && recorded().is_some() && signals.reaches_a_waiter(all) {
-        signals.announce(instance, all, &|recorder, signal| recorder.hidden_signal(signal, None));
+    if signals.has_waiters()
+        && recorded().is_some()
+        && let waits @ 1.. = signals.reach(all)
+    {
+        signals.announce(instance, all, waits, &|recorder, signal| {
+            recorder.hidden_signal(signal, None)
+        });
     }
 }
 

@@ -11,6 +11,7 @@ mod site;
 mod stack;
 mod sync_stats;
 mod task;
+mod thinning;
 mod transaction;
 
 use std::ops::{AddAssign, Range};
@@ -25,16 +26,12 @@ pub use site::{
 pub use stack::{FileKind, KernelWork, OffCpuSample, OpenFile, StackId, StackInfo};
 pub use sync_stats::{GapBucket, GapKind, SyncCount, SyncStats, SyncTime};
 pub use task::{CallRole, LABEL_PART_BYTES, LONG_STRETCH, PackedNanos, TaskEvent, TaskId};
+pub use thinning::{BRIEF_HOLD, BRIEF_SIGNAL, Thinning};
 pub use transaction::{
     AttemptTotals, ConflictPair, ConflictSide, TransactionCall, TransactionCount,
 };
 
 use crate::Nanos;
-
-/// A hold that blocked others for less than this need not be traced.
-pub const BRIEF_HOLD: Nanos = Nanos::micros(50);
-/// A signal that comes sooner than this after its wait began need not be traced.
-pub const BRIEF_SIGNAL: Nanos = Nanos::micros(250);
 
 /// A closure that a thread runs more often than once in this time may stop entering its probe.
 pub const TINY_CLOSURE: Nanos = Nanos(100);
@@ -83,6 +80,8 @@ pub enum Record {
     /// The whole process was stopped for about this time, as by `SIGSTOP`. It comes before any
     /// record from after that.
     Pause(Range<Nanos>),
+    /// The most that the records which follow are thinned.
+    Thinning(Thinning),
     /// A window of tracing has opened, in which every task has a new id.
     TaskWindow,
     /// Something that happened on a thread, and when.
@@ -140,6 +139,10 @@ pub struct NodeTotals {
     pub blocking: Nanos,
     /// The part of the untraced waiting that a full ring kept from being traced.
     pub lost_wait: Nanos,
+    /// The part of the untraced waiting that is in waits which were not brief, and were thinned out.
+    pub thinned_wait: Nanos,
+    /// The same part of `blocking`.
+    pub thinned_blocking: Nanos,
     /// How long a future was suspended between polls.
     pub suspended: Nanos,
     /// Allocations and reallocations.
@@ -156,6 +159,8 @@ impl AddAssign<&Self> for NodeTotals {
         self.waits += other.waits;
         self.blocking += other.blocking;
         self.lost_wait += other.lost_wait;
+        self.thinned_wait += other.thinned_wait;
+        self.thinned_blocking += other.thinned_blocking;
         self.suspended += other.suspended;
         self.allocations += other.allocations;
         self.allocated_bytes = self.allocated_bytes.saturating_add(other.allocated_bytes);

@@ -46,6 +46,8 @@ pub struct RunFacts {
     pub calls_without_node: u64,
     /// Events that a full ring dropped.
     pub lost_events: u64,
+    /// Samples for which a ring had no room.
+    pub lost_samples: u64,
     /// About how long threads spent in system calls that woke others.
     pub waking: Nanos,
     /// Nanoseconds for taking and releasing a lock that nobody else wants, as measured in this run.

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
+use crate::governor::Governor;
 use crate::record::{CutShort, Unavailable};
 use crate::{os, own_work};
 
@@ -45,6 +46,8 @@ struct Run {
     /// Why the run began without a collector's thread.
     passive: Option<Unavailable>,
 }
+
+pub(crate) static GOVERNOR: Governor = Governor::new();
 
 static RUN: OnceLock<Run> = OnceLock::new();
 

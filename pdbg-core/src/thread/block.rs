@@ -4,9 +4,10 @@
 //! so memory follows the number of threads alive at once.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard};
 
+use super::doorbell::Doorbell;
 use super::storage::RecorderStorage;
 use super::sync_counters::SyncCounters;
 use crate::call_tree::{CallTree, NULL_NODE, Node, NodeIndex};
@@ -22,6 +23,8 @@ pub(super) const EVENT_CAPACITY: usize = 4096;
 const SAMPLE_CAPACITY: usize = 64;
 
 static BLOCKS: List<ThreadBlock> = List::new();
+/// It only saves the search of a list in which all are taken, so it may lag.
+static FREE_BLOCKS: AtomicIsize = AtomicIsize::new(0);
 
 /// Every block that has ever been used, newest first.
 pub(crate) fn blocks() -> impl Iterator<Item = &'static ThreadBlock> {
@@ -75,9 +78,15 @@ pub(crate) struct ThreadBlock {
     pub(crate) waiting_at: AtomicRef<Node>,
     /// The summed length of the waits that have ended.
     pub(crate) waited: Counter,
+    /// The part of that in waits that are too brief to be followed by a reading.
+    pub(super) briefly_waited: Counter,
+    /// When the thread last notified a condvar, if it may still hold that condvar's lock, or zero.
+    pub(crate) notified_at: Counter,
     /// Not zero while the thread is in a wrapper, outside its wait.
     pub(super) wrapped: Counter,
+    pub(crate) doorbell: Doorbell,
     pub(crate) lost_events: Counter,
+    pub(crate) lost_samples: Counter,
     pub(crate) wakes: Counter,
     pub(crate) waking: Counter,
     pub(crate) timings: Counter,
@@ -107,8 +116,9 @@ impl ThreadBlock {
     pub(crate) fn claim(origin: ThreadOrigin) -> Option<&'static Self> {
         static THREADS: AtomicU64 = AtomicU64::new(0);
         let is_free = |block: &&Self| block.advance(BlockStatus::Free, BlockStatus::Claimed);
-        let block =
-            blocks().find(is_free).or_else(|| Self::new().inspect(|new| BLOCKS.push(new)))?;
+        let free = (FREE_BLOCKS.load(Relaxed) > 0).then(|| blocks().find(is_free)).flatten();
+        let free = free.inspect(|_| _ = FREE_BLOCKS.fetch_sub(1, Relaxed));
+        let block = free.or_else(|| Self::new().inspect(|new| BLOCKS.push(new)))?;
         let id = ThreadId(THREADS.fetch_add(1, Relaxed));
         *block.thread_info() = ThreadInfo { id, origin, started: Nanos::ZERO, name: None };
         Some(block)
@@ -132,8 +142,12 @@ impl ThreadBlock {
             waiting_since: Counter::new(),
             waiting_at: AtomicRef::new(&NULL_NODE),
             waited: Counter::new(),
+            briefly_waited: Counter::new(),
+            notified_at: Counter::new(),
             wrapped: Counter::new(),
+            doorbell: Doorbell::new(),
             lost_events: Counter::new(),
+            lost_samples: Counter::new(),
             wakes: Counter::new(),
             waking: Counter::new(),
             timings: Counter::new(),
@@ -174,6 +188,10 @@ impl ThreadBlock {
 
     pub(crate) fn set_status(&self, status: BlockStatus) {
         self.status.store(status as u8, Release);
+        match status {
+            BlockStatus::Free => _ = FREE_BLOCKS.fetch_add(1, Relaxed),
+            _ => self.doorbell.ring(),
+        }
     }
 
     fn advance(&self, from: BlockStatus, to: BlockStatus) -> bool {

@@ -6,10 +6,14 @@ use crate::call_tree::NodeIndex;
 use crate::memory::Producer;
 use crate::os::{self, ContextSwitches};
 use crate::record::{CpuUsage, Event};
-use crate::{Nanos, state};
+use crate::state::{self, GOVERNOR};
+use crate::{Nanos, governor};
 
 /// The time off the CPU after which the run delay is read, since that costs several microseconds.
 const MIN_OFF_CPU_FOR_RUN_DELAY: Nanos = Nanos::millis(2);
+
+/// A gap or a wait this long is always followed by a reading, which keeps its run delay apart.
+pub(super) const LONG_SILENCE: Nanos = Nanos::millis(1);
 
 /// How often a thread reads its use of the CPU.
 struct ReadingRate {
@@ -19,12 +23,16 @@ struct ReadingRate {
     silence: Nanos,
 }
 
-const SLOW_READINGS: ReadingRate =
-    ReadingRate { period: Nanos::millis(4), silence: Nanos::millis(1) };
+const SLOW_READINGS: ReadingRate = ReadingRate { period: Nanos::millis(4), silence: LONG_SILENCE };
 /// The rate for a thread that has recently slept, or kept others waiting.
 const FAST_READINGS: ReadingRate =
     ReadingRate { period: Nanos::micros(400), silence: Nanos::micros(50) };
 const FAST_READING_COUNT: u32 = 16;
+/// However thin the readings, a thread that has been sampled takes one after this time, so that the
+/// account has its periods. Such threads are no more than the ticks of the cores.
+const MAX_SAMPLED_PERIOD: Nanos = Nanos::millis(32);
+/// A thread pays in sums of this size, since all pay into one cache line.
+const MAX_UNPAID: Nanos = Nanos::micros(4);
 /// The period is longer by this for each count that the last checkpoint wrote.
 const PERIOD_PER_COUNT: Nanos = Nanos::micros(30);
 
@@ -49,12 +57,13 @@ pub(super) struct EventWriter {
     context_switches: ContextSwitches,
     /// Time off the CPU since the run delay was last read.
     unexplained_off_cpu: Nanos,
-    /// Time in waits since the last reading.
+    /// The block's time in waits, as of the last reading.
     waited: Nanos,
-    /// The time of the last event, plus the brief waits since. A gap is measured from here.
-    active_until: Nanos,
+    /// The time of the last event that ended a silence, and the block's time in brief waits then.
+    heard: (Nanos, Nanos),
     fast_readings_left: u32,
     extra_period: Nanos,
+    unpaid: Nanos,
 }
 
 impl EventWriter {
@@ -63,33 +72,49 @@ impl EventWriter {
             block,
             ring: block.events.producer()?,
             latest: now,
-            active_until: now,
+            heard: (now, block.briefly_waited.time()),
             lost: false,
             read_at: now,
             cpu: Nanos::ZERO,
             context_switches: ContextSwitches::default(),
             unexplained_off_cpu: Nanos::ZERO,
-            waited: Nanos::ZERO,
+            waited: block.waited.time(),
             fast_readings_left: FAST_READING_COUNT,
             extra_period: Nanos::ZERO,
+            unpaid: Nanos::ZERO,
         })
     }
 
-    pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
+    fn rate(&self) -> ReadingRate {
         let rate = if self.fast_readings_left > 0 { FAST_READINGS } else { SLOW_READINGS };
-        now - self.active_until >= rate.silence
-            || now - self.read_at >= rate.period + self.extra_period
+        let factor = GOVERNOR.thinning().of_waits();
+        ReadingRate { period: rate.period.times(factor), silence: rate.silence.times(factor) }
+    }
+
+    /// Whether the gap since the last event may have been a sleep.
+    pub(super) fn was_silent(&self, now: Nanos) -> bool {
+        now - self.heard.0 - (self.block.briefly_waited.time() - self.heard.1)
+            >= self.rate().silence
+    }
+
+    pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
+        let age = now - self.read_at - self.extra_period;
+        self.was_silent(now)
+            || age >= self.rate().period
+            || (age >= MAX_SAMPLED_PERIOD && self.block.os.sampled_at() > self.read_at)
+    }
+
+    /// Pays the governor for work that has cost this much.
+    pub(super) fn spend(&mut self, cost: Nanos) {
+        self.unpaid += cost;
+        if self.unpaid >= MAX_UNPAID {
+            GOVERNOR.spend(std::mem::take(&mut self.unpaid), self.latest);
+        }
     }
 
     /// Spaces the readings out, after one that came with this many counts.
     pub(super) fn space_out_for(&mut self, counts: usize) {
         self.extra_period = PERIOD_PER_COUNT.times(counts as u64);
-    }
-
-    pub(super) fn note_wait(&mut self, length: Nanos) {
-        self.waited += length;
-        // A long wait is followed by a reading, to keep its run delay apart from that of others.
-        self.active_until += if length < SLOW_READINGS.silence { length } else { Nanos::ZERO };
     }
 
     /// Reads more often for a while.
@@ -108,12 +133,14 @@ impl EventWriter {
             return self.lose();
         }
         self.latest = self.latest.max(at);
-        self.active_until = self.latest;
+        self.heard = (self.latest, self.block.briefly_waited.time());
         let was_under_half = self.ring.room() > EVENT_CAPACITY / 2;
         if std::mem::take(&mut self.lost) {
             self.ring.push((self.latest, Event::Lost));
         }
         self.ring.push((self.latest, event));
+        self.block.doorbell.ring();
+        self.spend(governor::price_of(&event));
         if was_under_half && self.ring.room() <= EVENT_CAPACITY / 2 {
             state::collector::wake();
         }
@@ -121,9 +148,9 @@ impl EventWriter {
 
     /// Writes an event with the time of the last, so that it ends no silence.
     pub(super) fn write_untimed(&mut self, priority: Priority, event: Event<NodeIndex>) {
-        let active_until = self.active_until;
+        let heard = self.heard;
         self.write(priority, self.latest, event);
-        self.active_until = active_until;
+        self.heard = heard;
     }
 
     pub(super) fn lose(&mut self) {
@@ -140,7 +167,8 @@ impl EventWriter {
         current: NodeIndex,
     ) -> Nanos {
         let elapsed = now - std::mem::replace(&mut self.read_at, now);
-        let waited = std::mem::take(&mut self.waited);
+        let waited = self.block.waited.time();
+        let waited = waited - std::mem::replace(&mut self.waited, waited);
         self.fast_readings_left = self.fast_readings_left.saturating_sub(1);
         let mut off_cpu = Nanos::ZERO;
         let usage = cpu_clock::read(self.cpu, elapsed - waited).map(|cpu| {
@@ -161,7 +189,8 @@ impl EventWriter {
         });
         // A thread that never gave up its core was preempted for all the time that it was off it.
         if usage.is_some_and(|usage| usage.slept)
-            && self.unexplained_off_cpu >= MIN_OFF_CPU_FOR_RUN_DELAY
+            && self.unexplained_off_cpu
+                >= MIN_OFF_CPU_FOR_RUN_DELAY.times(GOVERNOR.thinning().of_waits())
         {
             self.unexplained_off_cpu = Nanos::ZERO;
             if let Some(delay) = os::run_delay() {

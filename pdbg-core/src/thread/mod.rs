@@ -2,7 +2,9 @@
 //! [`Recorder`].
 
 mod block;
+mod contention;
 pub(crate) mod cpu_clock;
+pub(crate) mod doorbell;
 mod event_writer;
 pub(crate) mod exit;
 mod last_holder;
@@ -16,8 +18,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 pub(crate) use block::{BlockStatus, RawSample, Stamped, ThreadBlock, ThreadOrigin, blocks};
+pub(crate) use contention::{OpenWait, count_blocking};
 pub(crate) use last_holder::LastHolder;
-pub(crate) use recorder::{LockRelease, OpenWait, PendingSignal, Recorder, TimedNotify};
+pub(crate) use recorder::{HoldStart, LockRelease, PendingSignal, Recorder, TimedNotify};
 
 use crate::call_tree::{NULL_NODE, Node};
 use crate::memory::AtomicRef;

@@ -4,6 +4,8 @@ use super::sync_counters::SyncCounters;
 use crate::Nanos;
 use crate::call_tree::Node;
 use crate::memory::ArenaVec;
+use crate::record::BRIEF_HOLD;
+use crate::state::GOVERNOR;
 use crate::trace_rate::{TraceRate, WholeCallRate};
 use crate::transaction::AccessSetPool;
 
@@ -39,10 +41,15 @@ impl NodeState {
             trace_rate: TraceRate::new(node.entries.get(), now),
             whole_calls: WholeCallRate::new(node.entries.get()),
             changed: false,
-            hold: HoldState::default(),
+            hold: HoldState { blocking: node.blocking.time(), ..HoldState::default() },
             sync_counters: None,
             failed_at: None,
         }
+    }
+
+    /// Whether this is a contended lock whose holds a system call would lengthen much.
+    pub(super) fn is_briefly_fought_over(&self) -> bool {
+        self.hold.contended_for > 0 && self.trace_rate.mean() < BRIEF_HOLD
     }
 }
 
@@ -71,6 +78,8 @@ pub(super) struct HoldState {
     /// How many holds the one in progress stands for, or zero if it is not a sample.
     pub(super) weight: u32,
     pub(super) contended_for: u8,
+    /// The node's time in others' way, as of its last slow path.
+    pub(super) blocking: Nanos,
     /// The hold in progress began with a checkpoint.
     pub(super) profiled: bool,
     pub(super) profiles: Throttle,
@@ -90,7 +99,8 @@ impl Throttle {
         let due = now >= self.next;
         if due {
             self.taken = self.taken.saturating_add(1);
-            self.next = now + at_first.times(1 + u64::from(self.taken / 8));
+            let factor = (1 + u64::from(self.taken / 8)) * GOVERNOR.thinning().of_waits();
+            self.next = now + at_first.times(factor);
         }
         due
     }

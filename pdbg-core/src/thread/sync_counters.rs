@@ -53,6 +53,11 @@ impl SyncCounters {
         self.counts[what as usize].get()
     }
 
+    /// The lock's node counts this, and only the collector copies it here.
+    pub(crate) fn set_read_only_blocking(&self, time: Nanos) {
+        self.times[SyncTime::BehindReadOnlyHolds as usize].set(time.0);
+    }
+
     pub(super) fn time(&self, what: SyncTime, more: Nanos) {
         self.times[what as usize].add_time(more);
     }

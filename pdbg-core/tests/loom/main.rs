@@ -97,17 +97,16 @@ fn a_producer_goes_on_where_the_last_one_stopped() {
 }
 
 #[test]
-fn a_rewind_may_drop_a_new_item_but_never_repeats_an_old_one() {
+fn an_empty_ring_starts_again_at_its_first_slot_and_keeps_the_order() {
     model(|| {
-        let ring = ring(2);
-        let mut consumer = ring.consumer().unwrap();
-        visit(ring, 1);
-        let late = thread::spawn(|| visit(ring, 2));
-        assert_eq!(pop(&mut consumer, 1), [1]);
-        consumer.rewind();
-        let pushed = late.join().unwrap();
-        let popped = pop(&mut consumer, 2);
-        assert!(popped.is_empty() || popped == pushed.as_slice());
+        let ring = ring(4);
+        let (mut producer, mut consumer) = (ring.producer().unwrap(), ring.consumer().unwrap());
+        assert!(producer.push(1));
+        let pusher = thread::spawn(move || (2..=3).all(|item| producer.push(item)));
+        let mut popped = pop(&mut consumer, 2);
+        assert!(pusher.join().unwrap());
+        popped.extend(pop(&mut consumer, 3));
+        assert_eq!(popped, [1, 2, 3]);
     });
 }
 

@@ -96,10 +96,11 @@ impl TimeLedger {
         }
     }
 
-    pub fn count(&mut self, node: NodeId, entries: u64, untraced_wait: Nanos) {
+    pub fn count(&mut self, node: NodeId, entries: u64, untraced_wait: Nanos, is_idle: bool) {
         let row = self.interval.row(node, &mut self.nodes);
         row.entries += entries;
         row.untraced_wait += untraced_wait;
+        row.is_idle |= is_idle;
         let account = &mut self.nodes.get_or_default(node).account;
         account.entries += entries;
         account.wait += untraced_wait;

@@ -8,10 +8,11 @@ use crate::model::segment::PathSegment;
 pub type StateTimes = [f64; 5];
 
 pub fn times_of_work(segment: &PathSegment) -> StateTimes {
-    let [mut running, mut sync, mut blocked, mut preempted] = [0.0; 4];
+    let [mut running, mut sync, mut blocked, mut preempted, mut idle] = [0.0; 5];
     for (target, split) in segment.terms.iter() {
         if let ChargedTo::Untraced(_) = target {
             sync += split.total();
+            idle += split.idle;
         } else {
             running += split.running;
             sync += split.idle;
@@ -19,7 +20,7 @@ pub fn times_of_work(segment: &PathSegment) -> StateTimes {
             preempted += split.preempted;
         }
     }
-    [running, sync, blocked, preempted, 0.0]
+    [running, sync, blocked, preempted, idle]
 }
 
 pub fn times_of_wait(span: &Span, is_idle: bool) -> StateTimes {

@@ -119,7 +119,7 @@ impl WaitAnalysis {
             }
             None => explanation.add_only(wait.span.end, ChargedTo::WakeUp),
         }
-        self.untraced.note_wait(wait.node, &explanation.charges, signalled - wait.span.start);
+        self.untraced.note_wait(wait, &explanation.charges, Some(signalled - wait.span.start));
         for (actor, other) in [(wait.actor, signal.actor), (signal.actor, wait.actor)] {
             if let Some(actor) = actors.live_mut(actor).filter(|_| role != WaitRole::Lock) {
                 let partner = if role == WaitRole::Barrier {

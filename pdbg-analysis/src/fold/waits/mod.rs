@@ -193,7 +193,10 @@ impl WaitAnalysis {
                 actors,
                 &mut explanation,
             ),
-            WaitOutcome::TimedOut => explanation.add_sleep(span.end, waiter),
+            WaitOutcome::TimedOut => {
+                explanation.add_sleep(span.end, waiter);
+                self.untraced.note_wait(wait, &explanation.charges, None);
+            }
             WaitOutcome::Woken | WaitOutcome::Unsignalled => {
                 signal = self.find_signal(wait, role, catalog.object(object));
                 match signal

@@ -1,8 +1,9 @@
 //! Explains the waits that were too brief and too many to trace, from the sample that was traced.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{BRIEF_HOLD, BRIEF_SIGNAL, NodeId};
+use pdbg_core::record::{BRIEF_HOLD, BRIEF_SIGNAL, NodeId, Thinning};
 
+use super::EndedWait;
 use super::explanation::is_idle;
 use super::groups::{WaitGroup, WaitSite};
 use crate::catalog::Catalog;
@@ -15,18 +16,48 @@ use crate::thresholds::*;
 /// The summed charges of the traced holds or waits at one node.
 #[derive(Clone, Default)]
 struct TracedSample {
+    /// Of the kind that is never traced in full.
     brief: Charges,
-    long: Charges,
+    /// Those that lasted longer, by the band of their length.
+    longer: Map<u32, Charges>,
+}
+
+/// Each band's lengths are up to four times those of the band below.
+fn band(length: Nanos) -> u32 {
+    length.0.max(1).ilog(4)
 }
 
 impl TracedSample {
-    fn note(&mut self, terms: &Charges, is_brief: bool) {
-        if is_brief { &mut self.brief } else { &mut self.long }.accumulate(terms, MAX_CHARGES);
+    fn note_longer(&mut self, terms: &Charges, length: Nanos) {
+        self.longer.get_or_default(band(length)).accumulate(terms, MAX_CHARGES);
     }
 
-    fn typical(&self) -> Option<&Charges> {
-        [&self.brief, &self.long].into_iter().find(|terms| terms.sum().total() > 0.0)
+    fn up_to(&self, last_band: u32) -> Option<Charges> {
+        let mut sum = Charges::default();
+        for (_, terms) in self.longer.iter().filter(|(band, _)| *band <= last_band) {
+            sum.accumulate(terms, MAX_CHARGES);
+        }
+        Some(sum).filter(|sum| sum.sum().total() > 0.0)
     }
+
+    fn typical(&self) -> Option<Charges> {
+        (self.brief.sum().total() > 0.0)
+            .then(|| self.brief.clone())
+            .or_else(|| self.up_to(u32::MAX))
+    }
+
+    /// Those most like the ones that were thinned out for being under this `length`.
+    fn thinned(&self, length: Nanos) -> Option<Charges> {
+        self.up_to(band(length)).or_else(|| self.typical())
+    }
+}
+
+/// Some `time`, of which the part that was `thinned` is like the one sample, and the rest like the other.
+fn mixed(time: f64, (thinned, like): (f64, Option<Charges>), rest: &Charges) -> Charges {
+    let (thinned, mut all) = (thinned.clamp(0.0, time), Charges::default());
+    all.add_as(like.as_ref().unwrap_or(rest), thinned);
+    all.add_as(rest, time - thinned);
+    all
 }
 
 #[derive(Clone, Default)]
@@ -35,12 +66,26 @@ pub struct UntracedWaits {
     /// For each node, the waiting of others that its traced holds have already been charged with.
     explained: Map<NodeId, f64>,
     waits: Map<NodeId, TracedSample>,
+    thinning: Thinning,
+    /// The most that there has been.
+    pub most_thinning: Thinning,
 }
 
 /// For each node, what its untraced waiting is made of.
 pub struct UntracedCauses(Map<NodeId, Charges>);
 
 impl UntracedWaits {
+    pub fn thin(&mut self, thinning: Thinning) {
+        (self.thinning, self.most_thinning) = (thinning, self.most_thinning.max(thinning));
+    }
+
+    /// Whether the waits at `node` that are being thinned out are idle ones. Brief waits never are.
+    pub fn are_idle(&self, node: NodeId, catalog: &Catalog) -> bool {
+        let thinned = || self.sample_of_waits(node, catalog)?.thinned(self.thinning.min_signal());
+        self.thinning.of_waits() > 1
+            && catalog.node(node).role.zip(thinned()).is_some_and(|(role, it)| is_idle(&it, role))
+    }
+
     /// Adds what a hold contained. A brief hold that took longer than is `usual` was slowed by its
     /// own recording or by an interrupt. That looks like the `holder`'s time and would swamp the
     /// sample, so it is taken out.
@@ -55,12 +100,16 @@ impl UntracedWaits {
         let is_brief = length < BRIEF_HOLD.as_f64();
         let added = usual.filter(|_| is_brief).map_or(0.0, |usual| (length - usual).max(0.0));
         contents.add(holder.into(), TimeByState::running(-added));
-        self.holds.get_or_default(node).note(&contents.positive(), is_brief);
+        let (sample, contents) = (self.holds.get_or_default(node), contents.positive());
+        match is_brief {
+            true => sample.brief.accumulate(&contents, MAX_CHARGES),
+            false => sample.note_longer(&contents, Nanos::from_f64(length)),
+        }
     }
 
     /// What the holds at `node` were seen to contain, or else the holder itself.
     pub fn held_in(&self, node: NodeId, catalog: &Catalog) -> Charges {
-        let seen = self.holds.get(&node).and_then(TracedSample::typical).cloned();
+        let seen = self.holds.get(&node).and_then(TracedSample::typical);
         seen.unwrap_or_else(|| Charges::of(catalog.location(node), TimeByState::running(1.0)))
     }
 
@@ -68,14 +117,24 @@ impl UntracedWaits {
         *self.explained.get_or_default(node) += time;
     }
 
-    /// Notes the charges of a wait whose signal came `after` this long.
-    pub(super) fn note_wait(&mut self, node: NodeId, charges: &Charges, after: Nanos) {
-        self.waits.get_or_default(node).note(charges, after < BRIEF_SIGNAL);
+    /// Notes the charges of a wait, whose signal came `after` this long if it had one.
+    pub(super) fn note_wait(&mut self, wait: &EndedWait, charges: &Charges, after: Option<Nanos>) {
+        let (sample, length) =
+            (self.waits.get_or_default(wait.node), wait.span.end - wait.span.start);
+        if after.is_some_and(|after| after < BRIEF_SIGNAL) {
+            sample.brief.accumulate(charges, MAX_CHARGES);
+        }
+        if length >= BRIEF_SIGNAL {
+            sample.note_longer(charges, length);
+        }
     }
 
     /// The share of a node's brief waits for a signal that is not wake-up latency.
     pub(super) fn caused_share(&self, node: NodeId) -> f64 {
-        let typical = self.waits.get(&node).and_then(TracedSample::typical);
+        let typical = self.waits.get(&node).and_then(|sample| match self.thinning.of_waits() {
+            1 => sample.typical(),
+            _ => sample.thinned(self.thinning.min_signal()),
+        });
         typical.map_or(0.0, |terms| 1.0 - terms.get(ChargedTo::WakeUp) / terms.sum().total())
     }
 
@@ -106,8 +165,8 @@ impl UntracedWaits {
                 explanation: charges.clone(),
                 charges,
             };
-            let typical = self.typical_wait(node, catalog);
-            let idle = sampled > lost && typical.is_some_and(|charges| is_idle(charges, role));
+            let typical = self.typical_wait(node, account, catalog);
+            let idle = sampled > lost && typical.is_some_and(|charges| is_idle(&charges, role));
             sites
                 .get_or_default(WaitSite { object, role, waiter: catalog.location(node), idle })
                 .push(group);
@@ -120,8 +179,21 @@ impl UntracedWaits {
         untraced_causes
     }
 
-    /// The charges of the traced waits at `node`, or if there were none, of those most like them.
-    fn typical_wait(&self, node: NodeId, catalog: &Catalog) -> Option<&Charges> {
+    /// What the untraced waits in the `account` of `node` were like.
+    fn typical_wait(
+        &self,
+        node: NodeId,
+        account: &TimeAccount,
+        catalog: &Catalog,
+    ) -> Option<Charges> {
+        let sample = self.sample_of_waits(node, catalog)?;
+        let thinned =
+            (account.totals.thinned_wait.as_f64(), sample.thinned(self.most_thinning.min_signal()));
+        Some(mixed(account.untraced_wait.as_f64().max(1.0), thinned, &sample.typical()?))
+    }
+
+    /// The traced waits at `node`, or if there were none, those most like them.
+    fn sample_of_waits(&self, node: NodeId, catalog: &Catalog) -> Option<&TracedSample> {
         let site = |node| (catalog.object_at(node), catalog.node(node).role);
         let alike = || {
             self.waits
@@ -129,7 +201,7 @@ impl UntracedWaits {
                 .filter(|&&(other, _)| site(other) == site(node))
                 .min_by_key(|&&(other, _)| other)
         };
-        self.waits.get(&node).or_else(|| alike().map(|(_, sample)| sample))?.typical()
+        self.waits.get(&node).or_else(|| alike().map(|(_, sample)| sample))
     }
 
     fn untraced_causes(
@@ -141,7 +213,13 @@ impl UntracedWaits {
         let locks = self.lock_causes(sites, accounts, catalog);
         let causes = |&(node, ref account): &(NodeId, TimeAccount)| {
             let object = catalog.object_at(node).filter(|_| account.wait > Nanos::ZERO)?;
-            Some((node, locks.get(&object).or_else(|| self.typical_wait(node, catalog))?.clone()))
+            Some((
+                node,
+                locks
+                    .get(&object)
+                    .cloned()
+                    .or_else(|| self.typical_wait(node, account, catalog))?,
+            ))
         };
         UntracedCauses(accounts.iter().filter_map(causes).collect())
     }
@@ -162,7 +240,11 @@ impl UntracedWaits {
             let contents = self.held_in(node, catalog);
             let blocking =
                 account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
-            untraced_causes.get_or_default(object).add_as(&contents, blocking.max(0.0));
+            let like =
+                self.holds.get(&node).and_then(|it| it.thinned(self.most_thinning.min_hold()));
+            let thinned = (account.totals.thinned_blocking.as_f64(), like);
+            let causes = mixed(blocking.max(0.0), thinned, &contents);
+            untraced_causes.get_or_default(object).add_scaled(&causes, 1.0);
         }
         let mut waited = Map::<ObjectId, f64>::default();
         for (site, groups) in sites {

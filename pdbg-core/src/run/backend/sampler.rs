@@ -9,7 +9,7 @@ use crate::os::{dispositions, loader, process, threads, valgrind};
 use crate::os_thread::timer;
 use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
-use crate::state::coverage;
+use crate::state::{GOVERNOR, coverage};
 use crate::thread::{self, RawSample, ThreadBlock};
 use crate::{clock, data};
 
@@ -75,16 +75,21 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
     }
     if info.si_code == libc::SI_TIMER
         && let Some(block) = own_block().filter(|block| block.waiting_since.get() == 0)
-        && let Some(mut ring) = block.samples.producer()
-        && ring.room() > 0
     {
         // A timer's overrun count lies where a signal from a process has the sender's user id.
         // SAFETY: the field is plain data in either case.
-        let overruns = u64::from(unsafe { info.si_uid() });
+        let (overruns, now) = (u64::from(unsafe { info.si_uid() }), clock::now());
+        let (ran, tick) = (block.os.timer.note_fired(now, overruns), timer::tick_number(now));
+        let Some(weight) = GOVERNOR.sample_weight(tick).map(|ticks| ran.times(ticks)) else {
+            return;
+        };
+        let Some(mut ring) = block.samples.producer().filter(|ring| ring.room() > 0) else {
+            return block.lost_samples.add(1);
+        };
         let (address, registers, restarted) =
             (context.address(), context.registers(), context.is_restarted());
         let (allocated_in, now) = (registers.map(data::small_objects::allocated_in), clock::now());
-        let (node, weight) = (block.cursor.get().index, block.os.timer.note_fired(now, overruns));
+        let node = block.cursor.get().index;
         run_speed_test();
         let speed_test = clock::now() - now;
         let (stack, kernel) = (StackId::UNKNOWN, None);
@@ -103,6 +108,7 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         };
         let stack = StackCopy::take(context.stack_pointer() as u64, block.os.stack_bounds());
         ring.push((now, RawSample { sample, stack }));
+        block.doorbell.ring();
     }
 }
 

@@ -6,6 +6,7 @@ use super::Recorder;
 use crate::call_tree::{Node, NodeKey, ReturnPoint};
 use crate::record::Event;
 use crate::site::Site;
+use crate::state::GOVERNOR;
 use crate::thread::event_writer::Priority;
 use crate::thread::storage::{CallTiming, TimedCall};
 use crate::{Nanos, clock};
@@ -71,14 +72,17 @@ impl Recorder {
         let mut timing = None;
         if review_requested || entry >= self.state(node).trace_rate.due() {
             // Before the count, which belongs after any checkpoint that this writes.
-            let now = self.now_after_reading();
+            let now = match self.state(node).is_briefly_fought_over() {
+                true => self.now_in_hold(),
+                false => self.now_after_reading(),
+            };
             let trace_rate = &mut self.storage.states[node.index.0 as usize].trace_rate;
             if review_requested {
                 node.review_requested.store(false, Relaxed);
-                trace_rate.review(entry - 1, now, &mut self.budget);
+                trace_rate.review(entry - 1, now, self.budget.thin(GOVERNOR.thinning()));
             }
             if entry >= trace_rate.due() {
-                let weight = trace_rate.begin(entry, now, &mut self.budget);
+                let weight = trace_rate.begin(entry, now, self.budget.thin(GOVERNOR.thinning()));
                 timing = Some(CallTiming { since: now, weight, traced: trace_rate.is_traced() });
                 self.block.timings.add(1);
             }

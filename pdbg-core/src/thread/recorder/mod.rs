@@ -14,7 +14,7 @@ use std::ops::Range;
 use self::calls::TraceBurst;
 use self::sync_stats::RecentSync;
 pub(crate) use self::sync_stats::{LockRelease, TimedNotify};
-pub(crate) use self::waits::{OpenWait, PendingSignal};
+pub(crate) use self::waits::{HoldStart, PendingSignal};
 use super::block::{BlockStatus, ThreadBlock, ThreadInfo, ThreadOrigin};
 use super::event_writer::{EventWriter, Priority};
 use super::storage::{NodeState, RecorderStorage, Throttle};
@@ -24,6 +24,7 @@ use crate::memory::lock;
 use crate::os::{self, ThreadName};
 use crate::record::{Event, ThreadId};
 use crate::site::{Place, Site};
+use crate::state::GOVERNOR;
 use crate::trace_rate::TraceBudget;
 use crate::transaction::{AccessSetPool, TransactionLog};
 use crate::{Nanos, clock, os_thread, state};
@@ -43,8 +44,6 @@ pub(crate) struct Recorder {
     bursts: Throttle,
     /// When the last traced call to end began and ended.
     last_traced: Range<Nanos>,
-    /// When the thread last notified a condvar, if it may still hold that condvar's lock.
-    notified_at: Option<Nanos>,
     recent_sync: RecentSync,
     /// The thread's id, copied here to avoid the block's lock.
     thread: ThreadId,
@@ -96,6 +95,7 @@ impl Recorder {
         }
         block.cursor.set(&block.tree.root);
         block.waiting_since.set(0);
+        block.notified_at.set(0);
         Some(Self {
             block,
             writer: if state::writes_events() { Some(EventWriter::new(block, now)?) } else { None },
@@ -104,7 +104,6 @@ impl Recorder {
             burst: TraceBurst::default(),
             bursts: Throttle::default(),
             last_traced: now..now,
-            notified_at: None,
             recent_sync: RecentSync::default(),
             thread: id,
             named: false,
@@ -169,9 +168,12 @@ impl Recorder {
     pub(crate) fn transactions(&mut self) -> Option<(&'static TransactionLog, &mut AccessSetPool)> {
         self.take_name_once();
         let transactions = &self.block.transactions;
-        let transactions = transactions
-            .get()
-            .or_else(|| TransactionLog::new().inspect(|new| transactions.set(new)))?;
+        let transactions = transactions.get().or_else(|| {
+            TransactionLog::new().inspect(|new| {
+                transactions.set(new);
+                self.block.doorbell.ring();
+            })
+        })?;
         Some((transactions, &mut self.storage.access_sets))
     }
 
@@ -264,6 +266,20 @@ impl Recorder {
         }
     }
 
+    /// The time, for a thread that may be keeping others out. The kernel often preempts at a reading,
+    /// and a holder without a core holds up everybody. So only a silence is worth one here.
+    fn now_in_hold(&mut self) -> Nanos {
+        let now = clock::now();
+        match &self.writer {
+            Some(writer) if writer.was_silent(now) => self.now_after_reading(),
+            _ => now,
+        }
+    }
+
+    fn write(&mut self, priority: Priority, at: Nanos, event: Event<NodeIndex>) {
+        self.writer.iter_mut().for_each(|writer| writer.write(priority, at, event));
+    }
+
     /// Writes `event`, and then a reading if one is due.
     fn write_and_read(&mut self, priority: Priority, now: Nanos, event: Event<NodeIndex>) {
         let Some(writer) = &mut self.writer else { return };
@@ -287,7 +303,9 @@ impl Recorder {
             _ => return now,
         }
         let after = clock::now();
-        self.block.checkpoint_time.add_time((after - now).min(MAX_READING_TIME));
+        let took = (after - now).min(MAX_READING_TIME);
+        self.block.checkpoint_time.add_time(took);
+        self.writer.iter_mut().for_each(|writer| writer.spend(took));
         after
     }
 
@@ -300,19 +318,15 @@ impl Recorder {
         if self.writer.as_ref().is_some_and(|writer| writer.read_at == last_reading) {
             self.checkpoint(now);
         }
-        if let Some(writer) = &mut self.writer {
-            writer.write(Priority::Essential, now, event);
-        }
+        self.write(Priority::Essential, now, event);
     }
 
     /// Writes a checkpoint without a reading, which costs no system call.
     #[inline(never)]
     fn checkpoint(&mut self, now: Nanos) {
         self.write_counts(now);
-        if let Some(writer) = &mut self.writer {
-            let current = self.block.cursor.get().index;
-            writer.write(Priority::Essential, now, Event::Checkpoint { current, usage: None });
-        }
+        let current = self.block.cursor.get().index;
+        self.write(Priority::Essential, now, Event::Checkpoint { current, usage: None });
     }
 
     /// Writes the counts that have changed, as far as they fit, and returns how many.
@@ -333,7 +347,7 @@ impl Recorder {
             let state = &mut self.storage.states[node.index.0 as usize];
             state.changed = false;
             if !state.trace_rate.is_traced() {
-                state.trace_rate.review(entries, now, &mut self.budget);
+                state.trace_rate.review(entries, now, self.budget.thin(GOVERNOR.thinning()));
             }
             // Its next entry takes the slow path, which puts it back in the list.
             node.trigger.set(0);

@@ -6,6 +6,7 @@ use super::Recorder;
 use crate::call_tree::{Node, NodeKey};
 use crate::record::{GapKind, ObjectInstance, SyncCount, SyncTime};
 use crate::site::Site;
+use crate::state::GOVERNOR;
 use crate::thread::last_holder::LastHolder;
 use crate::thread::sync_counters::{GapCounters, Line, SyncCounters};
 use crate::{Nanos, clock, os};
@@ -23,8 +24,9 @@ const MAX_ROUND_COST_PER_THREAD: Nanos = Nanos::micros(25);
 #[derive(Default)]
 pub(super) struct RecentSync {
     woken: Option<(&'static SyncCounters, Nanos)>,
-    /// The thread's CPU time before its last wait at a condvar, if that one was timed.
-    cpu: Option<Nanos>,
+    /// The thread's CPU time before its last wait at a condvar, if that one was timed, and
+    /// how many waits it stands for.
+    cpu: Option<(Nanos, u64)>,
     /// From when the thread's last barrier opened until the thread left it.
     barrier: Option<Range<Nanos>>,
 }
@@ -105,11 +107,6 @@ impl Recorder {
         }
     }
 
-    pub(super) fn note_read_only_blocking(&mut self, node: &'static Node, time: Nanos) {
-        self.sync_counters(node)
-            .inspect(|counters| counters.time(SyncTime::BehindReadOnlyHolds, time));
-    }
-
     /// Notes a `try_lock` that failed.
     pub(crate) fn refused(&mut self, site: &'static Site, line: Line) -> Option<()> {
         let node = self.use_of(site, NodeKey::call(site.id()))?;
@@ -183,16 +180,17 @@ impl Recorder {
             if kept_the_lock { GapKind::RewaitHoldingLock } else { GapKind::RewaitAfterUnlock };
         if let Some((_, woken_at)) = woken.filter(|&(at, _)| std::ptr::eq(at, counters))
             && let Some(bucket) =
-                counters.add_gap(kind, clock::now() - woken_at, 1, &self.block.arena)
-            && let Some(before) = cpu_before
+                counters.add_gap(kind, clock::now_unordered() - woken_at, 1, &self.block.arena)
+            && let Some((before, weight)) = cpu_before
         {
-            bucket.cost.add_time((os::cpu_time()? - before).times(TIMED_ONE_IN));
+            bucket.cost.add_time((os::cpu_time()? - before).times(weight));
         }
         let kinds = [GapKind::RewaitHoldingLock, GapKind::RewaitAfterUnlock];
         let has_had_gap = kinds.iter().any(|&kind| counters.gaps(kind).is_some());
         // At random, since threads that take turns wait again in a fixed pattern.
-        if has_had_gap && self.budget.one_in(TIMED_ONE_IN) {
-            self.recent_sync.cpu = os::cpu_time();
+        let weight = (TIMED_ONE_IN * GOVERNOR.thinning().of_waits()) | 1;
+        if has_had_gap && self.budget.one_in(weight) {
+            self.recent_sync.cpu = os::cpu_time().map(|cpu| (cpu, weight));
         }
         Some(())
     }
@@ -201,7 +199,7 @@ impl Recorder {
     pub(crate) fn end_condvar_wait(&mut self, site: &'static Site) -> Option<()> {
         let counters = self.sync_counters_at(site)?;
         counters.count(SyncCount::Wakes, 1);
-        self.recent_sync.woken = Some((counters, clock::now()));
+        self.recent_sync.woken = Some((counters, clock::now_unordered()));
         Some(())
     }
 

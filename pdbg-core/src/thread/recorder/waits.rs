@@ -9,8 +9,10 @@ use super::Recorder;
 use super::calls::TraceBurst;
 use super::sync_stats::LockRelease;
 use crate::call_tree::{Node, NodeKey};
-use crate::record::{BRIEF_HOLD, BRIEF_SIGNAL, Event, ObjectInstance, WaitOutcome};
-use crate::site::Site;
+use crate::record::{BRIEF_HOLD, Event, ObjectInstance, WaitOutcome};
+use crate::site::{Place, Site};
+use crate::state::GOVERNOR;
+use crate::thread::contention::OpenWait;
 use crate::thread::event_writer::Priority;
 
 use crate::thread::storage::CallTiming;
@@ -27,15 +29,17 @@ pub(crate) struct PendingSignal {
     pub(crate) now: Nanos,
     pub(crate) instance: ObjectInstance,
     pub(crate) all: bool,
+    /// How many waits it ends.
+    pub(crate) waits: u32,
     /// When the oldest of the waits that it ends began.
     pub(crate) first_wait_at: Nanos,
 }
 
-/// A wait in progress.
-#[derive(Clone, Copy)]
-pub(crate) struct OpenWait {
-    node: &'static Node,
-    pub(crate) since: Nanos,
+/// The start of a hold that the recorder has seen.
+pub(crate) struct HoldStart {
+    pub(crate) node: &'static Node,
+    /// Its time, if it is one of the sample that is timed.
+    pub(crate) timed_at: Option<Nanos>,
 }
 
 impl Recorder {
@@ -54,76 +58,58 @@ impl Recorder {
         Some(())
     }
 
-    /// Counts an acquisition. Returns its node, and its time if that is wanted: for a sample of
-    /// the holds, or because `others_wait`.
-    pub(crate) fn acquire(
-        &mut self,
-        site: &'static Site,
-        key: NodeKey,
-        others_wait: bool,
-    ) -> Option<(&'static Node, Option<Nanos>)> {
-        self.notified_at = None;
+    /// Counts an acquisition.
+    pub(crate) fn acquire(&mut self, site: &'static Site, key: NodeKey) -> Option<HoldStart> {
         let node = self.use_of(site, key)?;
         self.note_acquired(node);
+        let hold = &mut self.state(node).hold;
+        if std::mem::replace(&mut hold.blocking, node.blocking.time()) != hold.blocking {
+            hold.contended_for = CONTENDED_HOLDS;
+        }
         let Some(timing) = self.count(node) else {
-            return Some((node, others_wait.then(clock::now)));
+            return Some(HoldStart { node, timed_at: None });
         };
         let state = self.state(node);
         let (hold, now) = (&mut state.hold, timing.since);
         hold.weight = timing.weight;
         hold.profiled = hold.contended_for > 0
-            && (state.trace_rate.mean() >= BRIEF_HOLD
+            && (state.trace_rate.mean() >= GOVERNOR.thinning().min_hold()
                 || hold.profiles.try_take(now, HOLD_PROFILE_INTERVAL));
         hold.contended_for = hold.contended_for.saturating_sub(1);
         if !hold.profiled {
             // The shorter the hold, the more the bookkeeping above would distort it.
-            return Some((node, Some(clock::now())));
+            return Some(HoldStart { node, timed_at: Some(clock::now()) });
         }
         self.write_counts(now);
         let now = clock::now();
         self.checkpoint(now);
-        Some((node, Some(now)))
+        Some(HoldStart { node, timed_at: Some(now) })
     }
 
-    /// Notes the end of a hold, just before the lock is released. `waiters` have been there since
-    /// `first_wait_at`, and `sleepers` says whether a condvar's waiters will want the lock back.
-    /// Returns whether it kept them out for long.
+    /// Notes the end of a hold, just before the lock is released. It is one that `is_timed`, or that
+    /// `is_long` in others' way. Returns whether the node is this thread's.
     pub(crate) fn release(
         &mut self,
         node: &'static Node,
         lock: LockRelease<'_>,
-        held: Option<Range<Nanos>>,
-        waiters: u32,
-        first_wait_at: impl FnOnce(Nanos) -> Nanos,
-        sleepers: bool,
-    ) -> Option<bool> {
-        let since = held.as_ref().map(|held| held.start);
-        let notified_at = self.notified_at.filter(|_| sleepers);
-        if !self.owns(node) || (since.is_none() && waiters == 0 && notified_at.is_none()) {
-            return None;
-        }
-        let now = held.map_or_else(clock::now, |held| held.end);
-        let mut blocking_since = since.filter(|_| sleepers).or(notified_at);
-        if waiters > 0 {
-            let from = first_wait_at(now).max(since.unwrap_or_default());
-            let blocking = (now - from).times(waiters.into());
-            node.blocking.add_time(blocking);
-            if !lock.changed {
-                self.note_read_only_blocking(node, blocking);
-            }
-            self.state(node).hold.contended_for = CONTENDED_HOLDS;
-            blocking_since = Some(blocking_since.map_or(from, |other| other.min(from)));
+        Range { start: since, end: now }: Range<Nanos>,
+        (is_timed, is_long): (bool, bool),
+    ) -> bool {
+        if !self.owns(node) {
+            return false;
         }
         let state = self.state(node);
-        let profiled = std::mem::take(&mut state.hold.profiled);
-        let weight =
-            std::mem::take(&mut state.hold.weight).max(state.trace_rate.is_traced().into());
-        let long = blocking_since.is_some_and(|from| now - from >= BRIEF_HOLD);
-        if let Some(since) = since.or(blocking_since).filter(|_| long || profiled) {
-            let (node, instance) = (node.index, lock.instance);
-            self.write_after_checkpoint(now, Event::Release { node, instance, since });
+        let profiled = is_timed && std::mem::take(&mut state.hold.profiled);
+        let weight = if is_timed { std::mem::take(&mut state.hold.weight) } else { 0 };
+        let weight = weight.max((is_timed && state.trace_rate.is_traced()).into());
+        let release = Event::Release { node: node.index, instance: lock.instance, since };
+        if is_long {
+            self.write_after_checkpoint(now, release);
+        } else if profiled {
+            self.checkpoint(now);
+            self.write(Priority::Essential, now, release);
         }
-        if let Some(since) = since.filter(|_| weight > 0) {
+        if weight > 0 {
             let took = self.measured(node, CallTiming { since, weight, traced: false }, now);
             let was_polled = lock.last_holder.was_refused();
             if was_polled {
@@ -131,9 +117,13 @@ impl Recorder {
             }
             self.note_hold(node, took, weight.into(), was_polled, &lock);
             let timed = Event::Timed { node: node.index, took, weight };
-            self.write_and_read(Priority::Detail, now, timed);
+            if self.state(node).is_briefly_fought_over() && took < BRIEF_HOLD {
+                self.write(Priority::Detail, now, timed);
+            } else {
+                self.write_and_read(Priority::Detail, now, timed);
+            }
         }
-        Some(long)
+        true
     }
 
     /// Notes a signal just before it is given, if it is worth tracing, and returns whether it was.
@@ -143,10 +133,11 @@ impl Recorder {
 
     fn is_worth_tracing(
         &mut self,
-        PendingSignal { now, first_wait_at, .. }: PendingSignal,
+        PendingSignal { now, waits, first_wait_at, .. }: PendingSignal,
     ) -> bool {
-        self.notified_at = Some(now);
-        now - first_wait_at >= BRIEF_SIGNAL || self.budget.affords_signal(now)
+        self.block.notified_at.set(now.0);
+        now - first_wait_at >= GOVERNOR.thinning().min_signal()
+            || GOVERNOR.affords_signal(waits, now)
     }
 
     /// Like `signal`, where the wait may be for a lock whose acquisition was not seen. The site of
@@ -156,9 +147,10 @@ impl Recorder {
         signal: PendingSignal,
         waker: Option<&'static Site>,
     ) -> bool {
-        let PendingSignal { now, instance, all, first_wait_at } = signal;
+        let PendingSignal { now, instance, all, first_wait_at, .. } = signal;
         // Few brief waits have a sample of what ran meanwhile, and none of those is to be lost.
-        let has_sample = self.block.os.sampled_at() > first_wait_at;
+        let has_sample =
+            self.block.os.sampled_at() > first_wait_at && GOVERNOR.thinning().of_waits() == 1;
         let is_traced = self.can_explain(signal) && (self.is_worth_tracing(signal) || has_sample);
         let root = &self.block.tree.root;
         if let Some(site) = waker.filter(|_| is_traced)
@@ -203,48 +195,61 @@ impl Recorder {
     }
 
     pub(crate) fn begin_wait(&mut self, site: &'static Site) -> Option<OpenWait> {
-        let node = self.use_of(site, NodeKey::call(site.id()))?;
-        let since = self.now_after_reading();
-        self.block.waiting_at.set(node);
-        self.block.waiting_since.set(since.0.max(1));
-        Some(OpenWait { node, since })
+        self.begin_wait_at(site, Self::now_after_reading)
+    }
+
+    /// Begins a wait at a condvar, whose lock is still held.
+    pub(crate) fn begin_wait_in_hold(&mut self, site: &'static Site) -> Option<OpenWait> {
+        self.begin_wait_at(site, Self::now_in_hold)
+    }
+
+    fn begin_wait_at(
+        &mut self,
+        site: &'static Site,
+        now: fn(&mut Self) -> Nanos,
+    ) -> Option<OpenWait> {
+        let (block, node) = (self.block, self.use_of(site, NodeKey::call(site.id()))?);
+        let since = now(self);
+        // No checkpoint comes before the wait's end, which may have no slow path.
+        self.note_change(node);
+        block.waiting_at.set(node);
+        block.waiting_since.set(since.0.max(1));
+        if matches!(site.place, Place::Hidden(_) | Place::Call(..)) {
+            block.doorbell.ring();
+        }
+        Some(OpenWait { block, node, since })
     }
 
     /// Ends the wait for a thread's end, which always has an event.
     pub(crate) fn end_join(&mut self, wait: OpenWait, instance: ObjectInstance) {
-        self.end_wait(wait, instance, None, WaitOutcome::Woken, &|_| true);
+        self.end_wait(wait, clock::now(), instance, None, WaitOutcome::Woken);
     }
 
-    /// Ends a wait, with an event if its length makes it `worth_tracing`.
+    /// Ends a wait `now`, with an event.
     pub(crate) fn end_wait(
         &mut self,
-        OpenWait { node, since }: OpenWait,
+        wait: OpenWait,
+        now: Nanos,
         instance: ObjectInstance,
         relock: Option<ObjectInstance>,
         outcome: WaitOutcome,
-        worth_tracing: &dyn Fn(Nanos) -> bool,
     ) {
-        let now = clock::now();
-        self.block.waiting_since.set(0);
-        self.block.waited.add_time(now - since);
-        node.waits.add(1);
-        self.writer.iter_mut().for_each(|writer| writer.note_wait(now - since));
-        if worth_tracing(now - since) {
-            self.write_counts(now);
-            match &mut self.writer {
-                Some(writer) if writer.fits(Priority::Essential, 2) => {
-                    if let Some(lock) = relock {
-                        writer.write(Priority::Essential, now, Event::Relock(lock));
-                    }
-                    let event = Event::Wait { node: node.index, instance, since, outcome };
-                    return self.write_and_read(Priority::Essential, now, event);
+        let OpenWait { node, since, .. } = wait;
+        wait.count(now);
+        self.write_counts(now);
+        match &mut self.writer {
+            Some(writer) if writer.fits(Priority::Essential, 2) => {
+                if let Some(lock) = relock {
+                    writer.write(Priority::Essential, now, Event::Relock(lock));
                 }
-                Some(writer) => {
-                    writer.lose();
-                    node.lost_wait.add_time(now - since);
-                }
-                None => {}
+                let event = Event::Wait { node: node.index, instance, since, outcome };
+                return self.write_and_read(Priority::Essential, now, event);
             }
+            Some(writer) => {
+                writer.lose();
+                node.lost_wait.add_time(now - since);
+            }
+            None => {}
         }
         node.untraced_wait.add_time(now - since);
         self.note_change(node);

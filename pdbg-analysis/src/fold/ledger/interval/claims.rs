@@ -39,13 +39,15 @@ impl CheckpointInterval {
         parts: &mut [Charges],
     ) {
         for index in 0..self.rows.len() {
-            let IntervalRow { node, budget_row, untraced_wait, .. } = self.rows[index];
+            let IntervalRow { node, budget_row, untraced_wait, is_idle, .. } = self.rows[index];
             if untraced_wait == Nanos::ZERO {
                 continue;
             }
             let paid = take_up_to(&mut self.rows[budget_row].left, untraced_wait.as_f64());
             self.rows[index].claim = paid;
-            parts[budget_row].add(ChargedTo::Untraced(node), TimeByState::running(paid));
+            let idle = TimeByState { idle: paid, ..TimeByState::default() };
+            let time = if is_idle { idle } else { TimeByState::running(paid) };
+            parts[budget_row].add(ChargedTo::Untraced(node), time);
             // A full ring may have held the count back, and the time is then in an earlier interval.
             let mut late = untraced_wait.as_f64() - paid;
             for above in catalog.path(node).skip(1).take_while(|_| untraced_wait.as_f64() > paid) {

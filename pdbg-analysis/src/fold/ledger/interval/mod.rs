@@ -22,6 +22,8 @@ pub(super) struct IntervalRow {
     /// Entries whose time is known exactly.
     pub(super) exact_entries: u64,
     pub(super) untraced_wait: Nanos,
+    /// That waiting is taken to be idle.
+    pub(super) is_idle: bool,
     pub(super) samples: u32,
     pub(super) sampled: f64,
     pub(super) observations: u32,

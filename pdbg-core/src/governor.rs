@@ -1,0 +1,249 @@
+//! Keeps the whole process's recording within one budget, by thinning it at the source.
+//!
+//! Each event adds its price to a debt, which time pays off. The further the debt grows, the less the
+//! threads write down, until they spend what they earn. Counts, and the lengths of waits, are
+//! counters and so are never thinned. No value here orders any other memory.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+
+use crate::Nanos;
+use crate::record::{Event, Thinning};
+
+/// Events may take one part in this many of the cores' time.
+const BUDGET_DIVISOR: u64 = 128;
+/// One thread collects for all, so more cores than this earn nothing: it keeps three quarters free.
+const MAX_EARNING_CORES: u64 = 32;
+/// The debt that thins nothing, so that a burst or a short program is recorded whole.
+const FREE_DEBT: Nanos = Nanos::millis(400);
+/// The further debt that doubles the thinning. It takes as long to halve it again.
+const DEBT_PER_DOUBLING: Nanos = Nanos::millis(100);
+const MAX_DEBT: Nanos = Nanos(FREE_DEBT.0 + DEBT_PER_DOUBLING.0 * Thinning::MAX_DOUBLINGS as u64);
+
+/// The debt that one traced wait for a brief signal adds, on one core: for each core's first
+/// `FIRST_SIGNALS`, and for later ones, which tell less that is new.
+const SIGNAL_PRICES: [Nanos; 2] = [Nanos::millis(2), Nanos::millis(6)];
+const FIRST_SIGNALS: u64 = 200;
+/// The debt at which a run of those ends. The next begins once that is paid off.
+const MAX_SIGNAL_DEBT: Nanos = Nanos::millis(200);
+
+/// The samples that the collector takes in a second, which is a tenth of its time.
+const MAX_SAMPLES_PER_SECOND: u64 = 8_000;
+
+/// The budget of a process.
+pub struct Governor {
+    orders: Orders,
+    debts: Debts,
+}
+
+/// What every slow path reads. It seldom changes, and has its cache line to itself.
+#[repr(align(64))]
+struct Orders {
+    doublings: AtomicU8,
+    /// One tick in this many is sampled.
+    sample_stride: AtomicU32,
+    /// When the next run of brief signals may begin.
+    signals_resume_at: AtomicU64,
+    cores: AtomicU64,
+}
+
+/// What is written only as often as the budget allows, or once a tick.
+#[repr(align(64))]
+struct Debts {
+    /// When each debt will be paid off.
+    events_paid_at: AtomicU64,
+    signals_paid_at: AtomicU64,
+    signals: AtomicU64,
+    /// The ticks that have found a thread running since the last review, and the time of that.
+    ticks: AtomicU64,
+    reviewed_at: AtomicU64,
+}
+
+/// The CPU time that an event costs its thread and the collector, as profiles of both show it. Prices
+/// are fixed, so that an unoptimised or a slow collector does not blind the report.
+pub fn price_of<N>(event: &Event<N>) -> Nanos {
+    Nanos(match event {
+        // Tasks are traced in windows, which have a budget of their own.
+        Event::Task(_) => 0,
+        Event::Wait { .. } => 4_000,
+        Event::Checkpoint { .. } | Event::Signal { .. } | Event::Release { .. } => 1_500,
+        _ => 300,
+    })
+}
+
+impl Governor {
+    /// That of a process on one core.
+    #[expect(clippy::new_without_default, reason = "it is a static's first value")]
+    pub const fn new() -> Self {
+        Self {
+            orders: Orders {
+                doublings: AtomicU8::new(0),
+                sample_stride: AtomicU32::new(1),
+                signals_resume_at: AtomicU64::new(0),
+                cores: AtomicU64::new(1),
+            },
+            debts: Debts {
+                events_paid_at: AtomicU64::new(0),
+                signals_paid_at: AtomicU64::new(0),
+                signals: AtomicU64::new(0),
+                ticks: AtomicU64::new(0),
+                reviewed_at: AtomicU64::new(0),
+            },
+        }
+    }
+
+    /// Sets the cores whose time earns the budget.
+    pub fn set_cores(&self, cores: u32) {
+        self.orders.cores.store(u64::from(cores).clamp(1, MAX_EARNING_CORES), Relaxed);
+    }
+
+    /// How much threads are to leave out now.
+    #[inline]
+    pub fn thinning(&self) -> Thinning {
+        Thinning { doublings: self.orders.doublings.load(Relaxed) }
+    }
+
+    /// Pays for work that has cost this much CPU time.
+    #[inline(never)]
+    pub fn spend(&self, cost: Nanos, now: Nanos) {
+        let price = cost.times(BUDGET_DIVISOR).per(self.orders.cores.load(Relaxed));
+        let add = |paid_at| (Nanos(paid_at).max(now) + price).min(now + MAX_DEBT).0;
+        let debt = Nanos(add(self.debts.events_paid_at.update(Relaxed, Relaxed, add))) - now;
+        // Only a review thins less, so that what is traced comes in runs.
+        if doublings_for(debt) > self.thinning().doublings {
+            self.orders.doublings.store(doublings_for(debt), Relaxed);
+        }
+    }
+
+    /// Whether to trace a signal that ends this many brief `waits`. They are traced in long runs,
+    /// since a wait is explained by what happened after the one before it.
+    #[inline]
+    pub fn affords_signal(&self, waits: u32, now: Nanos) -> bool {
+        let affords = now.0 >= self.orders.signals_resume_at.load(Relaxed);
+        if affords {
+            self.spend_on_signal(waits.into(), now);
+        }
+        affords
+    }
+
+    #[inline(never)]
+    fn spend_on_signal(&self, waits: u64, now: Nanos) {
+        let cores = self.orders.cores.load(Relaxed);
+        let is_late = self.debts.signals.fetch_add(waits, Relaxed) >= FIRST_SIGNALS * cores;
+        let price = SIGNAL_PRICES[usize::from(is_late)].times(waits).per(cores);
+        let add = |paid_at: u64| paid_at.max(now.0) + price.0;
+        let paid_at = add(self.debts.signals_paid_at.update(Relaxed, Relaxed, add));
+        if Nanos(paid_at) - now > MAX_SIGNAL_DEBT {
+            self.orders.signals_resume_at.store(paid_at, Relaxed);
+        }
+    }
+
+    /// The kernel's tick with this `number` has found a thread running. Returns how many ticks its
+    /// sample stands for, if it is to have one. All threads are sampled at the same ticks, which are
+    /// scattered so that no rhythm of the program's can match them. Safe in a signal handler.
+    pub fn sample_weight(&self, number: u64) -> Option<u64> {
+        self.debts.ticks.fetch_add(1, Relaxed);
+        let stride = u64::from(self.orders.sample_stride.load(Relaxed));
+        let mixed = number.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mixed = (mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        (mixed >> 32).is_multiple_of(stride).then_some(stride)
+    }
+
+    /// Thins less as the debt is paid off, and fits the samples to the collector. Only that calls this.
+    pub fn review(&self, now: Nanos) {
+        /// Enough of the longest ticks to give a rate.
+        const MIN_INTERVAL: Nanos = Nanos::millis(8);
+        let elapsed = now - Nanos(self.debts.reviewed_at.load(Relaxed));
+        if elapsed < MIN_INTERVAL {
+            return;
+        }
+        self.debts.reviewed_at.store(now.0, Relaxed);
+        let debt = Nanos(self.debts.events_paid_at.load(Relaxed)) - now;
+        self.orders.doublings.store(doublings_for(debt), Relaxed);
+        let rate = Nanos::millis(1_000).times(self.debts.ticks.swap(0, Relaxed)).per(elapsed.0).0;
+        self.orders
+            .sample_stride
+            .store(rate.div_ceil(MAX_SAMPLES_PER_SECOND).max(1) as u32, Relaxed);
+    }
+}
+
+fn doublings_for(debt: Nanos) -> u8 {
+    (debt - FREE_DEBT).0.div_ceil(DEBT_PER_DOUBLING.0).min(Thinning::MAX_DOUBLINGS.into()) as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Nanos = Nanos::millis(1_000);
+
+    fn governor(cores: u32) -> Governor {
+        let governor = Governor::new();
+        governor.set_cores(cores);
+        governor
+    }
+
+    /// The share of one core that is spent in 20 s by a process which would spend `wanted` cores
+    /// unthinned, and its greatest thinning.
+    fn run(governor: &Governor, wanted: f64) -> (f64, u8) {
+        let (step, mut spent, mut most) = (Nanos::micros(100), Nanos::ZERO, 0);
+        for now in (1..=200_000).map(|number| step.times(number)) {
+            let cost = Nanos::from_f64(step.as_f64() * wanted).per(governor.thinning().of_calls());
+            governor.spend(cost, now);
+            governor.review(now);
+            (spent, most) = (spent + cost, most.max(governor.thinning().doublings));
+        }
+        (spent.as_f64() / SECOND.times(20).as_f64(), most)
+    }
+
+    #[test]
+    fn a_process_within_its_budget_is_never_thinned() {
+        assert_eq!(run(&governor(2), 0.015), (0.015, 0));
+    }
+
+    #[test]
+    fn any_other_spends_its_budget_and_never_more_than_a_quarter_of_a_core() {
+        for (cores, budget) in [(2, 2.0 / 128.0), (16, 0.125), (128, 0.25)] {
+            for wanted in [0.3, 4.0] {
+                let (spent, _) = run(&governor(cores), wanted);
+                assert!((budget..1.1 * budget).contains(&spent), "{cores} {wanted} {spent}");
+            }
+        }
+    }
+
+    #[test]
+    fn thinning_ends_within_two_seconds_of_any_burst() {
+        let governor = governor(2);
+        governor.spend(SECOND.times(1_000), SECOND);
+        assert_eq!(governor.thinning().doublings, Thinning::MAX_DOUBLINGS);
+        governor.review(SECOND.times(3));
+        assert_eq!(governor.thinning(), Thinning::NONE);
+    }
+
+    #[test]
+    fn brief_signals_are_traced_in_runs_and_priced_by_the_waits_that_they_end() {
+        let traced = |waits| {
+            let governor = governor(2);
+            let at = |number| Nanos::micros(10).times(number);
+            (0..1_000_000).map(|number| governor.affords_signal(waits, at(number))).collect()
+        };
+        let [single, broadcast]: [Vec<bool>; 2] = [1, 100].map(traced);
+        let mut runs = single.chunk_by(|a, b| a == b).filter(|run| run[0]);
+        assert!(runs.all(|run| run.len() > 60));
+        let count = |all: &[bool]| all.iter().filter(|&&is_traced| is_traced).count();
+        assert!((3_400..3_800).contains(&count(&single)) && count(&broadcast) < 40);
+    }
+
+    #[test]
+    fn the_samples_of_many_cores_are_few_and_their_weights_add_up() {
+        let (governor, mut samples, mut weight) = (governor(128), 0, 0);
+        for tick in 1..=20_000 {
+            for stride in (0..128).filter_map(|_| governor.sample_weight(tick)) {
+                (samples, weight) = (samples + 1, weight + stride);
+            }
+            governor.review(Nanos::millis(tick));
+        }
+        assert!(samples < 20 * MAX_SAMPLES_PER_SECOND * 11 / 10, "{samples}");
+        assert!(weight.abs_diff(128 * 20_000) < 128 * 2_000, "{weight}");
+    }
+}
