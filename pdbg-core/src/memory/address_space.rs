@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::os::permit;
@@ -20,6 +20,12 @@ const LIMIT_DIVISOR: u64 = 128;
 /// The least that pdbg takes under a limit, which is enough to record a few threads.
 const MIN_ALLOWANCE_BYTES: usize = 8 << 20;
 
+/// Each mapping stops the host's own for a moment, and a thread needs four. So where there is no limit,
+/// a process with many threads gets its pages from slabs of this size and alignment.
+const SLAB_BYTES: usize = 4 << 20;
+
+/// The first free address of the latest slab. It is aligned if there is none.
+static IN_SLAB: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that are mapped, the heap's included.
 static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
 /// The bytes from `pages_start` on that have been given out.
@@ -76,7 +82,23 @@ pub(crate) fn can_spare(size: usize) -> bool {
 #[inline(never)]
 pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
     let size = size.checked_next_multiple_of(page_size())?;
-    take(pages_start() + PAGES_LEN.fetch_add(size, Relaxed), size)
+    let fit = |next: usize| {
+        (next % SLAB_BYTES > 0 && next % SLAB_BYTES + size <= SLAB_BYTES).then(|| next + size)
+    };
+    // Pairs with the store below, which follows the mapping.
+    if let Ok(start) = IN_SLAB.try_update(Acquire, Relaxed, fit) {
+        return NonNull::new(ptr::with_exposed_provenance_mut(start));
+    }
+    let has_many = PAGES_LEN.load(Relaxed) >= SLAB_BYTES && size < SLAB_BYTES / 8;
+    if !has_many || permit().is_none_or(|_permit| room() != usize::MAX) {
+        return take(pages_start() + PAGES_LEN.fetch_add(size, Relaxed), size);
+    }
+    let wanted = pages_start() + PAGES_LEN.fetch_add(2 * SLAB_BYTES, Relaxed);
+    let slab = take(wanted.next_multiple_of(SLAB_BYTES), SLAB_BYTES)?;
+    if slab.addr().get().is_multiple_of(SLAB_BYTES) {
+        IN_SLAB.store(slab.as_ptr().expose_provenance() + size, Release);
+    }
+    Some(slab)
 }
 
 /// Like `pages`, at the address `wanted` if it is free. Past pdbg's allowance the recording ends,

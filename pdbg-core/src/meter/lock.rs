@@ -282,7 +282,7 @@ impl LockMeter {
         let counted = cursor().get().find(key).filter(|node| node.count_if_untriggered());
         let start = match counted {
             Some(node) => Some(HoldStart { node, timed_at: None }),
-            None => thread::record_inlined(|recorder| recorder.acquire(site, key)),
+            None => thread::record_inlined(|recorder| recorder.acquire(site, key, others_wait)),
         };
         match start {
             Some(HoldStart { node, timed_at: Some(at) }) => {

@@ -86,7 +86,9 @@ pub(crate) fn provide() -> bool {
     let Some((_permit, ours)) = permit().zip(spare_stacks::side_stack()) else { return false };
     SUBSTITUTE.set(Some(ours));
     let is_safe = has_room(&host_stack(), HANDLER_STACK_BYTES) || install(ours);
-    IS_SAFE_ON_MAIN.fetch_or(is_safe && threads::is_main(), Relaxed);
+    if is_safe && !is_safe_on_main() && threads::is_main() {
+        IS_SAFE_ON_MAIN.store(true, Relaxed);
+    }
     is_safe
 }
 
@@ -123,7 +125,8 @@ pub(crate) fn set_for_host(
     pass_on: impl FnOnce() -> bool,
     release_at_exit: fn(),
 ) -> Option<stack_t> {
-    let before = as_host_sees(exchange(None)?);
+    let actual = exchange(None)?;
+    let before = as_host_sees(actual);
     let Some(new) = new else { return Some(before) };
     // Even a thread that is not recorded is sent the signal that holds it, whose handler needs
     // less.
@@ -138,7 +141,11 @@ pub(crate) fn set_for_host(
     // An invalid call is left to the kernel to refuse.
     let ours = SUBSTITUTE.get().filter(|_| is_plain && before.ss_flags & SS_ONSTACK == 0);
     let is_set = match ours.filter(|_| !has_room(&new, HANDLER_STACK_BYTES)) {
-        Some(ours) => ours.bytes.contains(&stack_switch::stack_pointer()) || install(ours),
+        Some(ours) => {
+            is_substitute(&actual)
+                || ours.bytes.contains(&stack_switch::stack_pointer())
+                || install(ours)
+        }
         None => pass_on(),
     };
     is_set.then(|| {

@@ -30,6 +30,11 @@ pub struct Site {
 }
 
 impl Site {
+    /// Whether it is that of a wrapped lock.
+    pub(crate) fn is_lock(&self) -> bool {
+        matches!(self.place, Place::Object(place) if place.guards.is_some())
+    }
+
     /// The site of a probe.
     pub const fn probe(place: ProbePlace) -> Self {
         Self::new(Place::Probe(place))

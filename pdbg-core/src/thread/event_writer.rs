@@ -63,6 +63,7 @@ pub(super) struct EventWriter {
     heard: (Nanos, Nanos),
     fast_readings_left: u32,
     extra_period: Nanos,
+    pub(super) owes_reading: bool,
     unpaid: Nanos,
 }
 
@@ -81,6 +82,7 @@ impl EventWriter {
             waited: block.waited.time(),
             fast_readings_left: FAST_READING_COUNT,
             extra_period: Nanos::ZERO,
+            owes_reading: false,
             unpaid: Nanos::ZERO,
         })
     }
@@ -91,17 +93,26 @@ impl EventWriter {
         ReadingRate { period: rate.period.times(factor), silence: rate.silence.times(factor) }
     }
 
-    /// Whether the gap since the last event may have been a sleep.
-    pub(super) fn was_silent(&self, now: Nanos) -> bool {
+    /// The gap since the last event.
+    fn silence(&self, now: Nanos) -> Nanos {
         now - self.heard.0 - (self.block.briefly_waited.time() - self.heard.1)
-            >= self.rate().silence
+    }
+
+    pub(super) fn was_long_silent(&self, now: Nanos) -> bool {
+        self.silence(now) >= LONG_SILENCE.times(GOVERNOR.thinning().of_waits())
     }
 
     pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
-        let age = now - self.read_at - self.extra_period;
-        self.was_silent(now)
-            || age >= self.rate().period
+        let (age, rate) = (now - self.read_at - self.extra_period, self.rate());
+        self.owes_reading
+            || self.silence(now) >= rate.silence
+            || age >= rate.period
             || (age >= MAX_SAMPLED_PERIOD && self.block.os.sampled_at() > self.read_at)
+    }
+
+    /// Leaves a reading that is due for the next slow path outside a hold.
+    pub(super) fn put_off_reading(&mut self, now: Nanos) {
+        self.owes_reading = self.is_reading_due(now);
     }
 
     /// Pays the governor for work that has cost this much.
@@ -167,6 +178,7 @@ impl EventWriter {
         current: NodeIndex,
     ) -> Nanos {
         let elapsed = now - std::mem::replace(&mut self.read_at, now);
+        self.owes_reading = false;
         let waited = self.block.waited.time();
         let waited = waited - std::mem::replace(&mut self.waited, waited);
         self.fast_readings_left = self.fast_readings_left.saturating_sub(1);

@@ -24,6 +24,9 @@ pub(super) struct TraceBurst {
 
 impl Recorder {
     pub(crate) fn enter(&mut self, site: &'static Site, key: NodeKey) -> Option<ReturnPoint> {
+        if self.writer.as_ref().is_some_and(|writer| writer.owes_reading) {
+            self.now_after_reading();
+        }
         let back = self.block.cursor.get();
         let node = self.step_or_overflow(site, key)?;
         let timing = if self.burst.calls_left > 0 {
@@ -73,7 +76,7 @@ impl Recorder {
         if review_requested || entry >= self.state(node).trace_rate.due() {
             // Before the count, which belongs after any checkpoint that this writes.
             let now = match self.state(node).is_briefly_fought_over() {
-                true => self.now_in_hold(),
+                true => self.now_without_reading(clock::now()),
                 false => self.now_after_reading(),
             };
             let trace_rate = &mut self.storage.states[node.index.0 as usize].trace_rate;

@@ -266,14 +266,19 @@ impl Recorder {
         }
     }
 
-    /// The time, for a thread that may be keeping others out. The kernel often preempts at a reading,
-    /// and a holder without a core holds up everybody. So only a silence is worth one here.
+    /// The time, for a thread that keeps others out. They would go to sleep during a reading, and the
+    /// kernel often preempts at one. So it is put off, unless it has a long silence to place.
     fn now_in_hold(&mut self) -> Nanos {
         let now = clock::now();
-        match &self.writer {
-            Some(writer) if writer.was_silent(now) => self.now_after_reading(),
-            _ => now,
+        match &mut self.writer {
+            Some(writer) if writer.was_long_silent(now) => self.now_after_reading(),
+            _ => self.now_without_reading(now),
         }
+    }
+
+    fn now_without_reading(&mut self, now: Nanos) -> Nanos {
+        self.writer.iter_mut().for_each(|writer| writer.put_off_reading(now));
+        now
     }
 
     fn write(&mut self, priority: Priority, at: Nanos, event: Event<NodeIndex>) {

@@ -58,12 +58,18 @@ impl Recorder {
         Some(())
     }
 
-    /// Counts an acquisition.
-    pub(crate) fn acquire(&mut self, site: &'static Site, key: NodeKey) -> Option<HoldStart> {
+    /// Counts an acquisition, of a lock that others may be waiting for.
+    pub(crate) fn acquire(
+        &mut self,
+        site: &'static Site,
+        key: NodeKey,
+        is_wanted: bool,
+    ) -> Option<HoldStart> {
         let node = self.use_of(site, key)?;
         self.note_acquired(node);
         let hold = &mut self.state(node).hold;
-        if std::mem::replace(&mut hold.blocking, node.blocking.time()) != hold.blocking {
+        if std::mem::replace(&mut hold.blocking, node.blocking.time()) != hold.blocking || is_wanted
+        {
             hold.contended_for = CONTENDED_HOLDS;
         }
         let Some(timing) = self.count(node) else {
@@ -80,6 +86,7 @@ impl Recorder {
             // The shorter the hold, the more the bookkeeping above would distort it.
             return Some(HoldStart { node, timed_at: Some(clock::now()) });
         }
+        let now = self.now_in_hold().max(now);
         self.write_counts(now);
         let now = clock::now();
         self.checkpoint(now);
@@ -103,6 +110,7 @@ impl Recorder {
         let weight = if is_timed { std::mem::take(&mut state.hold.weight) } else { 0 };
         let weight = weight.max((is_timed && state.trace_rate.is_traced()).into());
         let release = Event::Release { node: node.index, instance: lock.instance, since };
+        self.now_without_reading(now);
         if is_long {
             self.write_after_checkpoint(now, release);
         } else if profiled {
@@ -236,6 +244,14 @@ impl Recorder {
     ) {
         let OpenWait { node, since, .. } = wait;
         wait.count(now);
+        // The thread has the lock now. A condvar's is taken to be one of brief holds.
+        let state = self.state(node);
+        let is_in_brief_hold =
+            relock.is_some() || (node.site.is_lock() && state.trace_rate.mean() < BRIEF_HOLD);
+        if node.site.is_lock() {
+            state.hold.contended_for = CONTENDED_HOLDS;
+        }
+        self.now_without_reading(now);
         self.write_counts(now);
         match &mut self.writer {
             Some(writer) if writer.fits(Priority::Essential, 2) => {
@@ -243,6 +259,9 @@ impl Recorder {
                     writer.write(Priority::Essential, now, Event::Relock(lock));
                 }
                 let event = Event::Wait { node: node.index, instance, since, outcome };
+                if is_in_brief_hold {
+                    return writer.write(Priority::Essential, now, event);
+                }
                 return self.write_and_read(Priority::Essential, now, event);
             }
             Some(writer) => {
