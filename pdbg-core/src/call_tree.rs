@@ -5,6 +5,7 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
+use crate::allocation_rate::AllocationRate;
 use crate::memory::{Arena, AtomicRef, Counter, List, RefTable, list_node};
 use crate::record::{ClosureKind, SiteId};
 use crate::site::{Place, Site};
@@ -101,6 +102,7 @@ pub(crate) struct Node {
     pub(crate) estimated: Counter,
     pub(crate) allocations: Counter,
     pub(crate) allocated_bytes: Counter,
+    pub(crate) allocation_rate: AllocationRate,
     older: List<Node>,
 }
 list_node!(Node, older);
@@ -147,6 +149,7 @@ impl Node {
             estimated: Counter::new(),
             allocations: Counter::new(),
             allocated_bytes: Counter::new(),
+            allocation_rate: AllocationRate::new(),
             older: List::new(),
         }
     }

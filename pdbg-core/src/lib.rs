@@ -12,6 +12,8 @@ pub mod record;
 pub use nanos::Nanos;
 
 #[cfg(feature = "recorder")]
+mod allocation_rate;
+#[cfg(feature = "recorder")]
 mod attempt;
 #[cfg(feature = "recorder")]
 mod call_tree;

@@ -3,6 +3,13 @@
 //! Its allocations and waits are then not the host's.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// How many threads are in it. Each only needs to see its own addition.
+#[repr(C, align(64))]
+pub(crate) struct ThreadCount(AtomicU32);
+
+pub(crate) static THREADS: ThreadCount = ThreadCount(AtomicU32::new(0));
 
 thread_local! {
     static IS_ACTIVE: Cell<bool> = const { Cell::new(false) };
@@ -19,8 +26,10 @@ pub(crate) fn run<R>(work: impl FnOnce() -> R) -> R {
     impl Drop for Restore {
         fn drop(&mut self) {
             IS_ACTIVE.set(self.0);
+            THREADS.0.fetch_sub(1, Relaxed);
         }
     }
+    THREADS.0.fetch_add(1, Relaxed);
     let _restore = Restore(IS_ACTIVE.replace(true));
     work()
 }

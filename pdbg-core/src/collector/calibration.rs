@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::record::{ExecutionMode, ProbeKind};
 use crate::site::{ProbePlace, Site};
-use crate::{clock, data, enter, thread};
+use crate::{clock, enter, thread};
 
 /// A new site's first calls are traced, so these measure the cost of timing.
 static TIMED: [Site; 4] = [const { site() }; 4];
@@ -47,14 +47,6 @@ pub(super) fn accesses() -> (f64, f64) {
 pub(super) fn lock() -> f64 {
     let lock = std::sync::Mutex::new(());
     least(4, &|| time(128, || drop(black_box(&lock).lock())))
-}
-
-/// The nanoseconds that it takes to note an allocation and its freeing, apart from counting it.
-pub(super) fn allocation() -> f64 {
-    // The address is on the stack, so no heap object loses its name.
-    let place = 0_u128;
-    let note = || data::allocations::dry_run(black_box(&raw const place).addr());
-    least(4, &|| time(256, note))
 }
 
 /// The least of several measurements, since any may be preempted.

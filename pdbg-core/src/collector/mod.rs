@@ -212,7 +212,6 @@ impl Collector {
                 per_count,
                 timings: sum(|block| block.timings.get()),
                 per_timing,
-                per_allocation: per_count + calibration::allocation(),
                 checkpoints: Nanos(sum(|block| block.checkpoint_time.get())),
                 collector: self.cpu,
             },

@@ -18,8 +18,8 @@ const MIN_STACK_BYTES: usize = 64 << 10;
 const FIRST_PER_NODE: u64 = 16;
 const FIRST_AT_ROOT: u64 = 256;
 static FIRSTS_LEFT: AtomicU32 = AtomicU32::new(4_096);
-/// How many small regions are alive, by a hash of their addresses. Most frees need look no further.
-static SMALL_REGIONS: [AtomicU8; 16_384] = [const { AtomicU8::new(0) }; 16_384];
+/// How many regions of allocations are alive, by a hash of their addresses. Most frees need look no further.
+static LIVE_REGIONS: [AtomicU8; 16_384] = [const { AtomicU8::new(0) }; 16_384];
 
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 
@@ -30,12 +30,6 @@ pub(crate) fn are_counted() -> bool {
     IS_INSTALLED.load(Relaxed)
 }
 
-/// Does the bookkeeping of a small object's allocation and freeing, so that it can be timed.
-pub(crate) fn dry_run(start: usize) {
-    small_objects::mark_fast(start as u64, 16, crate::record::SiteId::ROOT);
-    small_objects::clear_fast(std::hint::black_box(start) as u64, 16);
-}
-
 /// The calling thread has been given `size` bytes at `start`.
 #[inline(always)]
 pub fn allocated(start: usize, size: usize) {
@@ -43,23 +37,23 @@ pub fn allocated(start: usize, size: usize) {
     if node.is(&NULL_NODE) | own_work::is_active() {
         return uncounted();
     }
-    node.allocations.add(1);
+    let number = node.allocations.get().wrapping_add(1);
+    node.allocations.set(number);
     node.allocated_bytes.add(size as u64);
-    let may_be_first = node.allocations.get() <= FIRST_AT_ROOT;
-    if may_be_first || !small_objects::mark_fast(start as u64, size as u64, node.site.id_or_zero())
-    {
-        allocated_slow(start, size, node);
+    if node.allocation_rate.is_noted(number) {
+        note(start, size, node);
     }
 }
 
 #[inline(never)]
-fn allocated_slow(start: usize, size: usize, node: &Node) {
-    if size < MIN_REGION_BYTES {
-        small_objects::mark(start as u64, size as u64, node.site.id_or_zero());
-    }
-    if size >= MIN_REGION_BYTES || node.allocations.get() <= FIRST_AT_ROOT {
+fn note(start: usize, size: usize, node: &Node) {
+    let number = node.allocations.get();
+    let is_new = size < MIN_REGION_BYTES
+        && small_objects::mark(start as u64, size as u64, node.site.id_or_zero());
+    if size >= MIN_REGION_BYTES || number <= FIRST_AT_ROOT {
         begin_region(start, size, node);
     }
+    node.allocation_rate.noted(number, start as u64, is_new, clock::now_unordered);
 }
 
 #[cold]
@@ -71,8 +65,9 @@ fn uncounted() {
 }
 
 #[inline(always)]
-fn small_regions(start: usize) -> &'static AtomicU8 {
-    &SMALL_REGIONS[start / 16 % SMALL_REGIONS.len()]
+fn live_regions(start: usize) -> &'static AtomicU8 {
+    // Large allocations begin at round addresses.
+    &LIVE_REGIONS[((start >> 4) ^ (start >> 18)) % LIVE_REGIONS.len()]
 }
 
 #[cfg(not(wait_hooks))]
@@ -85,50 +80,36 @@ fn begin_region(start: usize, size: usize, node: &Node) {
     let is_first = (node.allocations.get() <= FIRST_PER_NODE
         || (node.parent.is_none() && node.allocations.get() <= FIRST_AT_ROOT))
         && FIRSTS_LEFT.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-    let count = |count: u8| count.checked_add(1);
     let is_kept = super::is_wanted()
-        && (size >= MIN_REGION_BYTES
-            || (is_first && small_regions(start).try_update(Relaxed, Relaxed, count).is_ok()));
+        && (size >= MIN_REGION_BYTES || is_first)
+        && live_regions(start).try_update(Relaxed, Relaxed, |count| count.checked_add(1)).is_ok();
     if is_kept {
         let _errno = os::keep_errno();
         let stack = (is_first || size >= MIN_STACK_BYTES)
             .then(|| site_of_allocation(size >= MIN_REGION_BYTES));
         let (bytes, probe) = (start as u64..start as u64 + size as u64, node.site.id_or_zero());
-        regions::begin(
-            bytes,
-            stack.flatten().unwrap_or(&NO_SITE),
-            probe.0.into(),
-            clock::now(),
-            None,
-        );
+        let site = stack.flatten().unwrap_or(&NO_SITE);
+        if regions::begin(bytes, site, probe.0.into(), clock::now(), None).is_none() {
+            live_regions(start).fetch_sub(1, Relaxed);
+        }
     }
 }
 
 /// The `size` bytes at `start` are about to be freed, or moved.
 #[inline(always)]
 pub fn freeing(start: usize, size: usize) {
-    let may_be_region = small_regions(start).load(Relaxed) != 0;
-    if may_be_region || !small_objects::clear_fast(start as u64, size as u64) {
-        freeing_slow(start, size);
+    if live_regions(start).load(Relaxed) != 0 {
+        end_region(start);
     }
-}
-
-#[inline(never)]
-fn freeing_slow(start: usize, size: usize) {
     if size < MIN_REGION_BYTES {
         small_objects::clear(start as u64, size as u64);
     }
-    if size >= MIN_REGION_BYTES || small_regions(start).load(Relaxed) != 0 {
-        end_region(start, size);
-    }
 }
 
 #[inline(never)]
-fn end_region(start: usize, size: usize) {
+fn end_region(start: usize) {
     if let Some(slot) = regions::of_allocation(start as u64) {
         regions::end(slot);
-        if size < MIN_REGION_BYTES {
-            small_regions(start).fetch_sub(1, Relaxed);
-        }
+        live_regions(start).fetch_sub(1, Relaxed);
     }
 }

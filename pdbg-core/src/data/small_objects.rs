@@ -17,80 +17,65 @@ type OwnerTable = [Counter; 1 << WORD_BITS];
 static TABLE: AtomicOptionRef<OwnerTable> = AtomicOptionRef::new();
 
 /// The word for a granule of 512 bytes, and the tag that tells it from others that share that word.
+/// No tag is zero, as that of an unused word is.
 #[inline(always)]
 fn word(table: &OwnerTable, granule: u64) -> (&Counter, u64) {
     let far = granule >> WORD_BITS;
     // Each thread's heap begins at a round address. The multiplier keeps their words apart.
     let index = granule.wrapping_add(far.wrapping_mul(0x9E37_79B9)) as usize % table.len();
-    (&table[index], far << (u32::BITS + PROBE_BITS))
+    (&table[index], (far << 1 | 1) << (u32::BITS + PROBE_BITS))
 }
 
 const TAG_MASK: u64 = u64::MAX << (u32::BITS + PROBE_BITS);
 const UNITS_MASK: u64 = u32::MAX as u64;
 
-/// Calls `change` for each word that the bytes lie in, with its value, its tag and the bytes' bits.
-fn for_words(table: &OwnerTable, start: u64, len: u64, change: impl Fn(u64, u64, u64) -> u64) {
+/// Calls `visit` with each word that the bytes lie in, its tag, and the bytes' bits.
+#[inline(always)]
+fn for_words(table: &OwnerTable, start: u64, len: u64, mut visit: impl FnMut(&Counter, u64, u64)) {
     let (mut unit, mut left) = (start / UNIT_BYTES, len.div_ceil(UNIT_BYTES));
     while left > 0 {
         let ((word, tag), count) =
             (word(table, unit / UNITS_PER_WORD), left.min(UNITS_PER_WORD - unit % UNITS_PER_WORD));
-        // Two threads that race on one word may undo each other's change, which only loses a name.
-        word.set(change(word.get(), tag, ((1 << count) - 1) << (unit % UNITS_PER_WORD)));
+        visit(word, tag, ((1 << count) - 1) << (unit % UNITS_PER_WORD));
         (unit, left) = (unit + count, left - count);
     }
 }
 
-/// `for_words` for the usual case: the table exists, and the bytes lie in one word. Returns false
-/// in any other case.
+/// Returns whether some of the bytes lie where no object has been marked before. Two threads that race
+/// on one word may undo each other's change, which only loses a name.
+#[inline]
+pub(super) fn mark(start: u64, len: u64, probe: SiteId) -> bool {
+    let Some(table) = TABLE.get().or_else(|| super::make(&TABLE)) else { return false };
+    // A probe whose number does not fit counts as none.
+    let (probe, mut is_new) =
+        (if probe.0 >> PROBE_BITS == 0 { probe } else { SiteId::ROOT }, false);
+    for_words(table, start, len, |word, tag, bits| {
+        let (old, owner) = (word.get(), tag | u64::from(probe.0) << u32::BITS);
+        is_new |= old & TAG_MASK != tag;
+        word.set(if old & !UNITS_MASK == owner { old | bits } else { owner | bits });
+    });
+    is_new
+}
+
+/// Most objects lie in one word, and a temporary finds no mark there.
 #[inline(always)]
-fn for_one_word(start: u64, len: u64, change: impl Fn(u64, u64, u64) -> u64) -> bool {
-    let (unit, count) = (start / UNIT_BYTES, len.wrapping_add(UNIT_BYTES - 1) / UNIT_BYTES);
-    let Some(table) = TABLE.get().filter(|_| unit % UNITS_PER_WORD + count <= UNITS_PER_WORD)
-    else {
-        return false;
-    };
-    let (word, tag) = word(table, unit / UNITS_PER_WORD);
-    word.set(change(word.get(), tag, ((1 << count) - 1) << (unit % UNITS_PER_WORD)));
-    true
-}
-
-/// A probe whose number does not fit counts as none.
-#[inline(always)]
-fn marking(probe: SiteId) -> impl Fn(u64, u64, u64) -> u64 {
-    let probe = if probe.0 >> PROBE_BITS == 0 { probe } else { SiteId::ROOT };
-    move |old, tag, bits| {
-        let owner = tag | u64::from(probe.0) << u32::BITS;
-        if old & !UNITS_MASK == owner { old | bits } else { owner | bits }
-    }
-}
-
-#[inline(always)]
-fn clearing(old: u64, tag: u64, bits: u64) -> u64 {
-    if old & TAG_MASK == tag { old & !bits } else { old }
-}
-
-/// The fast path of `mark`. Returns false if it does not apply.
-#[inline(always)]
-pub(super) fn mark_fast(start: u64, len: u64, probe: SiteId) -> bool {
-    for_one_word(start, len, marking(probe))
-}
-
-/// The fast path of `clear`.
-#[inline(always)]
-pub(super) fn clear_fast(start: u64, len: u64) -> bool {
-    for_one_word(start, len, clearing)
-}
-
-pub(super) fn mark(start: u64, len: u64, probe: SiteId) {
-    if let Some(table) = TABLE.get().or_else(|| super::make(&TABLE)) {
-        for_words(table, start, len, marking(probe));
-    }
-}
-
 pub(super) fn clear(start: u64, len: u64) {
-    if let Some(table) = TABLE.get() {
-        for_words(table, start, len, clearing);
+    let Some(table) = TABLE.get() else { return };
+    let (unit, offset) = (start / UNIT_BYTES, start % (UNITS_PER_WORD * UNIT_BYTES));
+    if offset + len > UNITS_PER_WORD * UNIT_BYTES
+        || word(table, unit / UNITS_PER_WORD).0.get() >> (unit % UNITS_PER_WORD) & 1 != 0
+    {
+        clear_words(table, start, len);
     }
+}
+
+#[inline(never)]
+fn clear_words(table: &OwnerTable, start: u64, len: u64) {
+    for_words(table, start, len, |word, tag, bits| {
+        if word.get() & bits != 0 && word.get() & TAG_MASK == tag {
+            word.set(word.get() & !bits);
+        }
+    });
 }
 
 /// The probe that allocated the small object at `address`, if one is there. Safe in a signal

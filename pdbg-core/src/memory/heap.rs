@@ -22,13 +22,14 @@ const GROWTH_BYTES: usize = 256 << 10;
 
 /// Every `free` of the host's reads this, so it shares its cache line with nothing that changes
 /// often. A pointer reaches another thread only after the growth that made room for it.
-#[repr(align(64))]
-struct ByteRange {
+#[repr(C, align(64))]
+pub(crate) struct ByteRange {
     start: AtomicUsize,
     len: AtomicUsize,
 }
 
-static EXTENT: ByteRange = ByteRange { start: AtomicUsize::new(0), len: AtomicUsize::new(0) };
+pub(crate) static EXTENT: ByteRange =
+    ByteRange { start: AtomicUsize::new(0), len: AtomicUsize::new(0) };
 static HEAP: Mutex<Dlmalloc<HeapPages>> = Mutex::new({
     let mut heap = Dlmalloc::new_with_allocator(HeapPages);
     heap.set_granularity(GROWTH_BYTES);

@@ -3,13 +3,50 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use crate::memory::heap::{self, ALIGNMENT};
 use crate::os::interpose::{export_weakly, real_definitions};
 use crate::os::loader::{Linkage, linkage, object_of};
 
-export_weakly!(malloc calloc realloc free posix_memalign malloc_usable_size);
+export_weakly!(calloc realloc posix_memalign malloc_usable_size);
+
+// These two are a tenth of many programs' time, and a frame of our own would add a third to that. So
+// a call that cannot be pdbg's goes straight on.
+cfg_select! {
+    target_arch = "x86_64" => {
+        export_weakly!(
+            @ malloc,
+            "mov rax, [rip + {threads}@GOTPCREL]
+             cmp dword ptr [rax], 0
+             jne {0}
+             mov rax, [rip + {next}@GOTPCREL]
+             jmp [rax]",
+            threads = sym crate::own_work::THREADS,
+            next = sym NEXT_MALLOC,
+        );
+        export_weakly!(
+            @ free,
+            "mov rax, [rip + {extent}@GOTPCREL]
+             mov rdx, rdi
+             sub rdx, [rax]
+             cmp rdx, [rax + 8]
+             jb {0}
+             mov rax, [rip + {next}@GOTPCREL]
+             jmp [rax]",
+            extent = sym heap::EXTENT,
+            next = sym NEXT_FREE,
+        );
+    }
+    _ => {
+        export_weakly!(@ malloc, "b {}",);
+        export_weakly!(@ free, "b {}",);
+    }
+}
+
+/// The real definitions, once they have been found.
+static NEXT_MALLOC: AtomicPtr<()> = AtomicPtr::new(malloc as *mut ());
+static NEXT_FREE: AtomicPtr<()> = AtomicPtr::new(free as *mut ());
 real_definitions! {
     process_wide:
     malloc: unsafe extern "C" fn(usize) -> *mut u8;
@@ -57,6 +94,10 @@ pub(super) fn prepare() {
     // SAFETY: the name is a C string.
     let of_glibc = unsafe { libc::dlsym(libc::RTLD_NEXT, c"gnu_get_libc_version".as_ptr()) };
     find_real();
+    if let Some((malloc, free)) = real::malloc.get().zip(real::free.get()) {
+        NEXT_MALLOC.store(malloc as *mut (), Relaxed);
+        NEXT_FREE.store(free as *mut (), Relaxed);
+    }
     let file_of = |address: *const c_void| object_of(address).dli_fbase;
     let is_glibcs = real::malloc.get().is_some_and(|real| file_of(real as _) == file_of(of_glibc));
     match linkage() {

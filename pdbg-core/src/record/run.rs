@@ -125,8 +125,6 @@ pub struct RecordingCosts {
     pub timings: u64,
     /// Nanoseconds for timing one.
     pub per_timing: f64,
-    /// Nanoseconds for counting an allocation, and noting it and its freeing.
-    pub per_allocation: f64,
     /// The time that host threads spent in checkpoints.
     pub checkpoints: Nanos,
     /// The collector's CPU time.

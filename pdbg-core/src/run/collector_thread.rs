@@ -65,8 +65,10 @@ fn collect() {
         stops.sleep(interval - Duration::from_micros(jitter));
         TICKING.store(1, SeqCst);
         if !report_stage::is_requested() && PAUSES.load(SeqCst) == 0 {
-            stops.check();
-            contain(callbacks.tick);
+            contain(|| {
+                stops.check();
+                (callbacks.tick)();
+            });
         }
         TICKING.store(0, SeqCst);
         if PAUSES.load(SeqCst) != 0 {

@@ -142,7 +142,7 @@ fn overhead(run: &RunFacts, all: &TimeAccount) -> Overhead {
     let costs = run.costs;
     let calls = costs.counts as f64 * costs.per_count
         + costs.timings as f64 * costs.per_timing
-        + all.totals.allocations as f64 * costs.per_allocation;
+        + all.totals.allocations as f64 * 2.0 * costs.per_count;
     // The collector takes nothing from the program while a core is free.
     let spare =
         f64::from(run.supply.cores()) - all.running / (run.end - run.start).as_f64().max(1.0);

@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 /// symbols to itself.
 macro_rules! export_weakly {
     ($($name:ident)+) => {
-        $($crate::os::interpose::export_weakly!(@ $name, cfg_select! { target_arch = "x86_64" => { "jmp {}" } _ => { "b {}" } });)+
+        $($crate::os::interpose::export_weakly!(@ $name, cfg_select! { target_arch = "x86_64" => { "jmp {}" } _ => { "b {}" } },);)+
 
         /// Has the linker take this module's code, which nothing calls by name.
         #[used]
         static IS_LINKED: u8 = 0;
     };
-    (@ $name:ident, $jump:expr) => {
+    (@ $name:ident, $jump:expr, $($operands:tt)*) => {
         std::arch::global_asm!(
             concat!(".pushsection .text.", stringify!($name), ", \"ax\", %progbits"),
             concat!(".weak ", stringify!($name)),
@@ -29,6 +29,7 @@ macro_rules! export_weakly {
             concat!(".size ", stringify!($name), ", . - ", stringify!($name)),
             ".popsection",
             sym $name,
+            $($operands)*
         );
     };
 }
