@@ -5,7 +5,7 @@
 //! counters and so are never thinned. No value here orders any other memory.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use crate::Nanos;
 use crate::record::{Event, Thinning};
@@ -27,8 +27,9 @@ const FIRST_SIGNALS: u64 = 200;
 /// The debt at which a run of those ends. The next begins once that is paid off.
 const MAX_SIGNAL_DEBT: Nanos = Nanos::millis(200);
 
-/// The samples that the collector takes in a second, which is a tenth of its time.
-const MAX_SAMPLES_PER_SECOND: u64 = 8_000;
+/// Of the threads that one tick finds running, those that come to this many a second are all sampled.
+/// That is 64 at the usual tick of 4 ms. Each doubling of the threads past that adds half as many.
+const FULL_SAMPLES_PER_SECOND: u64 = 16_000;
 
 /// The budget of a process.
 pub struct Governor {
@@ -40,23 +41,21 @@ pub struct Governor {
 #[repr(align(64))]
 struct Orders {
     doublings: AtomicU8,
-    /// One tick in this many is sampled.
-    sample_stride: AtomicU32,
     /// When the next run of brief signals may begin.
     signals_resume_at: AtomicU64,
     cores: AtomicU64,
 }
 
-/// What is written only as often as the budget allows, or once a tick.
+/// What is written only as often as the budget allows, or by a sample.
 #[repr(align(64))]
 struct Debts {
     /// When each debt will be paid off.
     events_paid_at: AtomicU64,
     signals_paid_at: AtomicU64,
     signals: AtomicU64,
-    /// The ticks that have found a thread running since the last review, and the time of that.
-    ticks: AtomicU64,
-    reviewed_at: AtomicU64,
+    /// The latest tick of the kernel's, and the threads that it has found running so far.
+    tick_began: AtomicU64,
+    found_at_tick: AtomicU64,
 }
 
 /// The CPU time that an event costs its thread and the collector, as profiles of both show it. Prices
@@ -71,14 +70,19 @@ pub fn price_of<N>(event: &Event<N>) -> Nanos {
     })
 }
 
+impl Default for Governor {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Governor {
     /// That of a process on one core.
-    #[expect(clippy::new_without_default, reason = "it is a static's first value")]
     pub const fn new() -> Self {
         Self {
             orders: Orders {
                 doublings: AtomicU8::new(0),
-                sample_stride: AtomicU32::new(1),
+                
                 signals_resume_at: AtomicU64::new(0),
                 cores: AtomicU64::new(1),
             },
@@ -86,8 +90,8 @@ impl Governor {
                 events_paid_at: AtomicU64::new(0),
                 signals_paid_at: AtomicU64::new(0),
                 signals: AtomicU64::new(0),
-                ticks: AtomicU64::new(0),
-                reviewed_at: AtomicU64::new(0),
+                tick_began: AtomicU64::new(0),
+                found_at_tick: AtomicU64::new(0),
             },
         }
     }
@@ -138,32 +142,38 @@ impl Governor {
         }
     }
 
-    /// The kernel's tick with this `number` has found a thread running. Returns how many ticks its
-    /// sample stands for, if it is to have one. All threads are sampled at the same ticks, which are
-    /// scattered so that no rhythm of the program's can match them. Safe in a signal handler.
-    pub fn sample_weight(&self, number: u64) -> Option<u64> {
-        self.debts.ticks.fetch_add(1, Relaxed);
-        let stride = u64::from(self.orders.sample_stride.load(Relaxed));
-        let mixed = number.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let mixed = (mixed ^ mixed >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (mixed >> 32).is_multiple_of(stride).then_some(stride)
+    /// A `tick` of the kernel's has found a thread running `now`, which has since the last one `ran` for
+    /// so long. Returns the time that its sample stands for, if it is to have one. `unsampled` is the
+    /// thread's time since its last sample, if it has had one. Safe in a signal handler.
+    pub fn sample_weight(
+        &self,
+        (now, tick): (Nanos, Nanos),
+        ran: Nanos,
+        unsampled: &mut Option<Nanos>,
+    ) -> Option<Nanos> {
+        let Debts { tick_began, found_at_tick, .. } = &self.debts;
+        if now - Nanos(tick_began.load(Relaxed)) > tick.per(2) {
+            tick_began.store(now.0, Relaxed);
+            found_at_tick.store(0, Relaxed);
+        }
+        let place = found_at_tick.fetch_add(1, Relaxed);
+        let full = (tick.times(FULL_SAMPLES_PER_SECOND).0 / Nanos::millis(1_000).0).max(1);
+        let stride = (place / full).checked_ilog2().map_or(1, |doublings| 2 << doublings);
+        // Cores may come in the same order at every tick, so each place has its turn.
+        if !(place + now.0 / tick.0.max(1)).is_multiple_of(stride) {
+            unsampled.iter_mut().for_each(|time| *time += ran);
+            return None;
+        }
+        // A first sample also stands for the threads that end without any.
+        Some(unsampled.replace(Nanos::ZERO).map_or(ran.times(stride), |before| before + ran))
     }
 
-    /// Thins less as the debt is paid off, and fits the samples to the collector. Only that calls this.
+    /// Thins less as the debt is paid off. Only the collector calls this.
     pub fn review(&self, now: Nanos) {
-        /// Enough of the longest ticks to give a rate.
-        const MIN_INTERVAL: Nanos = Nanos::millis(8);
-        let elapsed = now - Nanos(self.debts.reviewed_at.load(Relaxed));
-        if elapsed < MIN_INTERVAL {
-            return;
+        let doublings = doublings_for(Nanos(self.debts.events_paid_at.load(Relaxed)) - now);
+        if doublings != self.thinning().doublings {
+            self.orders.doublings.store(doublings, Relaxed);
         }
-        self.debts.reviewed_at.store(now.0, Relaxed);
-        let debt = Nanos(self.debts.events_paid_at.load(Relaxed)) - now;
-        self.orders.doublings.store(doublings_for(debt), Relaxed);
-        let rate = Nanos::millis(1_000).times(self.debts.ticks.swap(0, Relaxed)).per(elapsed.0).0;
-        self.orders
-            .sample_stride
-            .store(rate.div_ceil(MAX_SAMPLES_PER_SECOND).max(1) as u32, Relaxed);
     }
 }
 
@@ -235,15 +245,19 @@ mod tests {
     }
 
     #[test]
-    fn the_samples_of_many_cores_are_few_and_their_weights_add_up() {
-        let (governor, mut samples, mut weight) = (governor(128), 0, 0);
-        for tick in 1..=20_000 {
-            for stride in (0..128).filter_map(|_| governor.sample_weight(tick)) {
-                (samples, weight) = (samples + 1, weight + stride);
+    fn the_samples_of_many_cores_are_few_and_every_core_s_weights_add_up() {
+        let (governor, tick) = (governor(128), Nanos::millis(1));
+        let (mut samples, mut threads, mut brief) = (0, [(None, Nanos::ZERO); 120], Nanos::ZERO);
+        for now in (1..=1_000).map(|number| (tick.times(number), tick)) {
+            for (unsampled, sum) in &mut threads {
+                if let Some(weight) = governor.sample_weight(now, tick, unsampled) {
+                    (samples, *sum) = (samples + 1, *sum + weight);
+                }
             }
-            governor.review(Nanos::millis(tick));
+            // Each of these lives for one tick.
+            (0..8).filter_map(|_| governor.sample_weight(now, tick, &mut None)).for_each(|it| brief += it);
         }
-        assert!(samples < 20 * MAX_SAMPLES_PER_SECOND * 11 / 10, "{samples}");
-        assert!(weight.abs_diff(128 * 20_000) < 128 * 2_000, "{weight}");
+        assert_eq!((samples, brief), (39_000, tick.times(8_000)));
+        assert!(threads.iter().all(|(_, sum)| sum.0.abs_diff(tick.times(1_000).0) < tick.times(8).0));
     }
 }

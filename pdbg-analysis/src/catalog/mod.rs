@@ -12,7 +12,7 @@ pub mod symbol_names;
 use std::sync::Arc;
 
 use pdbg_core::record;
-use pdbg_core::record::{
+use pdbg_core::record::{Thinning, 
     ClosureKind, ExecutionMode, Frame, LockContent, NodeId, NodeInfo, ProcessInfo, SiteId,
     SiteInfo, SiteKind, StackInfo,
 };
@@ -92,6 +92,8 @@ const ROOT: CallNode = CallNode {
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub process: Arc<ProcessInfo>,
+    /// The most that the records so far have been thinned.
+    pub thinning: Thinning,
     probes: Map<SiteId, Arc<SiteInfo>>,
     /// Watches, and the stacks of allocations.
     data: Map<SiteId, Arc<SiteInfo>>,

@@ -101,7 +101,10 @@ impl Fold {
                 self.actors.paused(&span);
                 self.run_queue.paused(&span);
             }
-            Record::Thinning(thinning) => self.waits.untraced.thin(thinning),
+            Record::Thinning(thinning) => {
+ self.waits.untraced.thinning = thinning;
+ self.catalog.thinning = self.catalog.thinning.max(thinning);
+ }
             Record::TaskWindow => self.tasks.forget_all(),
             Record::Thread(thread, at, record) => {
                 if self.is_reported(thread, &record) {

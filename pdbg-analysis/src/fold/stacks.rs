@@ -166,12 +166,16 @@ impl StackSamples {
     /// Shares the latest tick out among the threads that worked at it.
     fn close_tick(&mut self) {
         let threads = self.tick.1.len();
+        // Of many threads only some have samples, which stand for the others too.
+        let times = || self.tick.1.iter().map(|sample| sample.2);
+        let usual = times().take(MIN_FULLY_SAMPLED).sum::<f64>() / threads.min(MIN_FULLY_SAMPLED) as f64;
+        let running = times().sum::<f64>() / usual;
         // Threads that work in brief turns are each alone at some tick, but seldom at two in a row.
         let only = self.tick.1.first().map(|sample| sample.0).filter(|_| threads == 1);
         let is_alone = std::mem::replace(&mut self.only_worker, only) == only && only.is_some();
         for (_, key, time) in self.tick.1.drain(..) {
             let weight = self.weights.get_or_default(key);
-            weight.wall += time / threads as f64;
+            weight.wall += time / running;
             weight.alone += if is_alone { time } else { 0.0 };
         }
     }

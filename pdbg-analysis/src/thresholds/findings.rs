@@ -146,3 +146,10 @@ pub const MIN_NEEDLESS_CALLS_SHARE: f64 = 0.2;
 /// Uneven work that shows only in samples must cost this share of the run, which is more than cores of
 /// unlike speeds do.
 pub const MIN_SAMPLED_IMBALANCE_SHARE: f64 = 0.2;
+
+/// A function of 100 ns can take twice that once its probe keeps its calls from overlapping.
+pub const MAX_TINY_CALL_NS: f64 = 200.0;
+/// A probe on such a function is named if counting its calls alone takes a third of the 3% that all of
+/// recording may. So many are named at most.
+pub const MIN_TINY_PROBE_SHARE: f64 = 0.01;
+pub const MAX_TINY_PROBES: usize = 3;

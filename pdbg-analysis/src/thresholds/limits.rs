@@ -177,3 +177,5 @@ pub const MAX_STACK_NODES: usize = 20_000;
 pub const MAX_LISTED_FUNCTIONS: usize = 4_000;
 /// The callers that a finding's message names.
 pub const MAX_NAMED_CALLERS: usize = 2;
+/// Of the threads that a tick finds running, the first so many are all sampled, however short the tick.
+pub const MIN_FULLY_SAMPLED: usize = 16;

@@ -105,6 +105,12 @@ impl Case {
         Self { error_percent: [TOLERANCE_PERCENT, error_percent], ..self }
     }
 
+    /// A gain from stalls needs many samples of each thread, which a brief run on so many cores lacks.
+    fn has_few_samples(&self, computer: Computer) -> bool {
+        let is_of_stalls = |(kind, _)| matches!(kind, FindingKind::FalseSharing | FindingKind::TrueSharing);
+        computer.cores > 128 && self.cause.is_some_and(is_of_stalls)
+    }
+
     /// Each machine, and the threads that the program has on it.
     fn machines(&self, are_others: bool) -> Vec<(Computer, usize)> {
         let sized = |cores, tick_hz, cache_kib: u64, seed| {
@@ -158,7 +164,7 @@ impl Case {
                 let is_tolerated = self.error_percent[usize::from(are_others)].contains(&error);
                 if !first.is_some_and(|it| it.kind == kind && is_in(it, probe)) {
                     faults.push(format!("the flawed run has {}", describe(&flawed.findings)));
-                } else if self.is_estimated {
+                } else if self.is_estimated || self.has_few_samples(computer) {
                     let [low, high] = first.and_then(|it| it.speedup_range).unwrap_or([1.0; 2]);
                     if !(0.9 * low..=1.1 * high).contains(&real) && !is_tolerated {
                         faults.push(format!("the range is {low:.2} to {high:.2}"));

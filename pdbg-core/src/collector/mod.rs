@@ -75,11 +75,7 @@ impl Collector {
         self.look_at_sleepers();
         let now = self.read();
         self.sample_positions(now);
-        let thinning = GOVERNOR.thinning();
         GOVERNOR.review(now);
-        if std::mem::replace(&mut self.thinning, thinning) != thinning {
-            self.batch.catalog.definitions.push(Record::Thinning(thinning));
-        }
         self.batch.sort_new();
         if self.batch.tasks.review(now, crate::program::startup_facts().supply.cores()) {
             self.batch.sorted.push(Record::TaskWindow);
@@ -149,7 +145,11 @@ impl Collector {
     fn read(&mut self) -> Nanos {
         self.clock_jumped |= clock::abandon_if_jumped();
         self.batch.sampler.begin_round();
-        let now = clock::now();
+        let (now, thinning) = (clock::now(), GOVERNOR.thinning());
+        // It has only grown since the last review, so this is the most that these records had.
+        if std::mem::replace(&mut self.thinning, thinning) != thinning {
+            self.batch.catalog.definitions.push(Record::Thinning(thinning));
+        }
         let (newest, known) = (self.readers.last().map(|reader| reader.block), self.readers.len());
         for block in thread::blocks() {
             if newest.is_some_and(|newest| std::ptr::eq(block, newest)) {
@@ -212,7 +212,9 @@ impl Collector {
                 per_count,
                 timings: sum(|block| block.timings.get()),
                 per_timing,
-                checkpoints: Nanos(sum(|block| block.checkpoint_time.get())),
+                system_calls: Nanos(sum(|block| {
+                    block.system_time.get() + block.sampling_time.get()
+                })),
                 collector: self.cpu,
             },
         }

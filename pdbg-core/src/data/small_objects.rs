@@ -99,7 +99,7 @@ mod tests {
     fn an_object_has_its_own_probe_or_none() {
         TABLE.set_first(zeroed().unwrap());
         let (start, [first, second]) = (0x5555_0000_01F0, [SiteId(7), SiteId::ROOT]);
-        mark(start, 1_040, first);
+        assert!(mark(start, 1_040, first));
         let ends = [start - 1, start, start + 1_039, start + 1_040, start + (1 << 40)];
         assert_eq!(ends.map(allocated_in), [None, Some(first), Some(first), None, None]);
 
@@ -107,8 +107,9 @@ mod tests {
         assert_eq!(ends.map(allocated_in), [None; 5]);
 
         mark(start + 16, 16, first);
-        assert!(mark_fast(start + 48, 16, second) && !mark_fast(start, 32, second));
+        assert!(!mark(start + 48, 16, second));
         assert_eq!([start + 16, start + 48].map(allocated_in), [None, Some(second)]);
-        assert!(clear_fast(start + 48, 16) && allocated_in(start + 48).is_none());
+        clear(start + 48, 16);
+        assert_eq!(allocated_in(start + 48), None);
     }
 }

@@ -13,7 +13,7 @@ use crate::memory::{Counter, List, list_node};
 use crate::os::signals::SAMPLE_SIGNAL;
 use crate::os::{masks, permit};
 use crate::record::Unavailable;
-use crate::state::{self, coverage};
+use crate::state::{self, GOVERNOR, coverage};
 use crate::{Nanos, clock};
 
 /// The timers' interval. No kernel's tick is shorter, and overruns make up the difference.
@@ -27,11 +27,6 @@ static SAMPLING: AtomicBool = AtomicBool::new(false);
 pub(crate) static TICK: OnceLock<Nanos> = OnceLock::new();
 /// Every timer that has ever been started.
 static TIMERS: List<Timer> = List::new();
-
-/// The number of the tick that is under way `now`. Safe in a signal handler.
-pub(crate) fn tick_number(now: Nanos) -> u64 {
-    now.0 / TICK.get().map_or(PERIOD, |tick| PERIOD.max(*tick)).0
-}
 
 pub(crate) fn is_sampling() -> bool {
     SAMPLING.load(SeqCst)
@@ -66,6 +61,8 @@ pub(crate) struct Timer {
     fired_at: Counter,
     /// What its next sample stands for, if that is its first since it was started.
     first_weight: Counter,
+    /// One more than the CPU time since its last sample, or zero before its first.
+    unsampled: Counter,
     is_listed: AtomicBool,
     older: List<Timer>,
 }
@@ -77,17 +74,23 @@ impl Timer {
             id: AtomicI32::new(NO_TIMER),
             fired_at: Counter::new(),
             first_weight: Counter::new(),
+            unsampled: Counter::new(),
             is_listed: AtomicBool::new(false),
             older: List::new(),
         }
     }
 
-    /// Returns the CPU time that the sample stands for.
-    pub(crate) fn note_fired(&self, now: Nanos, overruns: u64) -> Nanos {
+    /// Returns the CPU time that a sample stands for, if there is to be one.
+    pub(crate) fn note_fired(&self, now: Nanos, overruns: u64) -> Option<Nanos> {
         self.fired_at.set(now.0);
         let first = self.first_weight.time();
         self.first_weight.set(0);
-        if first > Nanos::ZERO { first } else { PERIOD.times(1 + overruns) }
+        let ran = if first > Nanos::ZERO { first } else { PERIOD.times(1 + overruns) };
+        let tick = TICK.get().map_or(PERIOD, |tick| PERIOD.max(*tick));
+        let mut unsampled = self.unsampled.get().checked_sub(1).map(Nanos);
+        let weight = GOVERNOR.sample_weight((now, tick), ran, &mut unsampled);
+        self.unsampled.set(unsampled.map_or(0, |time| time.0 + 1));
+        weight
     }
 
     pub(crate) fn fired_at(&self) -> Nanos {
@@ -113,6 +116,7 @@ impl Timer {
         let at_once = libc::timespec { tv_sec: 0, tv_nsec: 1 };
         let schedule = libc::itimerspec { it_interval: period, it_value: at_once };
         self.first_weight.set(TICK.get().copied().unwrap_or_default().0);
+        self.unsampled.set(0);
         let mut id = NO_TIMER;
         // SAFETY: the structs are plain data, and the pointers outlive the calls.
         unsafe {

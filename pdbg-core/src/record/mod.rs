@@ -33,8 +33,9 @@ pub use transaction::{
 
 use crate::Nanos;
 
-/// A closure that a thread runs more often than once in this time may stop entering its probe.
-pub const TINY_CLOSURE: Nanos = Nanos(100);
+/// A closure that a thread runs more often than once in this time may stop entering its probe. Entering
+/// keeps the processor from overlapping one item with the next, which can cost each 50 ns.
+pub const TINY_CLOSURE: Nanos = Nanos::micros(1);
 
 /// A thread of the host. Threads are numbered from zero in the order they were started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -139,9 +140,9 @@ pub struct NodeTotals {
     pub blocking: Nanos,
     /// The part of the untraced waiting that a full ring kept from being traced.
     pub lost_wait: Nanos,
-    /// The part of the untraced waiting that is in waits which were not brief, and were thinned out.
+    /// The part of the untraced waiting that is in waits which were not brief.
     pub thinned_wait: Nanos,
-    /// The same part of `blocking`.
+    /// The part of `blocking` in holds that were not brief, and were thinned out.
     pub thinned_blocking: Nanos,
     /// How long a future was suspended between polls.
     pub suspended: Nanos,

@@ -64,11 +64,12 @@ impl RunFacts {
         self.supply = self.supply.since(&earlier.supply);
         self.calls_without_node -= earlier.calls_without_node;
         self.lost_events -= earlier.lost_events;
+        self.lost_samples -= earlier.lost_samples;
         self.waking -= earlier.waking;
         self.tasks_untraced -= earlier.tasks_untraced;
         self.costs.counts -= earlier.costs.counts;
         self.costs.timings -= earlier.costs.timings;
-        self.costs.checkpoints -= earlier.costs.checkpoints;
+        self.costs.system_calls -= earlier.costs.system_calls;
         self.costs.collector -= earlier.costs.collector;
         self
     }
@@ -125,8 +126,8 @@ pub struct RecordingCosts {
     pub timings: u64,
     /// Nanoseconds for timing one.
     pub per_timing: f64,
-    /// The time that host threads spent in checkpoints.
-    pub checkpoints: Nanos,
+    /// The time that host threads spent in readings, in samples, and in their own starts and ends.
+    pub system_calls: Nanos,
     /// The collector's CPU time.
     pub collector: Nanos,
 }

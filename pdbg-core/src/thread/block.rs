@@ -90,7 +90,9 @@ pub(crate) struct ThreadBlock {
     pub(crate) wakes: Counter,
     pub(crate) waking: Counter,
     pub(crate) timings: Counter,
-    pub(crate) checkpoint_time: Counter,
+    /// The measured time of readings, and of the starts and ends of threads.
+    pub(crate) system_time: Counter,
+    pub(crate) sampling_time: Counter,
     /// In passive mode: the summed lifetimes of the threads that have had the block and ended.
     pub(crate) past_lifetimes: Counter,
     pub(crate) tree: CallTree,
@@ -151,7 +153,8 @@ impl ThreadBlock {
             wakes: Counter::new(),
             waking: Counter::new(),
             timings: Counter::new(),
-            checkpoint_time: Counter::new(),
+            system_time: Counter::new(),
+            sampling_time: Counter::new(),
             past_lifetimes: Counter::new(),
             tree: CallTree::new(),
             sync_counters: List::new(),

@@ -33,7 +33,7 @@ impl OpenWait {
     pub(crate) fn end_untraced(self, now: Nanos) {
         self.count(now);
         self.node.untraced_wait.add_time(now - self.since);
-        if now - self.since >= BRIEF_SIGNAL && GOVERNOR.thinning().of_waits() > 1 {
+        if now - self.since >= BRIEF_SIGNAL {
             self.node.thinned_wait.add_time(now - self.since);
         }
     }

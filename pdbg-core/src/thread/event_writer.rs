@@ -5,7 +5,7 @@ use super::cpu_clock;
 use crate::call_tree::NodeIndex;
 use crate::memory::Producer;
 use crate::os::{self, ContextSwitches};
-use crate::record::{CpuUsage, Event};
+use crate::record::{CpuUsage, Event, Thinning};
 use crate::state::{self, GOVERNOR};
 use crate::{Nanos, governor};
 
@@ -87,12 +87,6 @@ impl EventWriter {
         })
     }
 
-    fn rate(&self) -> ReadingRate {
-        let rate = if self.fast_readings_left > 0 { FAST_READINGS } else { SLOW_READINGS };
-        let factor = GOVERNOR.thinning().of_waits();
-        ReadingRate { period: rate.period.times(factor), silence: rate.silence.times(factor) }
-    }
-
     /// The gap since the last event.
     fn silence(&self, now: Nanos) -> Nanos {
         now - self.heard.0 - (self.block.briefly_waited.time() - self.heard.1)
@@ -103,10 +97,15 @@ impl EventWriter {
     }
 
     pub(super) fn is_reading_due(&self, now: Nanos) -> bool {
-        let (age, rate) = (now - self.read_at - self.extra_period, self.rate());
+        self.is_reading_due_under(GOVERNOR.thinning(), now)
+    }
+
+    pub(super) fn is_reading_due_under(&self, thinning: Thinning, now: Nanos) -> bool {
+        let rate = if self.fast_readings_left > 0 { FAST_READINGS } else { SLOW_READINGS };
+        let age = now - self.read_at - self.extra_period;
         self.owes_reading
-            || self.silence(now) >= rate.silence
-            || age >= rate.period
+            || self.silence(now) >= rate.silence.times(thinning.of_waits())
+            || age >= rate.period.times(thinning.of_waits())
             || (age >= MAX_SAMPLED_PERIOD && self.block.os.sampled_at() > self.read_at)
     }
 

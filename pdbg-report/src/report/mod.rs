@@ -202,6 +202,8 @@ report_types! {
         pub collector_ns: u64,
         /// Events that a full ring dropped. No count and no wait's duration is lost with them.
         pub lost_events: u64,
+        /// Samples that a full ring dropped. Their time is shared out by the others.
+        pub lost_samples: Option<u64>,
     }
 
     /// Something to know before trusting the figures.

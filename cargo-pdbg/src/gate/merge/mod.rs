@@ -213,6 +213,6 @@ fn blend(own: Efficiency, other: Efficiency, weight: f64) -> Efficiency {
 
 impl Merge for Overhead {
     fn absorb(&mut self, other: Self) {
-        absorb!(self, other: estimated_ns, collector_ns, lost_events;);
+        absorb!(self, other: estimated_ns, collector_ns, lost_events, lost_samples;);
     }
 }

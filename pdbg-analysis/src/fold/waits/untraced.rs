@@ -66,19 +66,14 @@ pub struct UntracedWaits {
     /// For each node, the waiting of others that its traced holds have already been charged with.
     explained: Map<NodeId, f64>,
     waits: Map<NodeId, TracedSample>,
-    thinning: Thinning,
-    /// The most that there has been.
-    pub most_thinning: Thinning,
+    /// As it is now.
+    pub thinning: Thinning,
 }
 
 /// For each node, what its untraced waiting is made of.
 pub struct UntracedCauses(Map<NodeId, Charges>);
 
 impl UntracedWaits {
-    pub fn thin(&mut self, thinning: Thinning) {
-        (self.thinning, self.most_thinning) = (thinning, self.most_thinning.max(thinning));
-    }
-
     /// Whether the waits at `node` that are being thinned out are idle ones. Brief waits never are.
     pub fn are_idle(&self, node: NodeId, catalog: &Catalog) -> bool {
         let thinned = || self.sample_of_waits(node, catalog)?.thinned(self.thinning.min_signal());
@@ -187,8 +182,9 @@ impl UntracedWaits {
         catalog: &Catalog,
     ) -> Option<Charges> {
         let sample = self.sample_of_waits(node, catalog)?;
-        let thinned =
-            (account.totals.thinned_wait.as_f64(), sample.thinned(self.most_thinning.min_signal()));
+        // In a pool, each waits for as many signals as there are waiters.
+        let longest = catalog.thinning.min_signal().max(account.wait.per(account.totals.waits.max(1)));
+        let thinned = (account.totals.thinned_wait.as_f64(), sample.thinned(longest));
         Some(mixed(account.untraced_wait.as_f64().max(1.0), thinned, &sample.typical()?))
     }
 
@@ -241,7 +237,7 @@ impl UntracedWaits {
             let blocking =
                 account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
             let like =
-                self.holds.get(&node).and_then(|it| it.thinned(self.most_thinning.min_hold()));
+                self.holds.get(&node).and_then(|it| it.thinned(catalog.thinning.min_hold()));
             let thinned = (account.totals.thinned_blocking.as_f64(), like);
             let causes = mixed(blocking.max(0.0), thinned, &contents);
             untraced_causes.get_or_default(object).add_scaled(&causes, 1.0);

@@ -3,6 +3,7 @@
 use super::*;
 use crate::collections::map::Set;
 use crate::model::account::TimeAccount;
+use crate::profile::ThreadRow;
 
 pub fn find<'a>(profile: &'a Profile<'a>) -> Vec<Candidate<'a>> {
     object_delays(profile, DelayKind::Stage)
@@ -56,14 +57,26 @@ fn bottleneck_gain(profile: &Profile<'_>, delay: &ObjectDelay<'_>, stage: &[Acto
         return 0.0;
     }
     // Threads that spend most of their time in the same code are taken to share their work.
+    let code_of = |row: &ThreadRow| {
+        let (node, _) = row.accounts.iter().max_by(|a, b| a.1.busy().total_cmp(&b.1.busy()))?;
+        Some(profile.catalog().location(*node))
+    };
+    let own: Set<_> = stage.iter().filter_map(|&actor| code_of(profile.row(actor)?)).collect();
+    let users: Set<_> = delay.users().map(|row| row.first).collect();
     let mut stages = Map::<CodeLocation, (f64, f64)>::default();
     for row in profile.threads.iter().filter(|row| !rows.contains(&row.first)) {
-        let top = row.accounts.iter().max_by(|a, b| a.1.busy().total_cmp(&b.1.busy()));
-        let Some((node, _)) = top else { continue };
+        let Some(code) = code_of(row) else { continue };
+        // The waits that were traced need not show every thread of the stage.
+        if own.contains(&code)
+            && (code != CodeLocation::Unprobed || users.contains(&row.first))
+            && row.total.sync < NEGLIGIBLE_SHARE * row.total.busy()
+        {
+            continue;
+        }
         // The sleeps of a thread that uses no object, such as a ticker, are no work.
         let takes_part =
             row.accounts.keys().any(|&node| profile.catalog().object_at(node).is_some());
-        let (time, threads) = stages.get_or_default(profile.catalog().location(*node));
+        let (time, threads) = stages.get_or_default(code);
         *time += if takes_part { row.total.busy() } else { row.total.running };
         *threads += row.count as f64;
     }

@@ -1,6 +1,7 @@
 //! The words that findings have in common. Each rule makes its own sentences of these.
 
 pub mod notes;
+mod own_costs;
 pub mod remedies;
 
 use pdbg_core::Nanos;

@@ -6,8 +6,7 @@ use pdbg_report::{
     figures,
 };
 
-use super::Phrases;
-use super::duration;
+use super::{Phrases, duration, own_costs};
 use crate::collections::CollectVec;
 use crate::collections::order::costliest;
 use crate::judge::evidence::charged_code::ChargedCode;
@@ -22,8 +21,10 @@ pub fn run_notes(profile: &Profile<'_>, findings: &[Finding]) -> Vec<Note> {
     let mut warn = |message: String| notes.push(Note { kind: NoteKind::Warning, message });
     on_the_run(profile, &mut warn);
     on_core_speeds(profile, findings, &mut warn);
+    own_costs::on_tiny_probes(profile, &mut warn);
     let mut unseen = |message: String| notes.push(Note { kind: NoteKind::Unseen, message });
     on_the_recorder(profile, &mut unseen);
+    own_costs::on_thinning(profile, &mut unseen);
     on_transactions(&profile.tables, &mut unseen);
     on_shared_pools(profile, &mut unseen);
     on_data(profile, &mut unseen);
@@ -202,11 +203,6 @@ fn on_the_recorder(
             "The lines that waited. Build with CARGO_PROFILE_RELEASE_DEBUG=line-tables-only."
                 .to_owned(),
         );
-    }
-    if let lost @ 1.. = run.lost_events {
-        note(format!(
-            "{lost} events were lost. Counts and waiting times are whole; some causes are unexplained."
-        ));
     }
     if let calls @ 1.. = run.calls_without_node {
         note(format!(

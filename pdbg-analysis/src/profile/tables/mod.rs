@@ -4,6 +4,7 @@ pub mod call_tree;
 pub mod capacity;
 pub mod conflicts;
 pub mod memory;
+mod overhead;
 pub mod placement;
 pub mod probes;
 pub mod stack_frames;
@@ -13,9 +14,8 @@ pub mod timeline;
 pub mod waits;
 
 use pdbg_core::Nanos;
-use pdbg_core::record::RunFacts;
 use pdbg_report::{
-    Cause, Efficiency, FORMAT, Memory, Overhead, Report, Stacks, Term, Thread, Timeline, no_probe,
+    Cause, Efficiency, FORMAT, Memory, Report, Stacks, Term, Thread, Timeline, no_probe,
 };
 
 use self::call_tree::CallTree;
@@ -113,7 +113,7 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         scaling: Vec::new(),
         timeline: Timeline::default(),
         notes: Vec::new(),
-        overhead: overhead(run, &sum),
+        overhead: overhead::overhead(profile, &sum),
     };
     if has_events {
         report.timeline = name_timeline(&mut fold.timeline, &(run.start..run.end), names);
@@ -136,20 +136,4 @@ fn efficiency(report: &Report, useful: &[f64]) -> Option<Efficiency> {
         serialisation: (largest / ideal).min(1.0),
         parallel: (mean / wall).max(cores_in_use).min(1.0),
     })
-}
-
-fn overhead(run: &RunFacts, all: &TimeAccount) -> Overhead {
-    let costs = run.costs;
-    let calls = costs.counts as f64 * costs.per_count
-        + costs.timings as f64 * costs.per_timing
-        + all.totals.allocations as f64 * 2.0 * costs.per_count;
-    // The collector takes nothing from the program while a core is free.
-    let spare =
-        f64::from(run.supply.cores()) - all.running / (run.end - run.start).as_f64().max(1.0);
-    let collector = costs.collector.as_f64() * (1.0 - spare).clamp(0.0, 1.0);
-    Overhead {
-        estimated_ns: (Nanos::from_f64(calls + collector) + costs.checkpoints).0,
-        collector_ns: costs.collector.0,
-        lost_events: run.lost_events,
-    }
 }

@@ -9,9 +9,12 @@ use crate::os::{dispositions, loader, process, threads, valgrind};
 use crate::os_thread::timer;
 use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
-use crate::state::{GOVERNOR, coverage};
+use crate::state::coverage;
 use crate::thread::{self, RawSample, ThreadBlock};
-use crate::{clock, data};
+use crate::{Nanos, clock, data};
+
+/// The cap on a handler's measured time. A longer one was preempted.
+const MAX_SAMPLE_TIME: Nanos = Nanos::micros(50);
 
 pub(crate) fn start() {
     let why_not = if !cfg!(target_arch = "x86_64") {
@@ -79,10 +82,7 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         // A timer's overrun count lies where a signal from a process has the sender's user id.
         // SAFETY: the field is plain data in either case.
         let (overruns, now) = (u64::from(unsafe { info.si_uid() }), clock::now());
-        let (ran, tick) = (block.os.timer.note_fired(now, overruns), timer::tick_number(now));
-        let Some(weight) = GOVERNOR.sample_weight(tick).map(|ticks| ran.times(ticks)) else {
-            return;
-        };
+        let Some(weight) = block.os.timer.note_fired(now, overruns) else { return };
         let Some(mut ring) = block.samples.producer().filter(|ring| ring.room() > 0) else {
             return block.lost_samples.add(1);
         };
@@ -109,6 +109,8 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         let stack = StackCopy::take(context.stack_pointer() as u64, block.os.stack_bounds());
         ring.push((now, RawSample { sample, stack }));
         block.doorbell.ring();
+        // The kernel takes about as long again to deliver the signal and to return from it.
+        block.sampling_time.add_time((clock::now() - now).min(MAX_SAMPLE_TIME).times(2));
     }
 }
 

@@ -22,7 +22,7 @@ use crate::call_tree::{Node, NodeIndex, NodeKey};
 use crate::memory::lock;
 
 use crate::os::{self, ThreadName};
-use crate::record::{Event, ThreadId};
+use crate::record::{Event, Thinning, ThreadId};
 use crate::site::{Place, Site};
 use crate::state::GOVERNOR;
 use crate::trace_rate::TraceBudget;
@@ -69,6 +69,7 @@ impl Recorder {
             let cpu = os::cpu_time().map(|cpu| cpu - (clock::now() - now));
             writer.write_baseline(cpu, run_delay);
             block.os.attach();
+            block.system_time.add_time((clock::now() - now).min(MAX_READING_TIME));
         }
         recorder.named = origin == ThreadOrigin::Main;
         let mut thread_info = block.thread_info();
@@ -124,6 +125,7 @@ impl Recorder {
             if let Some(instance) = os_thread::joined_as() {
                 writer.write(Priority::Last, now, Event::Signal { instance, all: true });
             }
+            block.system_time.add_time((clock::now() - now).min(MAX_READING_TIME));
             BlockStatus::Ended
         } else {
             block.past_lifetimes.add_time(now - block.thread_info().started);
@@ -309,7 +311,7 @@ impl Recorder {
         }
         let after = clock::now();
         let took = (after - now).min(MAX_READING_TIME);
-        self.block.checkpoint_time.add_time(took);
+        self.block.system_time.add_time(took);
         self.writer.iter_mut().for_each(|writer| writer.spend(took));
         after
     }
@@ -319,7 +321,10 @@ impl Recorder {
     fn write_after_checkpoint(&mut self, now: Nanos, event: Event<NodeIndex>) {
         let Some(writer) = &self.writer else { return };
         let last_reading = writer.read_at;
-        self.read_if_due(now);
+        // The few waits that are traced stand for all, so their causes are read as exactly as ever.
+        if writer.is_reading_due_under(Thinning::NONE, now) {
+            self.read(now);
+        }
         if self.writer.as_ref().is_some_and(|writer| writer.read_at == last_reading) {
             self.checkpoint(now);
         }

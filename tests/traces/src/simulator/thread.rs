@@ -86,6 +86,7 @@ impl World {
         }
         if now % COLLECTOR_INTERVAL_NS < tick {
             self.for_each_live(|recorder| recorder.peek());
+            self.log.review(now);
         }
         self.scheduler.end_time_slices();
     }
@@ -118,6 +119,7 @@ pub fn simulate(computer: Computer, main: impl AsyncFnOnce(Thread<'_>)) -> Simul
         current: 0,
         waking: 0,
     });
+    world.borrow().log.governor.set_cores(computer.cores as u32);
     let thread = Thread { world: &world, id: 0 };
     play(thread, pin!(main(thread)))
 }
@@ -251,7 +253,7 @@ impl<'w> Thread<'w> {
                 is_awaited.set(true);
                 self.record(|recorder| recorder.begin_wait(site));
                 self.block().await;
-                self.record(|it| it.end_wait(instance, None, WaitOutcome::Woken, |_| true));
+                self.record(|it| it.end_wait(instance, None, WaitOutcome::Woken, |_, _| true));
             }
         };
         self.with_threads(threads, &[], child, parent).await;

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use pdbg_core::Nanos;
+use pdbg_core::governor::Governor;
 use pdbg_core::record::{
     CodeSnippet, ExecutionMode, Frame, LockContent, NodeId, NodeInfo, ObjectInstance, ObjectKind,
-    ProbeKind, Record, SiteId, SiteInfo, SiteKind, ThreadId, ThreadRecord,
+    ProbeKind, Record, SiteId, SiteInfo, SiteKind, Thinning, ThreadId, ThreadRecord,
 };
 
+use super::COLLECTOR_INTERVAL_NS;
 use crate::machine::Loop;
 use crate::stacks::InventedStacks;
 
@@ -15,7 +17,10 @@ use crate::stacks::InventedStacks;
 pub(crate) struct Log {
     pub(crate) definitions: Vec<Record>,
     pub(crate) stacks: InventedStacks,
-    facts: Vec<(u64, usize, ThreadRecord)>,
+    pub(crate) governor: Governor,
+    /// As last delivered.
+    thinning: Thinning,
+    facts: Vec<(u64, Record)>,
     probes: Vec<(&'static str, SiteId)>,
     sites: Vec<SiteInfo>,
     nodes: HashMap<NodeInfo, NodeId>,
@@ -99,14 +104,22 @@ impl Log {
     }
 
     pub(super) fn push(&mut self, at: u64, thread: usize, fact: ThreadRecord) {
-        self.facts.push((at, thread, fact));
+        self.facts.push((at, Record::Thread(ThreadId(thread as u64), Nanos(at), fact)));
+    }
+
+    /// The collector's tick.
+    pub(crate) fn review(&mut self, now: u64) {
+        let thinning = self.governor.thinning();
+        if std::mem::replace(&mut self.thinning, thinning) != thinning {
+            self.facts
+                .push((now.saturating_sub(COLLECTOR_INTERVAL_NS), Record::Thinning(thinning)));
+        }
+        self.governor.review(Nanos(now));
     }
 
     /// Takes out all the records so far, in the order in which the collector hands them on.
     pub(crate) fn take_records(&mut self) -> Vec<Record> {
         self.facts.sort_by_key(|fact| fact.0);
-        let facts = self.facts.drain(..);
-        let facts = facts.map(|(at, id, it)| Record::Thread(ThreadId(id as u64), Nanos(at), it));
-        self.definitions.drain(..).chain(facts).collect()
+        self.definitions.drain(..).chain(self.facts.drain(..).map(|fact| fact.1)).collect()
     }
 }

@@ -4,18 +4,17 @@ mod log;
 mod pacing;
 mod sync_stats;
 
-use pdbg_core::Nanos;
 use pdbg_core::record::{
-    BRIEF_HOLD, BRIEF_SIGNAL, CpuUsage, Event, KernelWork, NodeId, NodeTotals, ObjectInstance,
-    OffCpuSample, OpenFile, Sample, SiteId, StackId, SyncStats, ThreadId, ThreadRecord,
-    WaitOutcome,
+    BRIEF_SIGNAL, CpuUsage, Event, KernelWork, NodeId, NodeTotals, ObjectInstance, OffCpuSample,
+    OpenFile, Sample, SiteId, StackId, SyncStats, Thinning, ThreadId, ThreadRecord, WaitOutcome,
 };
+use pdbg_core::{Nanos, governor};
 
 pub(super) use self::log::Log;
-use self::pacing::{CallTimer, HoldProfiler, SignalBudget};
+use self::pacing::{CallTimer, HoldProfiler};
 pub(super) use self::pacing::{TIMING_INTERVAL_NS, Timing};
 pub(super) use self::sync_stats::SyncObservation;
-use super::computer::US;
+use super::computer::{SYSCALL_NS, US};
 use super::random::Random;
 use super::scheduler::KernelAccounts;
 use crate::machine::State;
@@ -51,7 +50,8 @@ pub(super) struct ThreadState {
     calls: Vec<(NodeId, Option<Timing>)>,
     nodes: Vec<NodeState>,
     wait: Option<OpenWait>,
-    signals: SignalBudget,
+    /// When it was last sampled.
+    sampled_at: u64,
     /// When it last notified a condvar, if it may still hold that condvar's lock.
     pub(super) notified_at: Option<u64>,
     /// When its last barrier opened, and when it left that.
@@ -65,6 +65,7 @@ pub(super) struct ThreadState {
     /// The CPU time that samples stand for so far.
     sampled: u64,
     has_fired: bool,
+    unsampled: Option<Nanos>,
     pub(super) whereabouts: Option<Whereabouts>,
     /// When the collector last looked at it, and its CPU time then.
     looked: (u64, u64),
@@ -132,12 +133,13 @@ impl Recorder<'_> {
 
     pub(super) fn event(&mut self, event: Event<NodeId>) {
         self.state.last_event_at = self.now;
+        self.log.governor.spend(governor::price_of(&event), Nanos(self.now));
         self.fact(ThreadRecord::Event(event));
     }
 
     /// Writes an event that others' waits will be explained by.
     pub(super) fn event_after_checkpoint(&mut self, event: Event<NodeId>) {
-        if self.is_reading_due() {
+        if self.is_reading_due_under(Thinning::NONE) {
             self.read()
         } else {
             self.checkpoint(None)
@@ -151,6 +153,10 @@ impl Recorder<'_> {
         if is_due {
             self.read();
         }
+    }
+
+    pub(super) fn thinning(&self) -> Thinning {
+        self.log.governor.thinning()
     }
 
     pub(super) fn current(&self) -> NodeId {
@@ -184,7 +190,8 @@ impl Recorder<'_> {
     /// Counts a call or a hold, and begins to time it if that is due.
     pub(super) fn count(&mut self, node: NodeId) -> Option<Timing> {
         self.node(node);
-        let timing = self.state.nodes[node.0 as usize].timer.count(self.now, self.random);
+        let thinning = self.thinning();
+        let timing = self.state.nodes[node.0 as usize].timer.count(self.now, thinning, self.random);
         if timing.is_some() && self.is_reading_due() {
             self.read();
         }
@@ -201,8 +208,9 @@ impl Recorder<'_> {
 
     /// Whether the contents of a timed hold are recorded. If so, it begins with a checkpoint.
     pub(super) fn profiles_hold(&mut self, node: NodeId) -> bool {
-        let (now, state) = (self.now, self.node(node));
-        let is_due = state.profiler.is_due(now, state.timer.mean_ns >= BRIEF_HOLD.0);
+        let (now, thinning, state) = (self.now, self.thinning(), self.node(node));
+        let is_due =
+            state.profiler.is_due(now, state.timer.mean_ns >= thinning.min_hold().0, thinning);
         if is_due {
             self.checkpoint(None);
         }
@@ -229,11 +237,18 @@ impl Recorder<'_> {
         });
     }
 
-    /// Notes a signal for a thread that has waited since `first_came`. Says whether it is traced.
-    pub(super) fn signal(&mut self, instance: ObjectInstance, all: bool, first_came: u64) -> bool {
+    /// Notes a signal that ends so many `waits`, of which the oldest began when it `first_came`. Says whether
+    /// it is traced.
+    pub(super) fn signal(
+        &mut self,
+        instance: ObjectInstance,
+        all: bool,
+        waits: u32,
+        first_came: u64,
+    ) -> bool {
         self.state.notified_at = Some(self.now);
-        let is_traced =
-            self.now - first_came >= BRIEF_SIGNAL.0 || self.state.signals.affords(self.now);
+        let is_traced = self.now - first_came >= self.thinning().min_signal().0
+            || self.log.governor.affords_signal(waits, Nanos(self.now));
         if is_traced {
             self.event_after_checkpoint(Event::Signal { instance, all });
         }
@@ -254,15 +269,18 @@ impl Recorder<'_> {
         instance: ObjectInstance,
         relock: Option<ObjectInstance>,
         outcome: WaitOutcome,
-        worth_tracing: impl FnOnce(u64) -> bool,
+        worth_tracing: impl FnOnce(u64, Thinning) -> bool,
     ) {
         let wait @ OpenWait { node, since, .. } = self.state.wait.take().expect("a wait is open");
-        let took = self.now - since;
+        let (took, thinning) = (self.now - since, self.thinning());
         self.node(node).totals.waits += 1;
         self.state.waited_since_reading += took;
         // A brief wait is no silence.
-        self.state.last_event_at += if took < MS { took } else { 0 };
-        if !worth_tracing(took) {
+        self.state.last_event_at += if took < MS * thinning.of_waits() { took } else { 0 };
+        if !worth_tracing(took, thinning) {
+            if took >= BRIEF_SIGNAL.0 {
+                self.node(node).totals.thinned_wait += Nanos(took);
+            }
             return self.node(node).untraced_wait += took;
         }
         self.announce(wait);
@@ -301,7 +319,11 @@ impl Recorder<'_> {
         self.state.sampled += weight;
         let weight =
             if std::mem::replace(&mut self.state.has_fired, true) { weight } else { length };
-        if weight > 0 && self.state.wait.is_none() {
+        if weight > 0
+            && self.state.wait.is_none()
+            && let Some(weight) = self.log.governor.sample_weight((Nanos(self.now), Nanos(length)), Nanos(weight), &mut self.state.unsampled)
+        {
+            self.state.sampled_at = self.now;
             let (node, whereabouts, mut registers) =
                 (self.current(), self.state.whereabouts, state.registers);
             registers[0] = whereabouts.map_or(registers[0], |it| it.bytes);
@@ -310,7 +332,7 @@ impl Recorder<'_> {
                 kernel: whereabouts.and_then(|it| it.kernel),
                 is_in_recorder: false,
                 node,
-                weight: Nanos(weight),
+                weight,
                 address: self.log.address(state.code, node),
                 registers,
                 allocated_in: [None; 16],
@@ -338,15 +360,24 @@ impl Recorder<'_> {
     }
 
     fn is_reading_due(&self) -> bool {
+        self.is_reading_due_under(self.thinning())
+    }
+
+    fn is_reading_due_under(&self, thinning: Thinning) -> bool {
         let state = &self.state;
         let (period, silence) =
             if state.attentive_for > 0 { (400 * US, 50 * US) } else { (4 * MS, MS) };
-        self.now - state.last_event_at >= silence || self.now - state.reading.1 >= period
+        let (factor, age) = (thinning.of_waits(), self.now - state.reading.1);
+        self.now - state.last_event_at >= silence * factor
+            || age >= period * factor
+            || (age >= 32 * MS && state.sampled_at > state.reading.1)
     }
 
     /// Writes a checkpoint with the thread's use of the CPU.
     fn read(&mut self) {
         self.write_counts();
+        let factor = self.thinning().of_waits();
+        self.log.governor.spend(Nanos(SYSCALL_NS).times(4), Nanos(self.now));
         let (state, accounts) = (&mut *self.state, self.accounts);
         let (before, read_at) = std::mem::replace(&mut state.reading, (accounts, self.now));
         let waited = std::mem::take(&mut state.waited_since_reading);
@@ -359,7 +390,7 @@ impl Recorder<'_> {
             state.attentive_for = ATTENTIVE_READINGS;
         }
         state.off_cpu_since_run_delay += off_cpu;
-        if slept && state.off_cpu_since_run_delay >= 2 * MS {
+        if slept && state.off_cpu_since_run_delay >= 2 * MS * factor {
             state.off_cpu_since_run_delay = 0;
             self.event(Event::RunDelay(Nanos(accounts.run_delay)));
         }

@@ -1,4 +1,6 @@
-//! Chooses what the recorder writes down: the calls that it times, and the brief waits and holds.
+//! Chooses what the recorder writes down: the calls that it times, and the brief holds.
+
+use pdbg_core::record::Thinning;
 
 use super::super::computer::US;
 use super::super::random::Random;
@@ -31,21 +33,29 @@ pub(super) struct CallTimer {
 }
 
 impl CallTimer {
-    pub(super) fn count(&mut self, now: u64, random: &mut Random) -> Option<Timing> {
+    pub(super) fn count(
+        &mut self,
+        now: u64,
+        thinning: Thinning,
+        random: &mut Random,
+    ) -> Option<Timing> {
+        let factor = thinning.of_calls();
         self.calls += 1;
         if self.calls == 1 {
             self.reviewed = (0, now);
         }
         let (calls, elapsed) = (self.calls - self.reviewed.0, now - self.reviewed.1);
         let mut is_hot = self.due.is_some();
-        if calls >= REVIEW_CALLS {
-            is_hot = elapsed < calls * HOT_INTERVAL_NS * if is_hot { 2 } else { 1 };
+        if calls >= (REVIEW_CALLS / factor).max(2) {
+            is_hot = elapsed < calls * factor * HOT_INTERVAL_NS * if is_hot { 2 } else { 1 };
             self.reviewed = (self.calls, now);
         }
         if is_hot && self.due > Some(self.calls) {
             return None;
         }
-        let gap = (TIMING_INTERVAL_NS / self.mean_ns.max(1)).min(self.calls / 16).max(8);
+        let gap = (factor * TIMING_INTERVAL_NS / self.mean_ns.max(1))
+            .min(factor * self.calls / 16)
+            .max(8);
         self.due = is_hot.then(|| self.calls + 1 + random.below(2 * gap - 1));
         let weight = self.calls - std::mem::replace(&mut self.last_timed, self.calls);
         Some(Timing { since: now, weight: weight as u32, is_traced: !is_hot })
@@ -53,26 +63,6 @@ impl CallTimer {
 
     pub(super) fn measured(&mut self, took: u64) {
         self.mean_ns = if self.mean_ns == 0 { took } else { (7 * self.mean_ns + took) / 8 };
-    }
-}
-
-/// Traces the signals that end brief waits in long runs, as far as a thread can afford them.
-#[derive(Default)]
-pub(super) struct SignalBudget {
-    paid_at: u64,
-    is_paused: bool,
-    traced: u32,
-}
-
-impl SignalBudget {
-    pub(super) fn affords(&mut self, now: u64) -> bool {
-        let debt = self.paid_at.saturating_sub(now);
-        self.is_paused = debt > if self.is_paused { 0 } else { 200_000 * US };
-        if !self.is_paused {
-            self.traced += 1;
-            self.paid_at = now + debt + if self.traced > 200 { 6_000 * US } else { 2_000 * US };
-        }
-        !self.is_paused
     }
 }
 
@@ -90,12 +80,13 @@ impl HoldProfiler {
         self.contended_for = 64;
     }
 
-    pub(super) fn is_due(&mut self, now: u64, is_long: bool) -> bool {
+    pub(super) fn is_due(&mut self, now: u64, is_long: bool, thinning: Thinning) -> bool {
         let is_due = self.contended_for > 0 && (is_long || now >= self.next_at);
         self.contended_for = self.contended_for.saturating_sub(1);
         if is_due {
             self.taken += 1;
-            self.next_at = now + TIMING_INTERVAL_NS * (1 + self.taken.min(255) / 8);
+            self.next_at =
+                now + thinning.of_waits() * TIMING_INTERVAL_NS * (1 + self.taken.min(255) / 8);
         }
         is_due
     }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use pdbg_core::record::{BRIEF_SIGNAL, ObjectInstance, ObjectKind, SiteId, WaitOutcome};
+use pdbg_core::record::{ObjectInstance, ObjectKind, SiteId, Thinning, WaitOutcome};
 
 use super::super::thread::Thread;
 
@@ -37,6 +37,8 @@ pub(crate) struct MeteredFutex {
     first_came: Cell<u64>,
     /// How many signals there have been, and how many of those were traced.
     signals: Cell<(u32, u32)>,
+    /// The waits that traced signals have ended, and that have yet to be written.
+    tickets: Cell<u32>,
 }
 
 impl MeteredFutex {
@@ -50,8 +52,15 @@ impl MeteredFutex {
     }
 
     fn at(thread: Thread<'_>, site: SiteId) -> Self {
-        let (futex, first_came, signals) = Default::default();
-        Self { futex, site, instance: thread.define(|log| log.instance()), first_came, signals }
+        let (futex, first_came, signals, tickets) = Default::default();
+        Self {
+            futex,
+            site,
+            instance: thread.define(|log| log.instance()),
+            first_came,
+            signals,
+            tickets,
+        }
     }
 
     /// Counts and times one sleep.
@@ -75,7 +84,12 @@ impl MeteredFutex {
         block.await;
         let after = self.signals.get();
         let outcome = if after == before { WaitOutcome::Unsignalled } else { WaitOutcome::Woken };
-        let is_traced = |took| after.1 != before.1 || (after == before && took >= BRIEF_SIGNAL.0);
+        let take_ticket = || self.tickets.replace(self.tickets.get().saturating_sub(1)) > 0;
+        let has_signal =
+            after.1 != before.1 && (take_ticket() || after.0 - after.1 == before.0 - before.1);
+        let is_traced = |took, thinning: Thinning| {
+            has_signal || (after == before && took >= thinning.min_signal().0)
+        };
         thread.record(|recorder| recorder.end_wait(self.instance, relock, outcome, is_traced));
     }
 
@@ -84,7 +98,9 @@ impl MeteredFutex {
         if self.futex.has_sleepers() {
             let (first_came, (signals, traced)) = (self.first_came.get(), self.signals.get());
             self.first_came.set(first_came.midpoint(thread.now()));
-            let is_traced = thread.record(|it| it.signal(self.instance, all, first_came));
+            let waits = if all { self.futex.0.borrow().len() as u32 } else { 1 };
+            let is_traced = thread.record(|it| it.signal(self.instance, all, waits, first_came));
+            self.tickets.update(|tickets| tickets + waits * u32::from(is_traced));
             self.signals.set((signals + 1, traced + u32::from(is_traced)));
             self.futex.wake(thread, all).await;
         }

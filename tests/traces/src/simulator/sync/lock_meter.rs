@@ -5,7 +5,7 @@ use std::cell::Cell;
 use pdbg_core::Nanos;
 use pdbg_core::record::{
     BRIEF_HOLD, ContentLayout, Event, LockContent, NodeId, ObjectInstance, ObjectKind, SiteId,
-    WaitOutcome,
+    Thinning, WaitOutcome,
 };
 
 use super::super::recorder::{Recorder, SyncObservation, Timing};
@@ -60,7 +60,9 @@ impl LockMeter {
         let long_holds = self.long_holds.get();
         block.await;
         self.waiters.set(self.waiters.get() - 1);
-        let is_traced = |took| self.long_holds.get() != long_holds || took >= MS;
+        let is_traced = |took, thinning: Thinning| {
+            self.long_holds.get() != long_holds || took >= MS * thinning.of_waits()
+        };
         thread.record(|it| it.end_wait(self.instance, None, WaitOutcome::Woken, is_traced));
     }
 
@@ -77,19 +79,23 @@ impl LockMeter {
 
     pub(super) fn releasing(&self, recorder: &mut Recorder<'_>, guard: &Guard) {
         let (&Guard { node, since, .. }, now) = (guard, recorder.now);
+        let min_hold = recorder.thinning().min_hold().0;
         let mut in_the_way = since.or(recorder.state.notified_at);
         in_the_way = in_the_way.filter(|_| self.sleepers.get() > 0);
         if self.waiters.get() > 0 {
             let from = self.first_came.get().max(since.unwrap_or(0));
             let blocking = (now - from) * self.waiters.get();
             recorder.node(node).totals.blocking += Nanos(blocking);
+            if (BRIEF_HOLD.0..min_hold).contains(&(now - from)) {
+                recorder.node(node).totals.thinned_blocking += Nanos(blocking);
+            }
             recorder.node(node).profiler.saw_contention();
             if !guard.changed {
                 recorder.observe(node, SyncObservation::BlockedUnchanged(blocking));
             }
             in_the_way = Some(in_the_way.map_or(from, |other| other.min(from)));
         }
-        let is_long = in_the_way.is_some_and(|from| now - from >= BRIEF_HOLD.0);
+        let is_long = in_the_way.is_some_and(|from| now - from >= min_hold);
         self.long_holds.set(self.long_holds.get() + u64::from(is_long));
         if let Some(since) = since.or(in_the_way).filter(|_| is_long || guard.is_profiled) {
             let (instance, since) = (self.instance, Nanos(since));
