@@ -82,7 +82,7 @@ impl Governor {
         Self {
             orders: Orders {
                 doublings: AtomicU8::new(0),
-                
+
                 signals_resume_at: AtomicU64::new(0),
                 cores: AtomicU64::new(1),
             },
@@ -255,9 +255,13 @@ mod tests {
                 }
             }
             // Each of these lives for one tick.
-            (0..8).filter_map(|_| governor.sample_weight(now, tick, &mut None)).for_each(|it| brief += it);
+            (0..8)
+                .filter_map(|_| governor.sample_weight(now, tick, &mut None))
+                .for_each(|it| brief += it);
         }
         assert_eq!((samples, brief), (39_000, tick.times(8_000)));
-        assert!(threads.iter().all(|(_, sum)| sum.0.abs_diff(tick.times(1_000).0) < tick.times(8).0));
+        assert!(
+            threads.iter().all(|(_, sum)| sum.0.abs_diff(tick.times(1_000).0) < tick.times(8).0)
+        );
     }
 }

@@ -9,8 +9,6 @@ use crate::record::Thinning;
 /// The debt that one traced call adds: a thread can afford one in this time. Most of the real cost
 /// is the collector's.
 const TRACE_COST: Nanos = Nanos::micros(100);
-/// The shortest call that is traced whatever the thread's debt.
-const MIN_ALWAYS_TRACED: Nanos = Nanos::micros(200);
 /// The debt at which short calls stop being traced. It can grow to twice this.
 const MAX_DEBT: Nanos = Nanos::millis(50);
 /// The calls over which a traced node's rate is measured.
@@ -60,7 +58,7 @@ impl TraceBudget {
     /// The mean length under which a node must stop being traced, given the debt.
     fn min_traced_length(&self, now: Nanos) -> Nanos {
         match self.paid_at - now {
-            debt if debt >= MAX_DEBT.times(2) => MIN_ALWAYS_TRACED,
+            debt if debt >= MAX_DEBT.times(2) => self.thinning.min_long_call(),
             debt if debt >= MAX_DEBT => TRACE_COST,
             _ => Nanos::ZERO,
         }
@@ -183,10 +181,14 @@ impl TraceRate {
             // Recursive calls overlap, and a node may have sped up. Their rate is what costs.
             self.mean = self.mean.min(elapsed.per(calls));
         }
+        // Before any has ended, only their rate is known.
+        let length = if self.timings > 0 { self.mean } else { elapsed.per(calls.max(1)) };
+        let is_long = length >= budget.thinning.min_long_call();
         if self.is_traced() {
             // Each of a thousand threads cannot take as long as one to find that out.
             let enough = (REVIEW_CALLS / budget.thinning.of_calls()).max(2);
-            let hot = calls >= enough && elapsed < budget.thinned(TRACE_COST).times(calls);
+            let hot =
+                calls >= enough && elapsed < budget.thinned(TRACE_COST).times(calls) && !is_long;
             if hot || (self.timings > 0 && self.mean < budget.min_traced_length(now)) {
                 self.last_timed = call;
                 (self.rare_reviews, self.rare_reviews_needed) =
@@ -197,11 +199,9 @@ impl TraceRate {
             }
         } else {
             // Twice the threshold, so that a node near it does not change back and forth.
-            let rare = elapsed >= budget.thinned(TRACE_COST).times(2 * calls);
+            let rare = is_long || elapsed >= budget.thinned(TRACE_COST).times(2 * calls);
             self.rare_reviews = if rare { self.rare_reviews.saturating_add(1) } else { 0 };
-            if self.rare_reviews >= self.rare_reviews_needed
-                && (budget.has_spare(now) || self.mean >= MIN_ALWAYS_TRACED)
-            {
+            if self.rare_reviews >= self.rare_reviews_needed && (budget.has_spare(now) || is_long) {
                 self.due = None;
                 self.last_timed = call;
             }

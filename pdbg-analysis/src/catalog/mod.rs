@@ -12,9 +12,9 @@ pub mod symbol_names;
 use std::sync::Arc;
 
 use pdbg_core::record;
-use pdbg_core::record::{Thinning, 
+use pdbg_core::record::{
     ClosureKind, ExecutionMode, Frame, LockContent, NodeId, NodeInfo, ProcessInfo, SiteId,
-    SiteInfo, SiteKind, StackInfo,
+    SiteInfo, SiteKind, StackInfo, Thinning,
 };
 use pdbg_report::ObjectKind;
 

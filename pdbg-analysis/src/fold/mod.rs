@@ -102,9 +102,9 @@ impl Fold {
                 self.run_queue.paused(&span);
             }
             Record::Thinning(thinning) => {
- self.waits.untraced.thinning = thinning;
- self.catalog.thinning = self.catalog.thinning.max(thinning);
- }
+                self.waits.untraced.thinning = thinning;
+                self.catalog.thinning = self.catalog.thinning.max(thinning);
+            }
             Record::TaskWindow => self.tasks.forget_all(),
             Record::Thread(thread, at, record) => {
                 if self.is_reported(thread, &record) {

@@ -168,7 +168,8 @@ impl StackSamples {
         let threads = self.tick.1.len();
         // Of many threads only some have samples, which stand for the others too.
         let times = || self.tick.1.iter().map(|sample| sample.2);
-        let usual = times().take(MIN_FULLY_SAMPLED).sum::<f64>() / threads.min(MIN_FULLY_SAMPLED) as f64;
+        let usual =
+            times().take(MIN_FULLY_SAMPLED).sum::<f64>() / threads.min(MIN_FULLY_SAMPLED) as f64;
         let running = times().sum::<f64>() / usual;
         // Threads that work in brief turns are each alone at some tick, but seldom at two in a row.
         let only = self.tick.1.first().map(|sample| sample.0).filter(|_| threads == 1);

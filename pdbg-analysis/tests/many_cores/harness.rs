@@ -8,6 +8,8 @@ use pdbg_traces::simulator::{Computer, SimulatedRun, Thread, simulate};
 
 /// A predicted speed-up is within this many percent of the true one.
 const TOLERANCE_PERCENT: RangeInclusive<f64> = -10.0..=10.0;
+/// The same where few of a brief run's waits are traced.
+const THINNED_TOLERANCE_PERCENT: RangeInclusive<f64> = -40.0..=40.0;
 const MANY_THREADS: usize = 500;
 
 /// Makes the tests of each `program: case;`.
@@ -18,16 +20,30 @@ macro_rules! cases {
 
             #[test]
             fn on_every_size() {
-                $case.check(stringify!($program), false, $program);
+                $case.check(stringify!($program), crate::harness::Trial::Sizes, $program);
+            }
+
+            #[test]
+            fn when_thinned() {
+                $case.check(stringify!($program), crate::harness::Trial::Thinned, $program);
             }
 
             #[test]
             #[ignore = "a wider trial, for a change to the rules"]
             fn on_other_machines() {
-                $case.check(stringify!($program), true, $program);
+                $case.check(stringify!($program), crate::harness::Trial::OtherMachines, $program);
             }
         }
     )*};
+}
+
+/// The machines that a program is run on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trial {
+    Sizes,
+    OtherMachines,
+    /// Its records are thinned from start to end, as those of a long and busy run would be.
+    Thinned,
 }
 
 /// Which run of a program this is.
@@ -107,20 +123,29 @@ impl Case {
 
     /// A gain from stalls needs many samples of each thread, which a brief run on so many cores lacks.
     fn has_few_samples(&self, computer: Computer) -> bool {
-        let is_of_stalls = |(kind, _)| matches!(kind, FindingKind::FalseSharing | FindingKind::TrueSharing);
+        let is_of_stalls =
+            |(kind, _)| matches!(kind, FindingKind::FalseSharing | FindingKind::TrueSharing);
         computer.cores > 128 && self.cause.is_some_and(is_of_stalls)
     }
 
     /// Each machine, and the threads that the program has on it.
-    fn machines(&self, are_others: bool) -> Vec<(Computer, usize)> {
+    fn machines(&self, trial: Trial) -> Vec<(Computer, usize)> {
         let sized = |cores, tick_hz, cache_kib: u64, seed| {
             let Self { small_core_slowness, threads_per_core, .. } = *self;
             let private_cache_bytes = cache_kib << 10;
-            let computer =
-                Computer { cores, tick_hz, private_cache_bytes, small_core_slowness, seed };
+            let computer = Computer {
+                cores,
+                tick_hz,
+                private_cache_bytes,
+                small_core_slowness,
+                seed,
+                is_in_debt: trial == Trial::Thinned,
+            };
             (computer, (cores as f64 * threads_per_core) as usize)
         };
-        if are_others {
+        if trial == Trial::Thinned {
+            return vec![sized(16, 250, 256, 2), sized(64, 250, 4_096, 3)];
+        } else if trial == Trial::OtherMachines {
             return vec![
                 sized(2, 100, 512, 5),
                 sized(4, 250, 1_024, 6),
@@ -134,20 +159,15 @@ impl Case {
         vec![sized(2, 250, 1_024, 1), sized(16, 250, 256, 2), sized(64, 250, 4_096, 3), most]
     }
 
-    pub fn check(&self, name: &str, are_others: bool, program: impl AsyncFn(Thread<'_>, Setup)) {
-        self.check_runs(name, are_others, &|computer, setup| {
+    pub fn check(&self, name: &str, trial: Trial, program: impl AsyncFn(Thread<'_>, Setup)) {
+        self.check_runs(name, trial, &|computer, setup| {
             simulate(computer, async |main| program(main, setup).await)
         });
     }
 
-    fn check_runs(
-        &self,
-        name: &str,
-        are_others: bool,
-        run: &dyn Fn(Computer, Setup) -> SimulatedRun,
-    ) {
+    fn check_runs(&self, name: &str, trial: Trial, run: &dyn Fn(Computer, Setup) -> SimulatedRun) {
         let (mut table, mut are_all_right) = (String::new(), true);
-        for (computer, threads) in self.machines(are_others) {
+        for (computer, threads) in self.machines(trial) {
             let report = |is_fixed| run(computer, Setup { threads, is_fixed }).report();
             let (fixed, flawed, mut faults) =
                 (report(true), self.cause.map(|_| report(false)), Vec::new());
@@ -161,7 +181,9 @@ impl Case {
                 let error = 100.0 * (predicted / real - 1.0);
                 write!(table, " {real:5.2} real, {predicted:5.2} predicted, {error:+5.1}%")
                     .unwrap();
-                let is_tolerated = self.error_percent[usize::from(are_others)].contains(&error);
+                let tolerance = &self.error_percent[usize::from(trial == Trial::OtherMachines)];
+                let is_tolerated = tolerance.contains(&error)
+                    || (trial == Trial::Thinned && THINNED_TOLERANCE_PERCENT.contains(&error));
                 if !first.is_some_and(|it| it.kind == kind && is_in(it, probe)) {
                     faults.push(format!("the flawed run has {}", describe(&flawed.findings)));
                 } else if self.is_estimated || self.has_few_samples(computer) {

@@ -43,8 +43,14 @@ fn report(cores: u64, background: Background, detour: Detour) -> Report {
     }
     let permits = permits.map(|(count, acquire)| Permits { count, acquire }).into();
     let (cores, private_cache_bytes) = (cores as usize, 1 << 20);
-    let computer =
-        Computer { cores, tick_hz: 250, private_cache_bytes, small_core_slowness: 1.0, seed: 1 };
+    let computer = Computer {
+        cores,
+        tick_hz: 250,
+        private_cache_bytes,
+        small_core_slowness: 1.0,
+        seed: 1,
+        is_in_debt: false,
+    };
     simulate(computer, async |main| Service { workers: cores, permits, tasks }.run(main).await)
         .report()
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::origin::{ObjectOrigin, ObjectUse};
 use super::{Hold, ShortTime, instance_of};
-use crate::record::{ObjectInstance, WaitOutcome};
+use crate::record::{MIN_TRACED_ROUNDS, ObjectInstance, WaitOutcome};
 
 use crate::clock;
 use crate::state::GOVERNOR;
@@ -25,6 +25,8 @@ pub(crate) struct WaitChannel {
     /// The waits that traced signals have ended, and that have yet to be written. Of a pool that has
     /// waited through signals of both kinds, only so many trace theirs.
     tickets: AtomicU32,
+    /// The latest signals for all that have been traced in a row, as far as they are still too few.
+    run: AtomicU32,
 }
 
 /// How many signals of either kind there had been.
@@ -43,6 +45,7 @@ impl WaitChannel {
             traced: AtomicU32::new(0),
             untraced: AtomicU32::new(0),
             tickets: AtomicU32::new(0),
+            run: AtomicU32::new(0),
         }
     }
 
@@ -83,7 +86,14 @@ impl WaitChannel {
             let first_wait_at = self.first_wait_at.get(now);
             // Any remaining waiter began later. In a pool there always is one.
             self.first_wait_at.set(first_wait_at + (now - first_wait_at).per(2));
-            Some(trace(recorder, PendingSignal { now, instance, all, waits, first_wait_at }))
+            let run = if all { self.run.load(Relaxed) } else { 0 };
+            let is_in_run = (1..MIN_TRACED_ROUNDS).contains(&run);
+            let signal = PendingSignal { now, instance, all, waits, first_wait_at, is_in_run };
+            let is_traced = trace(recorder, signal);
+            if all {
+                self.run.store(if is_traced { MIN_TRACED_ROUNDS.min(run + 1) } else { 0 }, Relaxed);
+            }
+            Some(is_traced)
         });
         // The waiter reads these after the real signal, which orders them.
         match traced {

@@ -26,7 +26,7 @@ pub use site::{
 pub use stack::{FileKind, KernelWork, OffCpuSample, OpenFile, StackId, StackInfo};
 pub use sync_stats::{GapBucket, GapKind, SyncCount, SyncStats, SyncTime};
 pub use task::{CallRole, LABEL_PART_BYTES, LONG_STRETCH, PackedNanos, TaskEvent, TaskId};
-pub use thinning::{BRIEF_HOLD, BRIEF_SIGNAL, Thinning};
+pub use thinning::{BRIEF_HOLD, BRIEF_SIGNAL, MIN_TRACED_ROUNDS, Thinning};
 pub use transaction::{
     AttemptTotals, ConflictPair, ConflictSide, TransactionCall, TransactionCount,
 };

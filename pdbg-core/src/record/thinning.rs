@@ -22,6 +22,14 @@ impl Thinning {
         1 << self.doublings
     }
 
+    /// A call this long is traced however many there are. An estimate of it would be off by as much as
+    /// the waits that it causes, and each core can run only so many. So this grows last of all.
+    #[inline]
+    pub fn min_long_call(self) -> Nanos {
+        let factor = self.of_calls();
+        Nanos::micros(200).times(factor.min(2).max(factor >> 7))
+    }
+
     /// The factor for waits, holds, and readings of the CPU time.
     #[inline]
     pub fn of_waits(self) -> u64 {
@@ -40,6 +48,10 @@ impl Thinning {
         BRIEF_SIGNAL.times(self.of_waits())
     }
 }
+
+/// A barrier's round is explained by what came after the one before it. So its rounds are traced in runs
+/// of at least this many.
+pub const MIN_TRACED_ROUNDS: u32 = 3;
 
 /// [`Thinning::min_hold`] where there is no thinning.
 pub const BRIEF_HOLD: Nanos = Nanos::micros(50);

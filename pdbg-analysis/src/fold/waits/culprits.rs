@@ -53,6 +53,7 @@ impl WaitAnalysis {
     ) {
         let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
         let before_launch = Self::before_launch(wait, &(since..signalled), actors);
+        let mut is_typical = true;
         let met = match (actors.path(wait.actor), actors.path(signal.actor)) {
             // Actors that meet at a lock are at no common point in their work.
             (Some(waiter), Some(culprit)) if role != WaitRole::Lock && before_launch.is_none() => {
@@ -66,6 +67,7 @@ impl WaitAnalysis {
                 } else {
                     waiter.started.min(culprit.started)
                 };
+                is_typical = met.is_some() || role != WaitRole::Barrier;
                 met.unwrap_or(together).min(since)
             }
             _ => since,
@@ -81,6 +83,12 @@ impl WaitAnalysis {
             let own = actors.path_in(wait.actor, &(met..since)).without_negatives();
             explanation.like_work = own.in_common(&difference);
             difference.add_scaled(&own, -1.0);
+            // Over rounds that were not traced, the two paths differ by more than this wait for no reason.
+            let untraced = own.get(ChargedTo::Untraced(wait.node));
+            if role == WaitRole::Barrier && untraced > length(&(since..signalled)) {
+                is_typical = false;
+                difference = self.untraced.like_the_untraced(wait.node).unwrap_or(difference);
+            }
             explanation.own_work =
                 length(&(met..since)) - own.get(ChargedTo::WakeUp) - own.passed_on();
             if role == WaitRole::Work {
@@ -119,7 +127,14 @@ impl WaitAnalysis {
             }
             None => explanation.add_only(wait.span.end, ChargedTo::WakeUp),
         }
-        self.untraced.note_wait(wait, &explanation.charges, Some(signalled - wait.span.start));
+        match is_typical {
+            true => self.untraced.note_wait(
+                wait,
+                &explanation.charges,
+                Some(signalled - wait.span.start),
+            ),
+            false => self.untraced.note_untypical(wait.node, &explanation.charges),
+        }
         for (actor, other) in [(wait.actor, signal.actor), (signal.actor, wait.actor)] {
             if let Some(actor) = actors.live_mut(actor).filter(|_| role != WaitRole::Lock) {
                 let partner = if role == WaitRole::Barrier {

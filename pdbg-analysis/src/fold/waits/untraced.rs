@@ -20,6 +20,9 @@ struct TracedSample {
     brief: Charges,
     /// Those that lasted longer, by the band of their length.
     longer: Map<u32, Charges>,
+    /// Those that stand for others only if nothing else does: a barrier's first round, which has the
+    /// threads' starts in it, and the first after a gap.
+    untypical: Charges,
 }
 
 /// Each band's lengths are up to four times those of the band below.
@@ -41,9 +44,8 @@ impl TracedSample {
     }
 
     fn typical(&self) -> Option<Charges> {
-        (self.brief.sum().total() > 0.0)
-            .then(|| self.brief.clone())
-            .or_else(|| self.up_to(u32::MAX))
+        let any = |terms: &Charges| (terms.sum().total() > 0.0).then(|| terms.clone());
+        any(&self.brief).or_else(|| self.up_to(u32::MAX)).or_else(|| any(&self.untypical))
     }
 
     /// Those most like the ones that were thinned out for being under this `length`.
@@ -124,12 +126,22 @@ impl UntracedWaits {
         }
     }
 
-    /// The share of a node's brief waits for a signal that is not wake-up latency.
-    pub(super) fn caused_share(&self, node: NodeId) -> f64 {
-        let typical = self.waits.get(&node).and_then(|sample| match self.thinning.of_waits() {
+    pub(super) fn note_untypical(&mut self, node: NodeId, charges: &Charges) {
+        self.waits.get_or_default(node).untypical.accumulate(charges, MAX_CHARGES);
+    }
+
+    /// The charges of the traced waits at `node` that are like those which now go untraced.
+    pub(super) fn like_the_untraced(&self, node: NodeId) -> Option<Charges> {
+        let sample = self.waits.get(&node)?;
+        match self.thinning.of_waits() {
             1 => sample.typical(),
             _ => sample.thinned(self.thinning.min_signal()),
-        });
+        }
+    }
+
+    /// The share of those that is not wake-up latency.
+    pub(super) fn caused_share(&self, node: NodeId) -> f64 {
+        let typical = self.like_the_untraced(node);
         typical.map_or(0.0, |terms| 1.0 - terms.get(ChargedTo::WakeUp) / terms.sum().total())
     }
 
@@ -183,7 +195,8 @@ impl UntracedWaits {
     ) -> Option<Charges> {
         let sample = self.sample_of_waits(node, catalog)?;
         // In a pool, each waits for as many signals as there are waiters.
-        let longest = catalog.thinning.min_signal().max(account.wait.per(account.totals.waits.max(1)));
+        let longest =
+            catalog.thinning.min_signal().max(account.wait.per(account.totals.waits.max(1)));
         let thinned = (account.totals.thinned_wait.as_f64(), sample.thinned(longest));
         Some(mixed(account.untraced_wait.as_f64().max(1.0), thinned, &sample.typical()?))
     }
@@ -236,8 +249,7 @@ impl UntracedWaits {
             let contents = self.held_in(node, catalog);
             let blocking =
                 account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
-            let like =
-                self.holds.get(&node).and_then(|it| it.thinned(catalog.thinning.min_hold()));
+            let like = self.holds.get(&node).and_then(|it| it.thinned(catalog.thinning.min_hold()));
             let thinned = (account.totals.thinned_blocking.as_f64(), like);
             let causes = mixed(blocking.max(0.0), thinned, &contents);
             untraced_causes.get_or_default(object).add_scaled(&causes, 1.0);

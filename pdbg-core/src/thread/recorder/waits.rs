@@ -33,6 +33,8 @@ pub(crate) struct PendingSignal {
     pub(crate) waits: u32,
     /// When the oldest of the waits that it ends began.
     pub(crate) first_wait_at: Nanos,
+    /// It follows traced ones that need it.
+    pub(crate) is_in_run: bool,
 }
 
 /// The start of a hold that the recorder has seen.
@@ -141,10 +143,11 @@ impl Recorder {
 
     fn is_worth_tracing(
         &mut self,
-        PendingSignal { now, waits, first_wait_at, .. }: PendingSignal,
+        PendingSignal { now, waits, first_wait_at, is_in_run, .. }: PendingSignal,
     ) -> bool {
         self.block.notified_at.set(now.0);
-        now - first_wait_at >= GOVERNOR.thinning().min_signal()
+        is_in_run
+            || now - first_wait_at >= GOVERNOR.thinning().min_signal()
             || GOVERNOR.affords_signal(waits, now)
     }
 

@@ -33,6 +33,9 @@ pub struct Computer {
     /// Every second core takes this many times as long over the same work.
     pub small_core_slowness: f64,
     pub seed: u64,
+    /// The process has spent its budget before the run, and earns only an eighth of it, as if most went
+    /// to other work. So a brief run is thinned as a long and busy one would be.
+    pub is_in_debt: bool,
 }
 
 impl Computer {
@@ -43,6 +46,7 @@ impl Computer {
             private_cache_bytes: 1 << 20,
             small_core_slowness: 1.0,
             seed: 1,
+            is_in_debt: false,
         }
     }
 

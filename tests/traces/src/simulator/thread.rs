@@ -119,7 +119,7 @@ pub fn simulate(computer: Computer, main: impl AsyncFnOnce(Thread<'_>)) -> Simul
         current: 0,
         waking: 0,
     });
-    world.borrow().log.governor.set_cores(computer.cores as u32);
+    world.borrow().log.set_budget(computer);
     let thread = Thread { world: &world, id: 0 };
     play(thread, pin!(main(thread)))
 }

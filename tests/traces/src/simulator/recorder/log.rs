@@ -9,6 +9,7 @@ use pdbg_core::record::{
     ProbeKind, Record, SiteId, SiteInfo, SiteKind, Thinning, ThreadId, ThreadRecord,
 };
 
+use super::super::Computer;
 use super::COLLECTOR_INTERVAL_NS;
 use crate::machine::Loop;
 use crate::stacks::InventedStacks;
@@ -105,6 +106,14 @@ impl Log {
 
     pub(super) fn push(&mut self, at: u64, thread: usize, fact: ThreadRecord) {
         self.facts.push((at, Record::Thread(ThreadId(thread as u64), Nanos(at), fact)));
+    }
+
+    pub(crate) fn set_budget(&self, computer: Computer) {
+        let cores = computer.cores as u32;
+        self.governor.set_cores(if computer.is_in_debt { cores.min(32) / 8 } else { cores });
+        while computer.is_in_debt && self.governor.thinning().of_waits() == 1 {
+            self.governor.spend(Nanos::micros(10), Nanos::ZERO);
+        }
     }
 
     /// The collector's tick.

@@ -245,9 +245,11 @@ impl Recorder<'_> {
         all: bool,
         waits: u32,
         first_came: u64,
+        is_in_run: bool,
     ) -> bool {
         self.state.notified_at = Some(self.now);
-        let is_traced = self.now - first_came >= self.thinning().min_signal().0
+        let is_traced = is_in_run
+            || self.now - first_came >= self.thinning().min_signal().0
             || self.log.governor.affords_signal(waits, Nanos(self.now));
         if is_traced {
             self.event_after_checkpoint(Event::Signal { instance, all });
@@ -321,7 +323,11 @@ impl Recorder<'_> {
             if std::mem::replace(&mut self.state.has_fired, true) { weight } else { length };
         if weight > 0
             && self.state.wait.is_none()
-            && let Some(weight) = self.log.governor.sample_weight((Nanos(self.now), Nanos(length)), Nanos(weight), &mut self.state.unsampled)
+            && let Some(weight) = self.log.governor.sample_weight(
+                (Nanos(self.now), Nanos(length)),
+                Nanos(weight),
+                &mut self.state.unsampled,
+            )
         {
             self.state.sampled_at = self.now;
             let (node, whereabouts, mut registers) =

@@ -47,7 +47,8 @@ impl CallTimer {
         let (calls, elapsed) = (self.calls - self.reviewed.0, now - self.reviewed.1);
         let mut is_hot = self.due.is_some();
         if calls >= (REVIEW_CALLS / factor).max(2) {
-            is_hot = elapsed < calls * factor * HOT_INTERVAL_NS * if is_hot { 2 } else { 1 };
+            is_hot = elapsed < calls * factor * HOT_INTERVAL_NS * if is_hot { 2 } else { 1 }
+                && self.mean_ns < thinning.min_long_call().0;
             self.reviewed = (self.calls, now);
         }
         if is_hot && self.due > Some(self.calls) {

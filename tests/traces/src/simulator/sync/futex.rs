@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use pdbg_core::record::{ObjectInstance, ObjectKind, SiteId, Thinning, WaitOutcome};
+use pdbg_core::record::{
+    MIN_TRACED_ROUNDS, ObjectInstance, ObjectKind, SiteId, Thinning, WaitOutcome,
+};
 
 use super::super::thread::Thread;
 
@@ -39,6 +41,8 @@ pub(crate) struct MeteredFutex {
     signals: Cell<(u32, u32)>,
     /// The waits that traced signals have ended, and that have yet to be written.
     tickets: Cell<u32>,
+    /// The signals for all that have been traced in a row.
+    run: Cell<u32>,
 }
 
 impl MeteredFutex {
@@ -52,7 +56,7 @@ impl MeteredFutex {
     }
 
     fn at(thread: Thread<'_>, site: SiteId) -> Self {
-        let (futex, first_came, signals, tickets) = Default::default();
+        let (futex, first_came, signals, tickets, run) = Default::default();
         Self {
             futex,
             site,
@@ -60,6 +64,7 @@ impl MeteredFutex {
             first_came,
             signals,
             tickets,
+            run,
         }
     }
 
@@ -99,7 +104,10 @@ impl MeteredFutex {
             let (first_came, (signals, traced)) = (self.first_came.get(), self.signals.get());
             self.first_came.set(first_came.midpoint(thread.now()));
             let waits = if all { self.futex.0.borrow().len() as u32 } else { 1 };
-            let is_traced = thread.record(|it| it.signal(self.instance, all, waits, first_came));
+            let is_in_run = all && (1..MIN_TRACED_ROUNDS).contains(&self.run.get());
+            let is_traced =
+                thread.record(|it| it.signal(self.instance, all, waits, first_came, is_in_run));
+            self.run.set(if is_traced && all { self.run.get() + 1 } else { 0 });
             self.tickets.update(|tickets| tickets + waits * u32::from(is_traced));
             self.signals.set((signals + 1, traced + u32::from(is_traced)));
             self.futex.wake(thread, all).await;
