@@ -179,3 +179,7 @@ pub const MAX_LISTED_FUNCTIONS: usize = 4_000;
 pub const MAX_NAMED_CALLERS: usize = 2;
 /// Of the threads that a tick finds running, the first so many are all sampled, however short the tick.
 pub const MIN_FULLY_SAMPLED: usize = 16;
+/// So many live threads have the full room for their history and their samples. The next as many have
+/// half of it, and so on with each doubling, down to a sixteenth.
+pub const MAX_FULL_PATHS: usize = 32;
+pub const MAX_PATH_HALVINGS: u32 = 4;

@@ -17,6 +17,7 @@ use crate::record::{
     Record, RecordingCosts, RegionOwner, RunFacts, Thinning, ThreadId, ThreadRecord,
 };
 use crate::sort::{Keyed, sort};
+use crate::state::collector::Pace;
 use crate::state::{self, GOVERNOR, coverage};
 use crate::thread::doorbell;
 use crate::{Nanos, clock, data, os, run, symbols, thread};
@@ -40,6 +41,8 @@ pub struct Collector {
     next_position: usize,
     /// As last delivered.
     thinning: Thinning,
+    /// The last reading found something new.
+    has_rung: bool,
     clock_jumped: bool,
     /// The collector's own CPU time, as of its last tick.
     cpu: Nanos,
@@ -135,7 +138,7 @@ impl Collector {
         for reader in &mut self.readers {
             threads.extend(reader.sleep_watch());
         }
-        sampler.look_at_sleepers(threads, &mut catalog.definitions);
+        sampler.look_at_sleepers(threads, self.has_rung, &mut catalog.definitions);
     }
 
     /// Reads every ring up to the present, and returns that time.
@@ -162,7 +165,10 @@ impl Collector {
         self.readers[known..].reverse();
         if state::passive().is_none() {
             let readers = &mut self.readers;
-            doorbell::take_rung(readers.len(), &mut |number| readers[number].is_due = true);
+            self.has_rung = readers.len() > known;
+            doorbell::take_rung(readers.len(), &mut |number| {
+                (readers[number].is_due, self.has_rung) = (true, true);
+            });
             for (number, reader) in readers.iter_mut().enumerate() {
                 reader.read_if_due(number, now, &mut self.batch);
             }
@@ -170,7 +176,7 @@ impl Collector {
             data::take_changed(|region, site| {
                 // Brief allocations soon lose their slots, so they are read as often as ever.
                 if !matches!(region.owner, RegionOwner::Lock(_)) {
-                    state::collector::set_may_tick_slowly(false);
+                    state::collector::set_pace(Pace::Usual);
                 }
                 self.batch.catalog.region(region, site);
             });

@@ -33,6 +33,7 @@ impl StackSampler {
     pub(super) fn look_at_sleepers(
         &self,
         _: Vec<(&ThreadBlock, &mut SleepWatch)>,
+        _has_rung: bool,
         _: &mut Vec<Record>,
     ) {
     }

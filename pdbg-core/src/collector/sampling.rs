@@ -13,7 +13,7 @@ use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
 use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
 use crate::stacks::{Registers, Stacks};
-use crate::state::collector;
+use crate::state::collector::{self, Pace};
 use crate::thread::{RawSample, Stamped, ThreadBlock};
 use crate::{Nanos, clock};
 
@@ -30,6 +30,8 @@ const LEAST_OFF_CPU_DIVISOR: u64 = 32;
 const TURNS_AFTER_SLEEP: u8 = 32;
 /// The share of the cores in use from which a tick is likely to displace a thread.
 const BUSY_SHARE: f64 = 0.8;
+/// With more cores busy, a tick takes little of the whole, and the copies of stacks would pile up.
+const MAX_SLOW_CORES: f64 = 16.0;
 /// Enough code to load the number and the arguments of a system call.
 const CALL_SET_UP_BYTES: u64 = 32;
 
@@ -165,15 +167,17 @@ impl StackSampler {
         Sample { stack, kernel, ..sample }
     }
 
-    /// Gives some of the live `threads` their turn.
+    /// Gives some of the live `threads` their turn, and sets the collector's pace. Some thread `has_rung` if
+    /// the last tick had anything to read.
     pub(super) fn look_at_sleepers(
         &mut self,
         mut threads: Vec<(&'static ThreadBlock, &mut SleepWatch)>,
+        has_rung: bool,
         definitions: &mut Vec<Record>,
     ) {
         let now = clock::now();
         if !timer::is_sampling() {
-            return collector::set_may_tick_slowly(false);
+            return collector::set_pace(Pace::Usual);
         } else if now - self.round_at < MIN_ROUND_INTERVAL {
             return;
         }
@@ -204,13 +208,17 @@ impl StackSampler {
             let sample = OffCpuSample { node, weight, stack, kernel, file, ran };
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
         }
+        let cores = f64::from(cpu::visible_cores());
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
         let is_awake =
             |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
-        let is_busy =
-            load >= BUSY_SHARE * f64::from(cpu::visible_cores()) && threads.iter().all(is_awake);
-        // Where threads take turns, no tick is soon enough to see their brief sleeps.
-        collector::set_may_tick_slowly(is_busy || threads.len() > MAX_TURNS);
+        let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);
+        let is_crowd = threads.len() > MAX_TURNS;
+        collector::set_pace(match (is_crowd, has_rung) {
+            (true, false) => Pace::Resting,
+            _ if (is_busy || is_crowd) && load.min(cores) <= MAX_SLOW_CORES => Pace::Slow,
+            _ => Pace::Usual,
+        });
     }
 
     /// Takes the looks that need a file. The result is the thread that has opened those.

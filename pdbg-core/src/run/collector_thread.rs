@@ -16,10 +16,6 @@ use crate::state::collector::{self, is_short_of_memory};
 use crate::state::{self, is_recording, report_stage};
 use crate::thread::{self, BlockStatus};
 
-/// The time between two ticks of the collector. It is woken sooner when a ring is half full.
-const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
-/// The same while each tick takes a core from the host, and finds no sleep to look at.
-const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(40);
 /// The time between two checks that some thread of the host's is left.
 const HOST_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -60,9 +56,7 @@ fn collect() {
         }
         // Ticks at a fixed rate could alias with the host's own timers.
         jitter = (jitter + 1_237) % 2_000;
-        let interval =
-            if collector::may_tick_slowly() { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
-        stops.sleep(interval - Duration::from_micros(jitter));
+        stops.sleep(collector::interval() - Duration::from_micros(jitter));
         TICKING.store(1, SeqCst);
         if !report_stage::is_requested() && PAUSES.load(SeqCst) == 0 {
             contain(|| {

@@ -50,16 +50,25 @@ pub(crate) fn is_short_of_memory() -> bool {
     IS_SHORT_OF_MEMORY.load(Relaxed)
 }
 
-/// The host uses nearly every core, none of its threads sleeps outside a wait, and no data has just
-/// been named. Only the collector's thread uses it.
-static MAY_TICK_SLOWLY: AtomicBool = AtomicBool::new(false);
-
-pub(crate) fn set_may_tick_slowly(may: bool) {
-    MAY_TICK_SLOWLY.store(may, Relaxed);
+/// How often the collector ticks, unless it is woken because a ring is half full.
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    Usual = 10,
+    /// Each tick takes a core from the host, or has too many threads to see their brief sleeps.
+    Slow = 40,
+    /// None of very many threads has written anything.
+    Resting = 160,
 }
 
-pub(crate) fn may_tick_slowly() -> bool {
-    MAY_TICK_SLOWLY.load(Relaxed)
+/// In milliseconds. Only the collector's thread uses it.
+static INTERVAL: AtomicU64 = AtomicU64::new(Pace::Usual as u64);
+
+pub(crate) fn set_pace(pace: Pace) {
+    INTERVAL.store(pace as u64, Relaxed);
+}
+
+pub(crate) fn interval() -> Duration {
+    Duration::from_millis(INTERVAL.load(Relaxed))
 }
 
 /// The start and the end of a time in which the process was stopped, until it has been recorded.

@@ -20,7 +20,7 @@ use crate::{Nanos, state};
 
 /// The ring's size: about 40 ms of events at the highest rate that a thread traces.
 pub(super) const EVENT_CAPACITY: usize = 4096;
-const SAMPLE_CAPACITY: usize = 64;
+pub(crate) const SAMPLE_CAPACITY: usize = 64;
 
 static BLOCKS: List<ThreadBlock> = List::new();
 /// It only saves the search of a list in which all are taken, so it may lag.

@@ -17,7 +17,9 @@ use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-pub(crate) use block::{BlockStatus, RawSample, Stamped, ThreadBlock, ThreadOrigin, blocks};
+pub(crate) use block::{
+    BlockStatus, RawSample, SAMPLE_CAPACITY, Stamped, ThreadBlock, ThreadOrigin, blocks,
+};
 pub(crate) use contention::{OpenWait, count_blocking};
 pub(crate) use last_holder::LastHolder;
 pub(crate) use recorder::{HoldStart, LockRelease, PendingSignal, Recorder, TimedNotify};

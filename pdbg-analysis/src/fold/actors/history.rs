@@ -36,12 +36,12 @@ impl PathHistory {
         inside.for_each(|entry| entry.add_to(sum, window));
     }
 
-    pub fn is_full(&self) -> bool {
-        self.size > MAX_HISTORY_ITEMS
+    pub fn is_full(&self, room: usize) -> bool {
+        self.size > room
     }
 
-    /// Merges segments until half of the room is free, but never across one of `marks`.
-    pub fn compact(&mut self, marks: &[Nanos]) {
+    /// Merges segments until half of the `room` is free, but never across one of `marks`.
+    pub fn compact(&mut self, marks: &[Nanos], room: usize) {
         let Some(now) = self.entries.last().map(|entry| entry.span.end) else { return };
         for coarseness in HISTORY_COARSENESS {
             let may_be_one = |span: &Span| {
@@ -70,7 +70,7 @@ impl PathHistory {
                 .for_each(|entry| entry.terms.prune_to(MAX_SEGMENT_CHARGES, MAX_SEGMENT_STACKS));
             self.size = merged.iter().map(PathSegment::size).sum();
             self.entries = merged;
-            if self.size <= MAX_HISTORY_ITEMS / 2 {
+            if self.size <= room / 2 {
                 break;
             }
         }
@@ -89,8 +89,8 @@ mod tests {
             let span = Nanos(step * 100)..Nanos(step * 100 + 100);
             let target = if span.start < mark { ChargedTo::Other } else { ChargedTo::UNPROBED };
             history.push(PathSegment::even(span, Charges::of(target, TimeByState::running(100.0))));
-            if history.is_full() {
-                history.compact(&[mark]);
+            if history.is_full(MAX_HISTORY_ITEMS) {
+                history.compact(&[mark], MAX_HISTORY_ITEMS);
             }
             assert!(history.size <= MAX_HISTORY_ITEMS);
         }

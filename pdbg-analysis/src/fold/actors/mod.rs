@@ -172,12 +172,14 @@ impl Actors {
             .critical_path
             .extend(&Charges::of(target, TimeByState::running(length(&(since..at)))));
         causal.route.hop(id, if target == ChargedTo::WakeUp { since } else { at });
+        let halvings = (self.live.len() / MAX_FULL_PATHS).checked_ilog2().map_or(0, |it| it + 1);
+        let halvings = halvings.min(MAX_PATH_HALVINGS);
         let actor = Actor {
             ledger: TimeLedger::new(at),
             owner_accounts: OwnerAccounts::default(),
             relock: None,
             waker: None,
-            path: ActorPath { started: at, parent, ..ActorPath::default() },
+            path: ActorPath { started: at, parent, halvings, ..ActorPath::default() },
             causal,
             work: Charges::default(),
             work_in_phase: Charges::default(),

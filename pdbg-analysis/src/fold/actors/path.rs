@@ -20,6 +20,8 @@ pub struct ActorPath {
     pub sync_points: SyncPoints,
     /// In time order. The older ones stand for more.
     pub(super) samples: Vec<PathSample>,
+    /// How often the room for both is halved, as many actors live at once.
+    pub(super) halvings: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -54,8 +56,8 @@ impl ActorPath {
 
     /// To make room, neighbours in the older half are merged: a window of any length stays covered.
     pub(super) fn push_sample(&mut self, sample: PathSample) {
-        if self.samples.len() >= MAX_ACTOR_SAMPLES {
-            let pairs = MAX_ACTOR_SAMPLES / 4;
+        if self.samples.len() >= MAX_ACTOR_SAMPLES >> self.halvings {
+            let pairs = self.samples.len() / 4;
             for index in 0..pairs {
                 let (first, second) = (self.samples[2 * index], self.samples[2 * index + 1]);
                 let weight = first.weight + second.weight;
@@ -72,8 +74,9 @@ impl ActorPath {
 
     pub fn push(&mut self, segment: PathSegment) {
         self.history.push(segment);
-        if self.history.is_full() {
-            self.history.compact(&self.sync_points.moments());
+        let room = MAX_HISTORY_ITEMS >> self.halvings;
+        if self.history.is_full(room) {
+            self.history.compact(&self.sync_points.moments(), room);
         }
     }
 }

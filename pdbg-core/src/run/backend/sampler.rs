@@ -9,8 +9,8 @@ use crate::os::{dispositions, loader, process, threads, valgrind};
 use crate::os_thread::timer;
 use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
-use crate::state::coverage;
-use crate::thread::{self, RawSample, ThreadBlock};
+use crate::state::{collector, coverage};
+use crate::thread::{self, RawSample, SAMPLE_CAPACITY, ThreadBlock};
 use crate::{Nanos, clock, data};
 
 /// The cap on a handler's measured time. A longer one was preempted.
@@ -109,6 +109,10 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         let stack = StackCopy::take(context.stack_pointer() as u64, block.os.stack_bounds());
         ring.push((now, RawSample { sample, stack }));
         block.doorbell.ring();
+        if ring.room() == SAMPLE_CAPACITY / 2 {
+            let _errno = crate::os::keep_errno();
+            collector::wake();
+        }
         // The kernel takes about as long again to deliver the signal and to return from it.
         block.sampling_time.add_time((clock::now() - now).min(MAX_SAMPLE_TIME).times(2));
     }
