@@ -31,6 +31,10 @@ const MAX_SIGNAL_DEBT: Nanos = Nanos::millis(200);
 /// That is 64 at the usual tick of 4 ms. Each doubling of the threads past that adds half as many.
 const FULL_SAMPLES_PER_SECOND: u64 = 16_000;
 
+/// The collector's longest rest. Among hundreds of threads that can run, it gets no more of a core than
+/// each of them, and is later than this. What it has yet to read then counts as a debt.
+const MAX_USUAL_DELAY: Nanos = Nanos::millis(200);
+
 /// The budget of a process.
 pub struct Governor {
     orders: Orders,
@@ -56,6 +60,7 @@ struct Debts {
     /// The latest tick of the kernel's, and the threads that it has found running so far.
     tick_began: AtomicU64,
     found_at_tick: AtomicU64,
+    reviewed_at: AtomicU64,
 }
 
 /// The CPU time that an event costs its thread and the collector, as profiles of both show it. Prices
@@ -92,6 +97,7 @@ impl Governor {
                 signals: AtomicU64::new(0),
                 tick_began: AtomicU64::new(0),
                 found_at_tick: AtomicU64::new(0),
+                reviewed_at: AtomicU64::new(0),
             },
         }
     }
@@ -113,6 +119,7 @@ impl Governor {
         let price = cost.times(BUDGET_DIVISOR).per(self.orders.cores.load(Relaxed));
         let add = |paid_at| (Nanos(paid_at).max(now) + price).min(now + MAX_DEBT).0;
         let debt = Nanos(add(self.debts.events_paid_at.update(Relaxed, Relaxed, add))) - now;
+        let debt = debt + self.lateness(now);
         // Only a review thins less, so that what is traced comes in runs.
         if doublings_for(debt) > self.thinning().doublings {
             self.orders.doublings.store(doublings_for(debt), Relaxed);
@@ -159,6 +166,7 @@ impl Governor {
         let place = found_at_tick.fetch_add(1, Relaxed);
         let full = (tick.times(FULL_SAMPLES_PER_SECOND).0 / Nanos::millis(1_000).0).max(1);
         let stride = (place / full).checked_ilog2().map_or(1, |doublings| 2 << doublings);
+        let stride = stride * (1 + self.lateness(now).0 / MAX_USUAL_DELAY.0).next_power_of_two();
         // Cores may come in the same order at every tick, so each place has its turn.
         if !(place + now.0 / tick.0.max(1)).is_multiple_of(stride) {
             unsampled.iter_mut().for_each(|time| *time += ran);
@@ -168,8 +176,14 @@ impl Governor {
         Some(unsampled.replace(Nanos::ZERO).map_or(ran.times(stride), |before| before + ran))
     }
 
+    /// By how much the collector is overdue.
+    fn lateness(&self, now: Nanos) -> Nanos {
+        now - Nanos(self.debts.reviewed_at.load(Relaxed)) - MAX_USUAL_DELAY
+    }
+
     /// Thins less as the debt is paid off. Only the collector calls this.
     pub fn review(&self, now: Nanos) {
+        self.debts.reviewed_at.store(now.0, Relaxed);
         let doublings = doublings_for(Nanos(self.debts.events_paid_at.load(Relaxed)) - now);
         if doublings != self.thinning().doublings {
             self.orders.doublings.store(doublings, Relaxed);
@@ -231,6 +245,17 @@ mod tests {
     }
 
     #[test]
+    fn a_collector_that_is_kept_from_its_core_finds_little_to_read() {
+        let (governor, tick, mut unsampled) = (governor(2), Nanos::millis(4), None);
+        let sample = |number| governor.sample_weight((tick.times(number), tick), tick, &mut unsampled);
+        let weights: Vec<Nanos> = (1..=2_500).filter_map(sample).collect();
+        assert!(weights.len() < 300, "{}", weights.len());
+        assert!(weights.iter().map(|weight| weight.0).sum::<u64>() > SECOND.times(9).0);
+        governor.spend(Nanos(1), SECOND.times(10));
+        assert_eq!(governor.thinning().doublings, Thinning::MAX_DOUBLINGS);
+    }
+
+    #[test]
     fn brief_signals_are_traced_in_runs_and_priced_by_the_waits_that_they_end() {
         let traced = |waits| {
             let governor = governor(2);
@@ -249,6 +274,7 @@ mod tests {
         let (governor, tick) = (governor(128), Nanos::millis(1));
         let (mut samples, mut threads, mut brief) = (0, [(None, Nanos::ZERO); 120], Nanos::ZERO);
         for now in (1..=1_000).map(|number| (tick.times(number), tick)) {
+            governor.review(now.0);
             for (unsampled, sum) in &mut threads {
                 if let Some(weight) = governor.sample_weight(now, tick, unsampled) {
                     (samples, *sum) = (samples + 1, *sum + weight);
