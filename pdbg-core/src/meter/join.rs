@@ -49,9 +49,7 @@ impl Completion {
 
     /// The calling thread has done its part.
     pub fn signal(self) {
-        thread::update(&mut |recorder| {
-            _ = recorder.trace_signal(crate::clock::now(), self.0, true)
-        });
+        thread::update(&mut |recorder| recorder.complete(self.0));
     }
 }
 

@@ -140,7 +140,8 @@ impl Recorder {
         let now = self.now_after_reading();
         let block = ThreadBlock::claim(ThreadOrigin::Spawned(Some(self.thread), now))?;
         let child = block.thread_info().id;
-        self.write_after_checkpoint(now, Event::Spawn(child));
+        self.checkpoint(now);
+        self.write(Priority::Essential, now, Event::Spawn(child));
         Some(block)
     }
 

@@ -199,8 +199,15 @@ impl Recorder {
         false
     }
 
+    /// Signals that the thread has done its part. Every thread does, so its reading may be thinned out.
+    pub(crate) fn complete(&mut self, instance: ObjectInstance) {
+        let now = self.now_after_reading();
+        self.checkpoint(now);
+        self.write(Priority::Essential, now, Event::Signal { instance, all: true });
+    }
+
     /// Writes a signal, unless the mode is passive, and returns whether it did.
-    pub(crate) fn trace_signal(&mut self, now: Nanos, instance: ObjectInstance, all: bool) -> bool {
+    fn trace_signal(&mut self, now: Nanos, instance: ObjectInstance, all: bool) -> bool {
         self.write_after_checkpoint(now, Event::Signal { instance, all });
         self.writer.is_some()
     }
