@@ -247,7 +247,8 @@ mod tests {
     #[test]
     fn a_collector_that_is_kept_from_its_core_finds_little_to_read() {
         let (governor, tick, mut unsampled) = (governor(2), Nanos::millis(4), None);
-        let sample = |number| governor.sample_weight((tick.times(number), tick), tick, &mut unsampled);
+        let sample =
+            |number| governor.sample_weight((tick.times(number), tick), tick, &mut unsampled);
         let weights: Vec<Nanos> = (1..=2_500).filter_map(sample).collect();
         assert!(weights.len() < 300, "{}", weights.len());
         assert!(weights.iter().map(|weight| weight.0).sum::<u64>() > SECOND.times(9).0);

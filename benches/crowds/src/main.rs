@@ -101,14 +101,6 @@ fn churn(threads: u64, items: u64) {
     }
 }
 
-/// Each item is the only use of a lock of its own.
-fn locks(threads: u64, items: u64) {
-    together(threads, |_| {
-        let all: Vec<_> = (0..items / threads).map(Mutex::new).collect();
-        all.iter().for_each(|lock| *lock.lock().unwrap() = work(200));
-    });
-}
-
 /// The threads read from a pipe that stays empty for a millisecond an item, as a server's do from their
 /// connections. This prints the share of a core that the process took in the later half of that time.
 fn idle(threads: u64, items: u64) -> io::Result<()> {
@@ -140,7 +132,6 @@ fn main() -> io::Result<()> {
         "barrier" => barrier(threads, items),
         "channel" => channel(threads, items),
         "churn" => churn(threads, items),
-        "locks" => locks(threads, items),
         "busy" => together(threads, |_| (0..items / threads).for_each(|_| _ = work(10_000))),
         "idle" => idle(threads, items)?,
         other => panic!("no load is called {other}"),

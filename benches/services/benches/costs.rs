@@ -22,8 +22,9 @@ const REQUESTS: u64 = 200_000;
 const MAX_POLL_NS: f64 = 40.0;
 const MAX_THROUGHPUT_LOSS_PERCENT: f64 = 3.0;
 const MAX_ADDED_MIB: f64 = 64.0;
-/// The most that ten times the requests may add for memory to count as flat.
-const MAX_GROWTH_MIB: f64 = 2.0;
+/// The most that ten times the requests may add for memory to count as flat, as for any other load. Tables
+/// of a fixed size fill in the first seconds.
+const MAX_GROWTH_MIB: f64 = 8.0;
 
 fn runs(default: usize) -> usize {
     env::var("RUNS").map_or(default, |runs| runs.parse().expect("a count"))

@@ -90,6 +90,13 @@ fn run(arguments: &[&str]) -> Option<Answer> {
 pub fn main() -> ExitCode {
     #[cfg(feature = "hotpath")]
     let _guard = hotpath::HotpathGuardBuilder::new("main").output_path("/dev/null").build();
+    // It samples as often as pdbg does on most kernels, and skips what its manual says it cannot unwind in.
+    #[cfg(feature = "pprof")]
+    let _guard = pprof::ProfilerGuardBuilder::default()
+        .frequency(250)
+        .blocklist(&["libc", "libgcc", "pthread", "vdso"])
+        .build()
+        .expect("nothing else has its signal");
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let began = Instant::now();

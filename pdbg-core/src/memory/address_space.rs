@@ -90,7 +90,10 @@ pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
         return NonNull::new(ptr::with_exposed_provenance_mut(start));
     }
     let has_many = PAGES_LEN.load(Relaxed) >= SLAB_BYTES && size < SLAB_BYTES / 8;
-    if !has_many || permit().is_none_or(|_permit| room() != usize::MAX) {
+    if !has_many
+        || LOCKS_FUTURE.load(Relaxed)
+        || permit().is_none_or(|_permit| room() != usize::MAX)
+    {
         return take(pages_start() + PAGES_LEN.fetch_add(size, Relaxed), size);
     }
     let wanted = pages_start() + PAGES_LEN.fetch_add(2 * SLAB_BYTES, Relaxed);

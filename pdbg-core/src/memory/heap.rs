@@ -7,12 +7,13 @@
 use std::ops::Range;
 use std::ptr;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use dlmalloc::Dlmalloc;
 
 use super::{address_space, lock};
-use crate::os::{process, quiet};
+use crate::os::process;
 use crate::own_work;
 
 /// The alignment that `malloc` guarantees.
@@ -35,6 +36,8 @@ static HEAP: Mutex<Dlmalloc<HeapPages>> = Mutex::new({
     heap.set_granularity(GROWTH_BYTES);
     heap
 });
+/// Chunks that are yet to be freed, each of which begins with the address of the next.
+static LEFT_BY_HOST: AtomicPtr<u8> = AtomicPtr::new(ptr::null_mut());
 static OPERATIONS: AtomicUsize = AtomicUsize::new(0);
 
 /// The header that precedes each allocation.
@@ -99,6 +102,16 @@ unsafe impl dlmalloc::Allocator for HeapPages {
 fn with_heap<R>(work: impl FnOnce(&mut Dlmalloc<HeapPages>) -> R) -> R {
     let mut heap = lock(&HEAP);
     OPERATIONS.store(operations().wrapping_add(1), Relaxed);
+    // Pairs with the update in `free`.
+    let take = || LEFT_BY_HOST.swap(ptr::null_mut(), Acquire);
+    let mut left = if LEFT_BY_HOST.load(Relaxed).is_null() { ptr::null_mut() } else { take() };
+    while !left.is_null() {
+        // SAFETY: `free` has put these live chunks in the list, each with its link.
+        unsafe {
+            let next = left.cast::<*mut u8>().read();
+            heap.c_free(std::mem::replace(&mut left, next));
+        }
+    }
     work(&mut heap)
 }
 
@@ -174,11 +187,19 @@ pub(crate) unsafe fn size(allocation: *mut u8) -> usize {
 /// As for `header`.
 #[inline(never)]
 pub(crate) unsafe fn free(allocation: *mut u8) {
-    // The host frees the reports that it was given. In a forked child, the lock may have no owner.
-    if !quiet::has_begun() {
-        // SAFETY: the caller's promise.
-        with_heap(|heap| unsafe { heap.c_free(allocation.sub(header(allocation).offset)) });
+    // SAFETY: the caller's promise.
+    let chunk = unsafe { allocation.sub(header(allocation).offset) };
+    if own_work::is_active() {
+        // SAFETY: as above.
+        return with_heap(|heap| unsafe { heap.c_free(chunk) });
     }
+    // The host frees the reports that it was given. It may be stopped for good at any instruction, and
+    // in a forked child the lock may have no owner. So it only leaves them for pdbg's next call.
+    LEFT_BY_HOST.update(Release, Relaxed, |rest| {
+        // SAFETY: the chunk is aligned, has room for a header, and is no longer used.
+        unsafe { chunk.cast::<*mut u8>().write(rest) };
+        chunk
+    });
 }
 
 /// As `realloc` does, it keeps no alignment beyond the usual.
@@ -217,16 +238,22 @@ mod tests {
                 (resize(allocation, 2 * size), size, n as u8)
             }
         };
-        let all: Vec<_> = (0..150).map(make).collect();
+        let (last, all): (_, Vec<_>) = (allocate(0, ALIGNMENT), (0..150).map(make).collect());
         assert!(range().len() > 8 << 20 && !holds(all.as_ptr().cast_mut().cast()));
         for (allocation, filled, byte) in all {
             // SAFETY: the allocation is live, and that much of it is written.
             unsafe {
                 assert_eq!(size(allocation), 2 * filled);
                 assert!(std::slice::from_raw_parts(allocation, filled).iter().all(|&b| b == byte));
-                own_work::run(|| free(allocation));
+                if byte % 2 == 0 { own_work::run(|| free(allocation)) } else { free(allocation) }
             }
         }
+        // The host's frees take no lock, and so are done at pdbg's next call.
+        let locked = lock(&HEAP);
+        // SAFETY: the allocation is live.
+        unsafe { free(last) };
+        drop(locked);
+        own_work::run(|| with_heap(|_| ()));
         assert!(range().len() <= first_len + (2 << 20) + GROWTH_BYTES, "{}", range().len());
         assert!(allocate(usize::MAX, ALIGNMENT).is_null());
     }

@@ -201,7 +201,8 @@ impl EventWriter {
         // A thread that never gave up its core was preempted for all the time that it was off it.
         if usage.is_some_and(|usage| usage.slept)
             && (off_cpu - waited >= MIN_OFF_CPU_FOR_RUN_DELAY
-                || self.unexplained_off_cpu >= MIN_OFF_CPU_FOR_RUN_DELAY.times(GOVERNOR.thinning().of_waits()))
+                || self.unexplained_off_cpu
+                    >= MIN_OFF_CPU_FOR_RUN_DELAY.times(GOVERNOR.thinning().of_waits()))
         {
             self.unexplained_off_cpu = Nanos::ZERO;
             if let Some(delay) = os::run_delay() {

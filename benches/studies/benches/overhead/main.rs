@@ -1,5 +1,5 @@
 //! Measures how much longer each program takes with pdbg linked in, under `cargo pdbg record`, and
-//! with hotpath. A second disabled build is the control.
+//! with two peers: hotpath, and the sampler pprof. A second disabled build is the control.
 //!
 //! Its arguments choose the programs whose names hold one of them. `PASSES` sets the most passes.
 
@@ -80,8 +80,9 @@ fn main() -> ExitCode {
     let command_manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/../../cargo-pdbg/Cargo.toml");
     let recorder =
         harness::build(command_manifest, "cargo-pdbg", "release", &[], &scratch.join("command"));
-    let peer =
-        harness::build_variant(env!("CARGO_MANIFEST_PATH"), "study", "release", "hotpath", SCRATCH);
+    let peers = ["hotpath", "pprof"].map(|peer| {
+        harness::build_variant(env!("CARGO_MANIFEST_PATH"), "study", "release", peer, SCRATCH)
+    });
     let link = |bin, feature, pool| layouts::link(bin, feature, pool * LAYOUTS, scratch);
     let (disabled, control) = (link("study", "", 0), link("study", "", 1));
     let (plain, counting) =
@@ -107,6 +108,7 @@ fn main() -> ExitCode {
         "`record`",
         "Result",
         "hotpath",
+        "pprof",
     ]);
     for mut case in cases.filter(|case| harness::is_chosen(&case.arguments.join(" "))) {
         let name =
@@ -142,8 +144,11 @@ fn main() -> ExitCode {
         let is_sound = report.overhead.lost_events == 0
             && Interval { margin: of_linked.margin + ESTIMATE_ERROR, ..of_linked }.holds(estimate);
         let is_met = if is_sound { of_linked.is_at_most(WORST) } else { Some(false) };
-        let peer_ratios =
-            [(); PEER_PAIRS].map(|()| case.work_time(&peer) / case.work_time(&disabled[0]));
+        let [hotpath, pprof] = peers.each_ref().map(|peer| {
+            let ratios =
+                [(); PEER_PAIRS].map(|()| case.work_time(peer) / case.work_time(&disabled[0]));
+            format!("{:+.0}", 100.0 * (median(&ratios).unwrap_or(f64::NAN) - 1.0))
+        });
         controls.push(of_control);
         linked.extend((call >= SHORTEST_CALL).then_some(of_linked));
         recorded.extend(of_record);
@@ -158,7 +163,8 @@ fn main() -> ExitCode {
             if call >= SHORTEST_CALL { judge(&mut verdicts, is_met) } else { "no target" },
             &of_record.map_or("-".to_owned(), |it| it.to_string()),
             of_record.map_or("-", |it| judge(&mut verdicts, it.is_at_most(WORST))),
-            &format!("{:+.0}", 100.0 * (median(&peer_ratios).unwrap_or(f64::NAN) - 1.0)),
+            &hotpath,
+            &pprof,
         ]);
     }
     let [of_control, of_linked, of_record] =
@@ -171,6 +177,7 @@ fn main() -> ExitCode {
         "",
         judge(&mut verdicts, of_linked.is_at_most(MEAN)),
         &of_record.to_string(),
+        "",
         "",
         "",
     ]);

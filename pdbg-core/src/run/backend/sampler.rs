@@ -11,7 +11,7 @@ use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
 use crate::state::{collector, coverage};
 use crate::thread::{self, RawSample, SAMPLE_CAPACITY, ThreadBlock};
-use crate::{Nanos, clock, data};
+use crate::{Nanos, clock, data, own_work};
 
 /// The cap on a handler's measured time. A longer one was preempted.
 const MAX_SAMPLE_TIME: Nanos = Nanos::micros(50);
@@ -93,7 +93,9 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         run_speed_test();
         let speed_test = clock::now() - now;
         let (stack, kernel) = (StackId::UNKNOWN, None);
-        let is_in_recorder = !loader::has_lazy_thread_locals() && thread::is_in_recorder();
+        // A sample that falls due in a snapshot comes at its end.
+        let is_in_recorder = !loader::has_lazy_thread_locals()
+            && (thread::is_in_recorder() || own_work::is_active());
         let sample = Sample {
             node,
             weight,

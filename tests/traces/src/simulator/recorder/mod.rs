@@ -396,7 +396,8 @@ impl Recorder<'_> {
             state.attentive_for = ATTENTIVE_READINGS;
         }
         state.off_cpu_since_run_delay += off_cpu;
-        if slept && (off_cpu >= waited + 2 * MS || state.off_cpu_since_run_delay >= 2 * MS * factor) {
+        if slept && (off_cpu >= waited + 2 * MS || state.off_cpu_since_run_delay >= 2 * MS * factor)
+        {
             state.off_cpu_since_run_delay = 0;
             self.event(Event::RunDelay(Nanos(accounts.run_delay)));
         }
