@@ -40,10 +40,6 @@ pub(crate) fn begin() {
     PERMITS.fetch_or(QUIET, AcqRel);
 }
 
-pub(crate) fn has_begun() -> bool {
-    PERMITS.load(Acquire) & QUIET != 0
-}
-
 pub(crate) fn are_permits_out() -> bool {
     PERMITS.load(Acquire) & !QUIET != 0
 }
