@@ -14,6 +14,10 @@ use crate::record::{Event, Thinning};
 const BUDGET_DIVISOR: u64 = 128;
 /// One thread collects for all, so more cores than this earn nothing: it keeps three quarters free.
 const MAX_EARNING_CORES: u64 = 32;
+/// A program that keeps less than this much of a core busy mostly waits for the world, and is hardly
+/// slower for any recording. So it earns as much as this many cores would.
+const MAX_IDLE_LOAD: f64 = 0.5;
+const IDLE_EARNING_CORES: u64 = 16;
 /// The debt that thins nothing, so that a burst or a short program is recorded whole.
 const FREE_DEBT: Nanos = Nanos::millis(400);
 /// The further debt that doubles the thinning. It takes as long to halve it again.
@@ -102,9 +106,13 @@ impl Governor {
         }
     }
 
-    /// Sets the cores whose time earns the budget.
-    pub fn set_cores(&self, cores: u32) {
-        self.orders.cores.store(u64::from(cores).clamp(1, MAX_EARNING_CORES), Relaxed);
+    /// Sets the cores whose time earns the budget, given how many of them the program keeps `busy`.
+    pub fn set_cores(&self, cores: u32, busy: f64) {
+        let least = if busy < MAX_IDLE_LOAD { IDLE_EARNING_CORES } else { 1 };
+        let cores = u64::from(cores).clamp(least, MAX_EARNING_CORES);
+        if cores != self.orders.cores.load(Relaxed) {
+            self.orders.cores.store(cores, Relaxed);
+        }
     }
 
     /// How much threads are to leave out now.
@@ -203,7 +211,7 @@ mod tests {
 
     fn governor(cores: u32) -> Governor {
         let governor = Governor::new();
-        governor.set_cores(cores);
+        governor.set_cores(cores, cores.into());
         governor
     }
 
@@ -223,6 +231,13 @@ mod tests {
     #[test]
     fn a_process_within_its_budget_is_never_thinned() {
         assert_eq!(run(&governor(2), 0.015), (0.015, 0));
+    }
+
+    #[test]
+    fn one_that_mostly_waits_may_spend_an_eighth_of_a_core() {
+        let governor = governor(2);
+        governor.set_cores(2, 0.2);
+        assert_eq!(run(&governor, 0.12), (0.12, 0));
     }
 
     #[test]

@@ -28,7 +28,10 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
         ending::FATAL.into_iter().for_each(ending::take_signal);
     }
     state::begin(callbacks, passive, || thread::begin(ThreadBlock::claim(ThreadOrigin::Main)));
-    contain(|| state::GOVERNOR.set_cores(program::startup_facts().supply.cores()));
+    contain(|| {
+        let cores = program::startup_facts().supply.cores();
+        state::GOVERNOR.set_cores(cores, cores.into());
+    });
     #[cfg(linux_backend)]
     contain(crate::symbols::DebugInfo::find_stripped_symbols);
 }

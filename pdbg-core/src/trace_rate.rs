@@ -104,9 +104,9 @@ impl WholeCallRate {
     /// Call number `call` is being timed. Returns how many calls it stands for, and the next to time.
     pub(crate) fn begin(&mut self, call: u64, now: Nanos, budget: &mut TraceBudget) -> (u16, u64) {
         let weight = call.saturating_sub(std::mem::replace(&mut self.last_timed, call));
-        let cost = budget.thinned(Self::COST);
         let is_behind = self.paid_at - now >= Self::MAX_DEBT;
-        self.paid_at = (self.paid_at.max(now) + cost).min(now + Self::MAX_DEBT + cost.times(16));
+        self.paid_at =
+            (self.paid_at.max(now) + Self::COST).min(now + Self::MAX_DEBT + Self::COST.times(16));
         let mean = if is_behind { self.mean_gap * 9 / 8 + 1 } else { self.mean_gap * 7 / 8 };
         self.mean_gap = mean.clamp(1, Self::MAX_MEAN_GAP);
         (weight.try_into().unwrap_or(u16::MAX), call + budget.gap(self.mean_gap))

@@ -92,8 +92,9 @@ const ROOT: CallNode = CallNode {
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub process: Arc<ProcessInfo>,
-    /// The most that the records so far have been thinned.
-    pub thinning: Thinning,
+    /// How much the latest records are thinned, and the most that any have been.
+    pub thinning_now: Thinning,
+    pub most_thinning: Thinning,
     probes: Map<SiteId, Arc<SiteInfo>>,
     /// Watches, and the stacks of allocations.
     data: Map<SiteId, Arc<SiteInfo>>,

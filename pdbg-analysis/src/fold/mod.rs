@@ -102,8 +102,8 @@ impl Fold {
                 self.run_queue.paused(&span);
             }
             Record::Thinning(thinning) => {
-                self.waits.untraced.thinning = thinning;
-                self.catalog.thinning = self.catalog.thinning.max(thinning);
+                self.catalog.thinning_now = thinning;
+                self.catalog.most_thinning = self.catalog.most_thinning.max(thinning);
             }
             Record::TaskWindow => self.tasks.forget_all(),
             Record::Thread(thread, at, record) => {

@@ -10,7 +10,6 @@ use super::Fold;
 use super::runtimes::RuntimeTracker;
 use super::runtimes::pools::WorkOwner;
 use super::tasks::sums::TaskSums;
-use super::waits::WaitAnalysis;
 use crate::catalog::{Catalog, NodeTarget};
 use crate::collections::map::Set;
 use crate::model::ids::CodeLocation;
@@ -134,10 +133,7 @@ impl Fold {
         let others_calls = self.runtimes.current_nodes_of_others(caller).flat_map(path);
         let others_sites =
             others_calls.filter(|node| !node.resumed).map(|node| node.site).collect();
-        let mut waits = WaitAnalysis::default();
-        waits.untraced.thinning = self.waits.untraced.thinning;
         Self {
-            waits,
             catalog: self.catalog.rooted_at(node),
             stalls: self.stalls.definitions(),
             spins: self.spins.definitions(),

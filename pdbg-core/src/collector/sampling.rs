@@ -11,8 +11,10 @@ use crate::os::system_calls::{self, Asleep};
 use crate::os::{cpu, own_memory};
 use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
+use crate::program::startup_facts;
 use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
 use crate::stacks::{Registers, Stacks};
+use crate::state::GOVERNOR;
 use crate::state::collector::{self, Pace};
 use crate::thread::{RawSample, Stamped, ThreadBlock};
 use crate::{Nanos, clock};
@@ -210,6 +212,7 @@ impl StackSampler {
         }
         let cores = f64::from(cpu::visible_cores());
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
+        GOVERNOR.set_cores(startup_facts().supply.cores(), load);
         let is_awake =
             |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
         let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);

@@ -32,12 +32,15 @@ struct NodeLedger {
     /// found it asleep here.
     running_samples: u64,
     has_slept: bool,
+    /// Readings are too far apart to place a sleep, so only samples can.
+    needs_a_sleeping_sample: bool,
 }
 
 impl NodeLedger {
-    /// Whether samples have often found the thread here, and never asleep.
+    /// Whether samples have never found the thread asleep here, and would have.
     fn is_awake(&self) -> bool {
-        !self.has_slept && self.running_samples >= MIN_EVIDENCE_TICKS
+        !self.has_slept
+            && (self.running_samples >= MIN_EVIDENCE_TICKS || self.needs_a_sleeping_sample)
     }
 }
 
@@ -180,6 +183,10 @@ impl TimeLedger {
         }
         if let Some(current) = current {
             self.interval.descend(self.base, current, catalog, &mut self.nodes);
+        }
+        let is_thinned = self.has_slept && catalog.thinning_now.of_waits() > 1;
+        for node in self.interval.nodes() {
+            self.nodes.get_or_default(node).needs_a_sleeping_sample = is_thinned;
         }
         self.interval.close(&mut self.off_cpu, catalog, &mut self.nodes)
     }

@@ -7,7 +7,7 @@ use super::explanation::WaitExplanation;
 use pdbg_core::record::BRIEF_HOLD;
 
 use super::{EndedWait, SignalRecord, WaitAnalysis};
-use crate::catalog::ObjectInfo;
+use crate::catalog::{Catalog, ObjectInfo};
 use crate::collections::span::{length, overlap};
 use crate::fold::actors::Actors;
 use crate::fold::actors::sync_points::SyncPartner;
@@ -49,6 +49,7 @@ impl WaitAnalysis {
         signal: &SignalRecord,
         role: WaitRole,
         actors: &mut Actors,
+        catalog: &Catalog,
         explanation: &mut WaitExplanation,
     ) {
         let (since, signalled) = (explanation.end(), signal.at.max(wait.span.start));
@@ -87,7 +88,8 @@ impl WaitAnalysis {
             let untraced = own.get(ChargedTo::Untraced(wait.node));
             if role == WaitRole::Barrier && untraced > length(&(since..signalled)) {
                 is_typical = false;
-                difference = self.untraced.like_the_untraced(wait.node).unwrap_or(difference);
+                difference =
+                    self.untraced.like_the_untraced(wait.node, catalog).unwrap_or(difference);
             }
             explanation.own_work =
                 length(&(met..since)) - own.get(ChargedTo::WakeUp) - own.passed_on();

@@ -81,14 +81,15 @@ impl WaitAnalysis {
             // out.
             let share = match role {
                 WaitRole::Lock => 1.0,
-                WaitRole::Barrier => self.untraced.caused_share(node),
+                WaitRole::Barrier => self.untraced.caused_share(node, catalog),
                 _ => 0.0,
             };
             actor.causal.lead[slot] += share * wait.as_f64();
             match role {
                 WaitRole::Barrier => self.replay.note_untraced(slot, share * wait.as_f64()),
                 WaitRole::Work | WaitRole::Room => {
-                    actor.untraced_slack += self.untraced.caused_share(node) * wait.as_f64();
+                    actor.untraced_slack +=
+                        self.untraced.caused_share(node, catalog) * wait.as_f64();
                 }
                 _ => {}
             }

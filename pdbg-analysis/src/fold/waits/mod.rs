@@ -217,7 +217,7 @@ impl WaitAnalysis {
                         if role == WaitRole::Lock {
                             self.by_earlier_wakers(wait, found.at, actors, &mut explanation);
                         }
-                        self.by_signal(wait, &found, role, actors, &mut explanation);
+                        self.by_signal(wait, &found, role, actors, catalog, &mut explanation);
                     }
                     None => explanation.add_only(span.end, without_signal(wait, kind)),
                 }

@@ -1,7 +1,7 @@
 //! Explains the waits that were too brief and too many to trace, from the sample that was traced.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{BRIEF_HOLD, BRIEF_SIGNAL, NodeId, Thinning};
+use pdbg_core::record::{BRIEF_HOLD, BRIEF_SIGNAL, NodeId};
 
 use super::EndedWait;
 use super::explanation::is_idle;
@@ -68,8 +68,6 @@ pub struct UntracedWaits {
     /// For each node, the waiting of others that its traced holds have already been charged with.
     explained: Map<NodeId, f64>,
     waits: Map<NodeId, TracedSample>,
-    /// As it is now.
-    pub thinning: Thinning,
 }
 
 /// For each node, what its untraced waiting is made of.
@@ -78,8 +76,9 @@ pub struct UntracedCauses(Map<NodeId, Charges>);
 impl UntracedWaits {
     /// Whether the waits at `node` that are being thinned out are idle ones. Brief waits never are.
     pub fn are_idle(&self, node: NodeId, catalog: &Catalog) -> bool {
-        let thinned = || self.sample_of_waits(node, catalog)?.thinned(self.thinning.min_signal());
-        self.thinning.of_waits() > 1
+        let thinned =
+            || self.sample_of_waits(node, catalog)?.thinned(catalog.thinning_now.min_signal());
+        catalog.thinning_now.of_waits() > 1
             && catalog.node(node).role.zip(thinned()).is_some_and(|(role, it)| is_idle(&it, role))
     }
 
@@ -131,17 +130,17 @@ impl UntracedWaits {
     }
 
     /// The charges of the traced waits at `node` that are like those which now go untraced.
-    pub(super) fn like_the_untraced(&self, node: NodeId) -> Option<Charges> {
+    pub(super) fn like_the_untraced(&self, node: NodeId, catalog: &Catalog) -> Option<Charges> {
         let sample = self.waits.get(&node)?;
-        match self.thinning.of_waits() {
+        match catalog.thinning_now.of_waits() {
             1 => sample.typical(),
-            _ => sample.thinned(self.thinning.min_signal()),
+            _ => sample.thinned(catalog.thinning_now.min_signal()),
         }
     }
 
     /// The share of those that is not wake-up latency.
-    pub(super) fn caused_share(&self, node: NodeId) -> f64 {
-        let typical = self.like_the_untraced(node);
+    pub(super) fn caused_share(&self, node: NodeId, catalog: &Catalog) -> f64 {
+        let typical = self.like_the_untraced(node, catalog);
         typical.map_or(0.0, |terms| 1.0 - terms.get(ChargedTo::WakeUp) / terms.sum().total())
     }
 
@@ -196,7 +195,7 @@ impl UntracedWaits {
         let sample = self.sample_of_waits(node, catalog)?;
         // In a pool, each waits for as many signals as there are waiters.
         let longest =
-            catalog.thinning.min_signal().max(account.wait.per(account.totals.waits.max(1)));
+            catalog.most_thinning.min_signal().max(account.wait.per(account.totals.waits.max(1)));
         let thinned = (account.totals.thinned_wait.as_f64(), sample.thinned(longest));
         Some(mixed(account.untraced_wait.as_f64().max(1.0), thinned, &sample.typical()?))
     }
@@ -249,7 +248,8 @@ impl UntracedWaits {
             let contents = self.held_in(node, catalog);
             let blocking =
                 account.totals.blocking.as_f64() - self.explained.get(&node).unwrap_or(&0.0);
-            let like = self.holds.get(&node).and_then(|it| it.thinned(catalog.thinning.min_hold()));
+            let like =
+                self.holds.get(&node).and_then(|it| it.thinned(catalog.most_thinning.min_hold()));
             let thinned = (account.totals.thinned_blocking.as_f64(), like);
             let causes = mixed(blocking.max(0.0), thinned, &contents);
             untraced_causes.get_or_default(object).add_scaled(&causes, 1.0);

@@ -61,7 +61,7 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     let parts = pieces.iter().map(|&piece| (piece, piece.time * share_alone(piece))).collect_vec();
     let alone = parts.iter().map(|part| part.1).sum::<f64>().min(profile.wall());
     let workers = (profile.poll_blocking.workers.len() as f64).min(profile.cores());
-    let work = time_of(&pieces_where(profile, &is_work));
+    let work = time_of(&pieces_where(profile, &|piece| piece.usage == CoreUse::Working));
     if workers < 2.0 || alone < DOMINANT_SHARE * profile.wall().max(work) {
         return None;
     }
@@ -77,5 +77,6 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
         );
         Description { message, remedy: SPAWN_EACH }
     };
-    Some(Candidate::new(loss, describe).into_last_resort())
+    // Samples that only find one thread at work may have any other cause.
+    Some(Candidate { is_last_resort: only.is_none(), ..Candidate::new(loss, describe) })
 }

@@ -29,11 +29,10 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     // Requests that all wait for news are idle for as long as none comes.
     if let Route::Queued(node) | Route::Served(node) = cause.route
         && matches!(profile.primitive(node), Some(Primitive::Notification | Primitive::Channel))
-        && request.typical.sum(&|it| {
-            f64::from(u8::from(
-                matches!(it.route, Route::Queued(at) | Route::Served(at) if at == node),
-            ))
-        }) > SUBSTANTIAL_SHARE * request.typical.total()
+        && request
+            .typical
+            .time_of(&|it| matches!(it.route, Route::Queued(at) | Route::Served(at) if at == node))
+            > SUBSTANTIAL_SHARE * request.typical.total()
     {
         return None;
     }
@@ -48,8 +47,7 @@ fn candidate<'a>(profile: &'a Profile<'a>, request: &'a RequestProfile) -> Optio
     let loss =
         loss_at(profile, cause.source, FindingKind::TailLatency, &request.name, Gain::of_wall(0.0));
     // A task that serves a connection also awaits its socket, and for as long as its peer likes.
-    let is_usual =
-        request.typical.time_of(&|it| is_its(it)) > NEGLIGIBLE_SHARE * request.typical.total();
+    let is_usual = request.typical.time_of(&is_its) > NEGLIGIBLE_SHARE * request.typical.total();
     let may_be_idle =
         !request.is_marked && is_usual && cause.delay() == pdbg_report::Delay::Awaiting;
     let loss = Loss {

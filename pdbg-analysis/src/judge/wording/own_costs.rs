@@ -33,7 +33,7 @@ pub(super) fn on_thinning(profile: &Profile<'_>, note: &mut dyn FnMut(String)) {
     let accounts = || profile.accounts.values();
     let thinned: f64 = accounts().map(|account| account.totals.thinned_wait.as_f64()).sum();
     let waited: f64 = accounts().map(|account| account.wait.as_f64()).sum();
-    if profile.catalog().thinning.of_waits() > 1 && thinned > MIN_NOTED_SHARE * waited {
+    if profile.catalog().most_thinning.of_waits() > 1 && thinned > MIN_NOTED_SHARE * waited {
         note(format!(
             "The causes of {} of the waiting, as the waits were too many to trace. Their times are whole, and their causes are estimated from the rest.",
             figures::share(thinned as u64, waited as u64)

@@ -14,7 +14,7 @@ use crate::thread::{self, RawSample, SAMPLE_CAPACITY, ThreadBlock};
 use crate::{Nanos, clock, data, own_work};
 
 /// The cap on a handler's measured time. A longer one was preempted.
-const MAX_SAMPLE_TIME: Nanos = Nanos::micros(50);
+const MAX_SAMPLE_TIME: Nanos = Nanos::micros(25);
 
 pub(crate) fn start() {
     let why_not = if !cfg!(target_arch = "x86_64") {

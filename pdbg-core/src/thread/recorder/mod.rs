@@ -30,7 +30,7 @@ use crate::transaction::{AccessSetPool, TransactionLog};
 use crate::{Nanos, clock, os_thread, state};
 
 /// The cap on a reading's measured cost. A longer one was preempted.
-const MAX_READING_TIME: Nanos = Nanos::micros(100);
+const MAX_READING_TIME: Nanos = Nanos::micros(25);
 /// The most counts in one checkpoint, so that it never fills the ring. The rest wait for the next.
 const MAX_CHECKPOINT_COUNTS: usize = 1024;
 

@@ -4,7 +4,6 @@ use super::Recorder;
 use crate::call_tree::{Node, NodeIndex, NodeKey};
 use crate::record::{Event, LONG_STRETCH, TaskEvent};
 use crate::site::Site;
-use crate::state::GOVERNOR;
 use crate::state::task_window;
 use crate::thread::event_writer::Priority;
 use crate::{Nanos, clock};
@@ -59,11 +58,8 @@ impl Recorder {
             return None;
         }
         let rate = &mut self.storage.states[node.index.0 as usize].whole_calls;
-        let (weight, next) = rate.begin(
-            node.entries.get(),
-            clock::now_unordered(),
-            self.budget.thin(GOVERNOR.thinning()),
-        );
+        let (weight, next) =
+            rate.begin(node.entries.get(), clock::now_unordered(), &mut self.budget);
         node.next_whole_call.set(next);
         Some(weight)
     }

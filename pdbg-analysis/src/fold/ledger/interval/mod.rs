@@ -84,6 +84,10 @@ impl CheckpointInterval {
         self.span = at..at;
     }
 
+    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.rows.iter().map(|row| row.node)
+    }
+
     pub(super) fn row(&mut self, node: NodeId, nodes: &mut NodeLedgers) -> &mut IntervalRow {
         let index = self.index(node, nodes);
         &mut self.rows[index]
