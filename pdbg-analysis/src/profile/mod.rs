@@ -162,6 +162,7 @@ impl<'a> Profile<'a> {
         profile.capacity = CapacityProfile::new(&profile, &fold.run_queue);
         profile.tables.capacity = capacity_rows(&profile);
         profile.tables.capacity_period_ns = profile.capacity.period_length.0;
+        profile.tables.overhead = tables::overhead::overhead(&profile);
         profile.tasks = TaskProfile::new(std::mem::take(&mut fold.tasks.sums), &profile);
         profile.tables.requests = request_rows(&profile);
         profile.tables.task_waits = task_wait_rows(&profile);

@@ -5,6 +5,7 @@ mod capacity;
 mod findings;
 mod layers;
 mod memory;
+mod own_costs;
 mod parts;
 mod profile;
 mod properties;

@@ -4,7 +4,7 @@ pub mod call_tree;
 pub mod capacity;
 pub mod conflicts;
 pub mod memory;
-mod overhead;
+pub mod overhead;
 pub mod placement;
 pub mod probes;
 pub mod stack_frames;
@@ -15,7 +15,7 @@ pub mod waits;
 
 use pdbg_core::Nanos;
 use pdbg_report::{
-    Cause, Efficiency, FORMAT, Memory, Report, Stacks, Term, Thread, Timeline, no_probe,
+    Cause, Efficiency, FORMAT, Memory, Overhead, Report, Stacks, Term, Thread, Timeline, no_probe,
 };
 
 use self::call_tree::CallTree;
@@ -113,7 +113,7 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         scaling: Vec::new(),
         timeline: Timeline::default(),
         notes: Vec::new(),
-        overhead: overhead::overhead(profile, &sum),
+        overhead: Overhead::default(),
     };
     if has_events {
         report.timeline = name_timeline(&mut fold.timeline, &(run.start..run.end), names);

@@ -9,9 +9,10 @@ use crate::profile::Profile;
 /// this many timed calls.
 const TIMINGS_PER_WAIT: f64 = 3.0;
 
-/// `all` is the sum of the accounts.
-pub(super) fn overhead(profile: &Profile<'_>, all: &TimeAccount) -> Overhead {
-    let Profile { run, .. } = profile;
+/// It needs the other tables, and the account.
+pub fn overhead(profile: &Profile<'_>) -> Overhead {
+    let (run, mut all) = (profile.run, TimeAccount::default());
+    profile.accounts.values().for_each(|account| all += account);
     let (costs, catalog) = (run.costs, profile.catalog());
     let is_resumed = |node| catalog.node(node).resumed && catalog.node(node).is_poll();
     let polls = profile.accounts.iter().filter(|row| is_resumed(row.0)).map(|row| row.1.entries);
