@@ -83,7 +83,8 @@ pub(crate) fn can_spare(size: usize) -> bool {
 pub(crate) fn pages(size: usize) -> Option<NonNull<u8>> {
     let size = size.checked_next_multiple_of(page_size())?;
     let fit = |next: usize| {
-        (next % SLAB_BYTES > 0 && next % SLAB_BYTES + size <= SLAB_BYTES).then(|| next + size)
+        (!next.is_multiple_of(SLAB_BYTES) && next % SLAB_BYTES + size <= SLAB_BYTES)
+            .then(|| next + size)
     };
     // Pairs with the store below, which follows the mapping.
     if let Ok(start) = IN_SLAB.try_update(Acquire, Relaxed, fit) {
