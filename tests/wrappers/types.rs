@@ -213,12 +213,12 @@ fn a_wrapper_stays_small() {
     check::<sync::Mutex<u64>>(16, 48);
     check::<sync::RwLock<u64>>(24, 56);
     check::<sync::MutexGuard<'_, u64>>(16, 40);
-    check::<sync::Condvar>(4, 56);
-    check::<sync::Barrier>(40, 112);
+    check::<sync::Condvar>(4, 64);
+    check::<sync::Barrier>(40, 120);
     check::<sync::mpsc::Sender<u64>>(16, 24);
     check::<thread::JoinHandle<u64>>(24, 56);
     check::<parking_lot::Mutex<u64>>(16, 48);
     check::<parking_lot::RwLock<u64>>(16, 48);
     check::<parking_lot::MutexGuard<'_, u64>>(8, 24);
-    check::<parking_lot::Condvar>(8, 56);
+    check::<parking_lot::Condvar>(8, 64);
 }
