@@ -10,6 +10,8 @@ use super::mechanisms::plain_path;
 pub enum AwaitClass {
     /// Its turn: at a lock, for a permit, or for room in a channel.
     Turn,
+    /// Word that something has changed, which whoever comes first may take. Some pools are built on that.
+    Notice,
     /// A timer or a socket.
     Event,
     /// Nothing: it lets other tasks run.
@@ -39,7 +41,7 @@ const CLASSES: [(&str, AwaitClass); 21] = [
     ("tokio::task::coop::", AwaitClass::Yield),
     ("tokio::sync::mpsc::", AwaitClass::Signal),
     ("tokio::sync::oneshot::", AwaitClass::Signal),
-    ("tokio::sync::notify::", AwaitClass::Signal),
+    ("tokio::sync::notify::", AwaitClass::Notice),
     // Beyond these lies only how the waker's own task was run.
     ("tokio::runtime::task::", AwaitClass::Signal),
     ("async_task::", AwaitClass::Signal),

@@ -37,6 +37,27 @@ fn a_queue_at_a_lock_is_charged_to_what_each_holder_did() {
 }
 
 #[test]
+fn a_wait_at_a_pool_that_newcomers_may_take_first_is_charged_to_each_holder() {
+    let (get, put) = (
+        "t::handle:7 bb8::Pool::get:1 tokio::sync::notify::Notified::poll:1",
+        "tokio::runtime::task::raw::poll:1 t::handle:9 bb8::Pool::put:1",
+    );
+    let mut trace = Trace::new(1);
+    let mut worker = trace.on(0);
+    for task in 1..=3 {
+        worker.polls(task, "handle", true, |poll| _ = poll.awaits(get));
+    }
+    for (task, holder) in [(1, "import"), (2, "export"), (3, "export")] {
+        let began = worker.now();
+        worker.finishes(10 + task, "batch", began, |poll| {
+            poll.runs(holder, 10 * MS).wakes_task(task, put);
+        });
+        worker.finishes(task, "handle", 0, |_| ());
+    }
+    assert_eq!(causes(&trace.report(), "pool"), [("t::import", 30.0), ("t::export", 30.0)]);
+}
+
+#[test]
 fn ready_time_is_charged_to_what_the_worker_ran() {
     let mut trace = Trace::new(1);
     let mut worker = trace.on(0);

@@ -48,6 +48,8 @@ pub struct TaskAnalysis {
     threads: Map<ThreadId, PollingThread>,
     /// By node, the length of a suspension that a timer or a socket ends.
     usual_awaits: Map<NodeId, RunningMedian>,
+    /// By node, what the latest waits in a queue there were for.
+    queues: Map<NodeId, TaskHistory>,
     last_event_wake: Nanos,
     /// The latest long time in which no such wake came.
     undriven: Span,

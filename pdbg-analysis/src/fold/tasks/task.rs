@@ -74,7 +74,7 @@ impl Awaits {
         (self.latest, self.is_fresh) = (node, true);
         match class {
             AwaitClass::Event => self.event = Some(node),
-            AwaitClass::Signal => self.signal = Some(node),
+            AwaitClass::Signal | AwaitClass::Notice => self.signal = Some(node),
             AwaitClass::Turn => {
                 self.turns.drain(..(self.turns.len() + 1).saturating_sub(MAX_QUEUED_AWAITS));
                 self.turns.push_back((node, None));
@@ -97,7 +97,7 @@ impl Awaits {
         let found = match class {
             AwaitClass::Turn => self.turns.drain(..).next_back(),
             AwaitClass::Event => self.event.map(|node| (node, None)),
-            AwaitClass::Signal => self.signal.map(|node| (node, None)),
+            AwaitClass::Signal | AwaitClass::Notice => self.signal.map(|node| (node, None)),
             AwaitClass::Yield => None,
         };
         found.unwrap_or((self.latest, None))

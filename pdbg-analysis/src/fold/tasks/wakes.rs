@@ -78,6 +78,10 @@ impl TaskAnalysis {
         let class =
             class.or(around.catalog.node(task.awaits.latest).await_class).unwrap_or_default();
         let (awaited, since) = task.awaits.end(class);
+        // A notice is given by a tail call, which leaves no frame.
+        let is_notice = around.catalog.node(awaited).await_class == Some(AwaitClass::Notice);
+        let class =
+            if class == AwaitClass::Signal && is_notice { AwaitClass::Notice } else { class };
         let span = since.unwrap_or(task.history.end()).max(task.history.start).min(at)..at;
         task.resumed_at = awaited;
 
@@ -146,8 +150,15 @@ impl TaskAnalysis {
         let culprit = self.tasks.get_mut(&waker)?;
         let last_wake = culprit.last_wake.replace((wait.woken_at, wait.span.end));
         let before = wait.span.start..culprit.history.start.min(wait.span.end);
+        let is_queue = matches!(wait.class, AwaitClass::Turn | AwaitClass::Notice);
+        // A holder that took no place in the queue has no history of the holders before it.
+        if let Some(queue) = self.queues.get(&wait.node).filter(|_| is_queue) {
+            for (span, cause) in queue.within(before.clone()) {
+                history.push(span.end, cause.passed_on(Route::Queued(wait.node)));
+            }
+        }
         match (wait.class, culprit.futures, culprit.first_thread) {
-            (AwaitClass::Turn, ..) => {
+            (AwaitClass::Turn | AwaitClass::Notice, ..) => {
                 history.push(before.end, Source::Held(wait.woken_at).by(Route::Queued(wait.node)))
             }
             // A task that is joined was ready from its spawn to its first poll.
@@ -159,6 +170,10 @@ impl TaskAnalysis {
                 history.push(span.end, cause.passed_on(route));
             }
             history.push(span.end, Source::Scheduling.by(route));
+        }
+        if is_queue && (self.queues.len() < MAX_TASK_PLACES || self.queues.contains_key(&wait.node))
+        {
+            self.queues.insert(wait.node, history.clone());
         }
         Some(history)
     }
