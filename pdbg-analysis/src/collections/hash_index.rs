@@ -20,6 +20,11 @@ impl Clone for HashIndex {
 }
 
 impl HashIndex {
+    /// Whether nothing has ever been added.
+    pub fn is_unused(&self) -> bool {
+        self.slots.is_empty()
+    }
+
     /// The first slot from the home of `hash` on that is empty or is `wanted`.
     fn probe(&self, hash: u32, mut wanted: impl FnMut(Slot) -> bool) -> usize {
         let mask = self.slots.len() - 1;
@@ -33,9 +38,6 @@ impl HashIndex {
     /// The position of an item with this hash, after `skipped` others that have it too.
     #[inline(never)]
     pub fn find(&self, hash: u32, mut skipped: usize) -> Option<usize> {
-        if self.slots.is_empty() {
-            return None;
-        }
         let at = self.probe(hash, |slot| {
             slot.0 == hash && skipped.checked_sub(1).map(|fewer| skipped = fewer).is_none()
         });

@@ -15,9 +15,13 @@ use super::hash_index::HashIndex;
 use super::order::Order;
 use crate::collections::CollectVec;
 
+/// Most maps never have more items than this, and a search of so few is quicker than an index.
+const MAX_UNINDEXED: usize = 8;
+
 /// Its methods are those of std's maps.
 pub struct Map<K, V> {
     items: Vec<(K, V)>,
+    /// Unused until there have been more than `MAX_UNINDEXED`.
     index: HashIndex,
 }
 
@@ -69,32 +73,42 @@ impl<K, V> Map<K, V> {
 }
 
 impl<K: Hash + Eq, V> Map<K, V> {
-    /// The position of `key`, or else its hash.
     #[inline(never)]
-    fn position<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Result<usize, u32>
+    fn position<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<usize>
     where
         K: Borrow<Q>,
     {
+        if self.index.is_unused() {
+            return self.items.iter().position(|item| item.0.borrow() == key);
+        }
         let (hash, mut skipped) = (hash(key), 0);
-        while let Some(position) = self.index.find(hash, skipped) {
+        loop {
+            let position = self.index.find(hash, skipped)?;
             if self.items[position].0.borrow() == key {
-                return Ok(position);
+                return Some(position);
             }
             skipped += 1;
         }
-        Err(hash)
     }
 
     #[inline(never)]
-    fn push(&mut self, hash: u32, key: K, value: V) -> &mut V {
-        self.index.push(hash, self.items.len());
-        &mut self.items.push_mut((key, value)).1
+    fn push(&mut self, key: K, value: V) -> &mut V {
+        let last = self.items.len();
+        self.items.push((key, value));
+        if last >= MAX_UNINDEXED || !self.index.is_unused() {
+            for position in if self.index.is_unused() { 0 } else { last }..last + 1 {
+                self.index.push(hash(&self.items[position].0), position);
+            }
+        }
+        &mut self.items[last].1
     }
 
     #[inline(never)]
     fn remove_at(&mut self, position: usize) -> V {
-        let item = |position: usize| (hash(&self.items[position].0), position);
-        self.index.swap_remove(item(position), item(self.items.len() - 1));
+        if !self.index.is_unused() {
+            let item = |position: usize| (hash(&self.items[position].0), position);
+            self.index.swap_remove(item(position), item(self.items.len() - 1));
+        }
         self.items.swap_remove(position).1
     }
 
@@ -110,36 +124,36 @@ impl<K: Hash + Eq, V> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        Some(&self.items[self.position(key).ok()?].1)
+        Some(&self.items[self.position(key)?].1)
     }
 
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        let position = self.position(key).ok()?;
+        let position = self.position(key)?;
         Some(&mut self.items[position].1)
     }
 
     pub fn contains_key(&self, key: &K) -> bool {
-        self.position(key).is_ok()
+        self.position(key).is_some()
     }
 
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         match self.position(&key) {
-            Ok(position) => Some(std::mem::replace(&mut self.items[position].1, value)),
-            Err(hash) => {
-                self.push(hash, key, value);
+            Some(position) => Some(std::mem::replace(&mut self.items[position].1, value)),
+            None => {
+                self.push(key, value);
                 None
             }
         }
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        Some(self.remove_at(self.position(key).ok()?))
+        Some(self.remove_at(self.position(key)?))
     }
 
     pub fn get_or_insert_with(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
         match self.position(&key) {
-            Ok(position) => &mut self.items[position].1,
-            Err(hash) => self.push(hash, key, new()),
+            Some(position) => &mut self.items[position].1,
+            None => self.push(key, new()),
         }
     }
 
