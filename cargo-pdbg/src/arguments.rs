@@ -26,6 +26,7 @@ The exit status is the program's, or 2 if it could not be built.
 Examples:
   cargo pdbg run
   cargo pdbg run --open
+  cargo pdbg run --watch
   cargo pdbg run --example solver -- input.txt
   cargo pdbg run --bench parsing")]
     Run(Run),
@@ -39,6 +40,15 @@ Examples:
   cargo pdbg record --open -- rg needle /usr/include
   PDBG_JSON=report.json cargo pdbg record -- ./run-all.sh")]
     Record(Record),
+    /// Show a running program's report live, in the terminal
+    #[command(after_help = "\
+The view follows the file as PDBG_EVERY rewrites it, and waits if it is not there yet. In a pipe, it
+prints each new report's first screen.
+
+Example:
+  PDBG_JSON=live.json PDBG_EVERY=1s PDBG_WINDOW=30s ./server &
+  cargo pdbg watch live.json")]
+    Watch(Watch),
     /// Render a saved report
     #[command(after_help = "\
 Examples:
@@ -105,6 +115,9 @@ pub struct Run {
     /// Also write the report as a page, and show it with BROWSER or the system's browser
     #[arg(long)]
     pub open: bool,
+    /// Show the last 30 seconds live while the program runs
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub source: SourceOptions,
     /// Arguments for `cargo run`, then `--` and those for the program
@@ -117,11 +130,22 @@ pub struct Record {
     /// Also write the report as a page, and show it with BROWSER or the system's browser
     #[arg(long)]
     pub open: bool,
+    /// Show the last 30 seconds live while the program runs
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub source: SourceOptions,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// A report, as PDBG_JSON writes it
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub source: SourceOptions,
 }
 
 /// Where a page's source lines come from.
@@ -166,6 +190,8 @@ pub enum Format {
     /// Stacks for a flame graph
     #[value(alias = "folded-stacks", alias = "collapsed")]
     Folded,
+    /// Stacks on and off the CPU, for `go tool pprof`, Pyroscope and Parca
+    Pprof,
     /// The first screen, for a job's summary or a comment
     #[value(alias = "md")]
     Markdown,

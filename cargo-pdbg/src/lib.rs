@@ -15,10 +15,12 @@ mod failure;
 mod files;
 pub mod gate;
 mod output;
+mod pprof;
 mod program;
 mod record;
 pub mod render;
 mod signals;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -94,11 +94,17 @@ impl Analysis {
     /// the caller's start, and then the records of all threads.
     #[must_use]
     pub fn for_scope(&mut self, caller: ThreadId, node: NodeId, at: Nanos) -> Self {
-        let state = AnalysisState {
-            fold: self.state().fold.for_scope(caller, node, at),
-            probe_names: None,
-        };
-        Self { state: ManuallyDrop::new(Some(Box::new(state))) }
+        Self::of(self.state().fold.for_scope(caller, node, at))
+    }
+
+    /// A new analysis of all that follows. `closing` would end this one `at` that time.
+    #[must_use]
+    pub fn for_window(&mut self, closing: &[Record], at: Nanos) -> Self {
+        Self::of(self.state().fold.for_window(closing, at))
+    }
+
+    fn of(fold: Fold) -> Self {
+        Self { state: ManuallyDrop::new(Some(Box::new(AnalysisState { fold, probe_names: None }))) }
     }
 
     /// Whether to keep every traced call and wait from now on, for [`Self::take_detail`].

@@ -81,6 +81,9 @@ pub(crate) struct Node {
     child_cache: [AtomicRef<Node>; CHILD_CACHE_SLOTS],
     children: RefTable<Node>,
     pub(crate) parent: Option<&'static Node>,
+    /// The address of the lock that is held here, or zero. Of two, the first is forgotten. It is not in
+    /// the lock, where a store would take a cache line from other threads.
+    pub(crate) held: Counter,
 
     /// The site is also an ancestor's. Such nodes are children of the last node that brought a new
     /// site, and link to each other, so recursion of any depth needs only one more node per site.
@@ -134,6 +137,7 @@ impl Node {
             iterations: Counter::new(),
             site,
             parent,
+            held: Counter::new(),
             recursive,
             review_requested: AtomicBool::new(false),
             child_count: AtomicU32::new(0),

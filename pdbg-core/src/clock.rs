@@ -19,6 +19,7 @@ static START_CYCLES: AtomicU64 = AtomicU64::new(0);
 /// Nanoseconds per tick, times 2^32. Zero while the counter is not in use.
 static RATE: AtomicU64 = AtomicU64::new(0);
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+static STOPPED_RATE: AtomicU64 = AtomicU64::new(0);
 static READ_COST: AtomicU64 = AtomicU64::new(0);
 
 /// Starts the clock. It is read from the system unless `may_count_cycles`.
@@ -85,7 +86,13 @@ fn read(cycles: fn() -> Cycles) -> Nanos {
 /// Reads no clock from now on. A sandbox may forbid the counter, and the system call too.
 pub(crate) fn stop() {
     IS_STOPPED.store(true, Relaxed);
-    RATE.store(0, Relaxed);
+    STOPPED_RATE.fetch_max(RATE.swap(0, Relaxed), Relaxed);
+}
+
+/// Undoes `stop`.
+pub(crate) fn resume() {
+    IS_STOPPED.store(false, Relaxed);
+    RATE.store(STOPPED_RATE.swap(0, Relaxed), Relaxed);
 }
 
 #[inline(never)]

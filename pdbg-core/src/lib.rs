@@ -91,7 +91,7 @@ pub use self::{
     run::contain,
     site::{ProbePlace, Site, SpanPlace},
     start::{judge_exit, start},
-    state::{Callbacks, Mode, is_recording},
+    state::{Callbacks, Mode, forked::depth as fork_depth, is_recording},
     symbols::Symbols,
     task::{Polled, SpanCall, SpanEntry, WholeCall, label_request},
     thread::within_wrapper,

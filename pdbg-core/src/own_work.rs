@@ -3,9 +3,10 @@
 //! Its allocations and waits are then not the host's.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// How many threads are in it. Each only needs to see its own addition.
+/// How many threads are in it. It covers each lock that they take, as a forked child sees it.
 #[repr(C, align(64))]
 pub(crate) struct ThreadCount(AtomicU32);
 
@@ -20,16 +21,22 @@ pub(crate) fn is_active() -> bool {
     IS_ACTIVE.get()
 }
 
+/// Whether any thread is in it.
+pub(crate) fn is_under_way() -> bool {
+    THREADS.0.load(Acquire) != 0
+}
+
 /// Runs `work` as pdbg's own.
 pub(crate) fn run<R>(work: impl FnOnce() -> R) -> R {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
             IS_ACTIVE.set(self.0);
-            THREADS.0.fetch_sub(1, Relaxed);
+            // Pairs with the load in `is_under_way`.
+            THREADS.0.fetch_sub(1, Release);
         }
     }
-    THREADS.0.fetch_add(1, Relaxed);
+    THREADS.0.fetch_add(1, Acquire);
     let _restore = Restore(IS_ACTIVE.replace(true));
     work()
 }

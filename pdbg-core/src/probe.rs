@@ -59,7 +59,10 @@ pub fn enter(site: &'static Site) -> Guard {
 #[inline(never)]
 fn enter_slow(site: &'static Site) -> ReturnPoint {
     if !state::is_recording() {
-        return ReturnPoint::UNRECORDED;
+        state::forked::resume();
+        if !state::is_recording() {
+            return ReturnPoint::UNRECORDED;
+        }
     }
     // The poller's stack tells whether the future runs on a runtime's worker. It seldom changes.
     if site.execution().is_async

@@ -16,6 +16,8 @@ pub(crate) struct StartupFacts {
     pub(crate) private_cache_bytes: Option<u64>,
     /// What later counts of the machine are measured from.
     pub(crate) supply: CoreSupply,
+    /// That of the children of whichever program this one has replaced.
+    pub(crate) children_cpu: Nanos,
 }
 
 /// The facts as they were at the first call, which is before `main`.
@@ -29,6 +31,7 @@ pub(crate) fn startup_facts() -> &'static StartupFacts {
             tick: os::kernel_tick(),
             private_cache_bytes: os::private_cache_bytes(),
             supply: os::core_supply(),
+            children_cpu: os::child_processes().unwrap_or_default().cpu,
         }
     })
 }

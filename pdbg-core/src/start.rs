@@ -33,7 +33,10 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
         state::GOVERNOR.set_cores(cores, cores.into());
     });
     #[cfg(linux_backend)]
-    contain(crate::symbols::DebugInfo::find_stripped_symbols);
+    contain(|| {
+        crate::symbols::DebugInfo::find_stripped_symbols();
+        ending::python::watch();
+    });
 }
 
 /// Does what both modes need before any thread is recorded.

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use crate::{Conflict, Report, Verdict};
+use crate::{Conflict, FindingKind, Report, Verdict};
 
 /// The smallest gain that makes a finding, as a share of the wall time.
 pub const MIN_GAIN_SHARE: f64 = 0.05;
@@ -30,13 +30,24 @@ pub(crate) fn has_large_loss(report: &Report) -> bool {
     report.lost_capacity_ns() as f64 >= least.max(1.0)
 }
 
+/// Whether a process has left most of the work to its children, so that its own account says little.
+pub fn is_run_by_children(report: &Report) -> bool {
+    let least = (MIN_UNHEALTHY_SHARE * report.wall_ns as f64) as u64;
+    report.children_ns > Some(report.time.running_ns().max(least).max(MIN_UNHEALTHY_NS))
+}
+
+/// A wait that has gone on for this long may never end.
+pub const MIN_HANG_NS: u64 = 500_000_000;
+
 /// What the findings and the account of `report` come to, if it has an account. A run that was not
 /// recorded to its end is not known to be healthy.
 pub fn verdict(report: &Report) -> Option<Verdict> {
     let has_lost = has_large_loss(report) && report.lost_capacity_ns() >= MIN_UNHEALTHY_NS;
     (!report.capacity.is_empty()).then(|| match report.findings.is_empty() {
         false => Verdict::Findings,
-        true if has_lost || report.cut_short.is_some() => Verdict::Unexplained,
+        true if has_lost || report.cut_short.is_some() || is_run_by_children(report) => {
+            Verdict::Unexplained
+        }
         true => Verdict::Healthy,
     })
 }
@@ -83,7 +94,10 @@ pub fn limited_range(low: f64, high: f64) -> [f64; 2] {
 
 /// By how many times a remedy would shorten a run of `wall_ns`, or else the 99th percentile of its
 /// requests. Findings are in the order of this.
-pub fn merit(lost_ns: f64, wall_ns: f64, p99_ns: Option<[u64; 2]>) -> f64 {
+pub fn merit(kind: FindingKind, lost_ns: f64, wall_ns: f64, p99_ns: Option<[u64; 2]>) -> f64 {
+    if kind == FindingKind::Deadlock {
+        return f64::INFINITY;
+    }
     let latency = p99_ns.map_or(0.0, |[now, predicted]| now as f64 / predicted.max(1) as f64);
     latency.max(wall_ns / (wall_ns - lost_ns).max(1.0))
 }

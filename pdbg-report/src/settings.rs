@@ -1,17 +1,20 @@
 //! The settings, from the environment. A bad one gets a line of complaint, and then its default.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::html;
 use crate::text::Detail;
+use crate::{OutputTarget, html};
 
 /// Writing more often than this would keep the collector from the rings.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(10);
 
+/// A shorter window would have too few samples, and too few ticks of the collector to begin at.
+const MIN_WINDOW: Duration = Duration::from_millis(200);
+
 /// What the `PDBG_*` variables ask for.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     /// Whether to record.
     pub is_on: bool,
@@ -37,6 +40,14 @@ pub struct Settings {
     pub budget: Option<PathBuf>,
     /// How often to rewrite the files.
     pub every: Option<Duration>,
+    /// How much of the run a report covers.
+    pub window: Option<Duration>,
+    /// Where the JSON of the whole run goes, for `cargo pdbg record`, if there is a window.
+    pub whole_json: Option<PathBuf>,
+    /// The values that the paths of the files were made from, in the order of `outputs`.
+    patterns: [Option<OsString>; OUTPUT_VARIABLES.len()],
+    /// Where a relative one starts.
+    directory: PathBuf,
 }
 
 struct Environment<'a> {
@@ -46,8 +57,20 @@ struct Environment<'a> {
 }
 
 /// The settings that lead pdbg to a file.
-pub const PATH_VARIABLES: [&str; 6] =
-    ["PDBG_JSON", "PDBG_HTML", "PDBG_TRACE", "PDBG_PROMETHEUS", "PDBG_BUDGET", "PDBG_SOURCE"];
+pub const PATH_VARIABLES: [&str; 7] = [
+    "PDBG_JSON",
+    "PDBG_HTML",
+    "PDBG_TRACE",
+    "PDBG_PROMETHEUS",
+    WHOLE_VARIABLE,
+    "PDBG_BUDGET",
+    "PDBG_SOURCE",
+];
+/// Those of them that it writes.
+const OUTPUT_VARIABLES: [&str; 5] = *PATH_VARIABLES.first_chunk().unwrap();
+
+/// By this variable, `cargo pdbg record` asks for the whole run's JSON beside that of the window.
+pub const WHOLE_VARIABLE: &str = "CARGO_PDBG_WHOLE";
 
 /// By this variable, `cargo pdbg record` names the directory in which each process saves its files.
 pub const RECORD_VARIABLE: &str = "CARGO_PDBG_RECORD";
@@ -72,15 +95,14 @@ impl Settings {
         let details =
             [("summary", Some(Detail::Summary)), ("full", Some(Detail::Full)), ("none", None)];
         let text = environment.choice("PDBG_REPORT", details);
-        let json = environment.path("PDBG_JSON");
-        let html = environment.path("PDBG_HTML");
+        let patterns = OUTPUT_VARIABLES.map(|variable| environment.value(variable));
+        let [json, html, mut trace, prometheus, whole_json] =
+            OUTPUT_VARIABLES.map(|variable| environment.path(variable));
         let source = html.as_ref().and_then(|_| environment.source());
-        let prometheus = environment.path("PDBG_PROMETHEUS");
-        let mut trace = environment.path("PDBG_TRACE");
         if trace.take_if(|_| is_passive).is_some() {
             (environment.complain)("PDBG_TRACE needs events, and PDBG=passive records none.");
         }
-        let mut every = environment.interval("PDBG_EVERY");
+        let mut every = environment.interval("PDBG_EVERY", MIN_WRITE_INTERVAL);
         let has_file = [&json, &html, &trace, &prometheus].into_iter().any(Option::is_some);
         if every.take_if(|_| !has_file).is_some() {
             (environment.complain)(
@@ -88,6 +110,10 @@ impl Settings {
             );
         } else if every.take_if(|_| is_passive).is_some() {
             (environment.complain)("PDBG_EVERY needs a thread, and PDBG=passive starts none.");
+        }
+        let mut window = environment.interval("PDBG_WINDOW", MIN_WINDOW);
+        if window.take_if(|_| is_passive).is_some() {
+            (environment.complain)("PDBG_WINDOW needs a thread, and PDBG=passive starts none.");
         }
         let may_style = environment.value("NO_COLOR").is_none()
             && environment.value("TERM").is_none_or(|term| term != "dumb");
@@ -104,7 +130,31 @@ impl Settings {
             prometheus,
             budget,
             every,
+            window,
+            whole_json,
+            patterns,
+            directory: std::env::current_dir().unwrap_or_default(),
         }
+    }
+
+    /// Those of the process `pid`, which has been forked from the one that has these. It never has its
+    /// parent's files, and no budget.
+    pub fn of_forked(&self, pid: u32) -> Self {
+        let mut child = Self { budget: None, ..self.clone() };
+        let Self { json, html, trace, prometheus, whole_json, .. } = &mut child;
+        for (path, pattern) in
+            [json, html, trace, prometheus, whole_json].into_iter().zip(&self.patterns)
+        {
+            let Some((path, pattern)) = path.as_mut().zip(pattern.as_ref()) else { continue };
+            *path = self.directory.join(with_pid(pattern, pid));
+            let has_pid = with_pid(pattern, pid) != Path::new(pattern);
+            // A descriptor, a pipe or a device keeps what each process writes.
+            if !has_pid && matches!(OutputTarget::of(path), OutputTarget::Replaceable(_)) {
+                let extension = path.extension().unwrap_or_default().to_owned();
+                *path = path.with_extension(pid.to_string()).with_added_extension(extension);
+            }
+        }
+        child
     }
 
     /// The files that reports go to.
@@ -112,10 +162,24 @@ impl Settings {
         [&self.json, &self.html, &self.trace, &self.prometheus].into_iter().flatten()
     }
 
+    /// Whether something goes by the whole run, even if there is a window.
+    pub fn needs_whole_run(&self) -> bool {
+        [&self.budget, &self.prometheus, &self.trace, &self.whole_json]
+            .into_iter()
+            .any(Option::is_some)
+    }
+
     /// Whether anything would be done with a report.
     pub fn wants_report(&self) -> bool {
         self.text.is_some() || self.budget.is_some() || self.files().next().is_some()
     }
+}
+
+fn with_pid(pattern: &OsStr, pid: u32) -> PathBuf {
+    let with_pid = |part: &OsStr| {
+        part.to_str().map_or(part.to_owned(), |text| text.replace("{pid}", &pid.to_string()).into())
+    };
+    Path::new(pattern).iter().map(with_pid).collect()
 }
 
 impl Environment<'_> {
@@ -139,12 +203,7 @@ impl Environment<'_> {
 
     /// Absolute, since the host may change its directory before the file is written.
     fn path(&self, variable: &str) -> Option<PathBuf> {
-        let value = self.value(variable)?;
-        let with_pid = |part: &std::ffi::OsStr| {
-            part.to_str()
-                .map_or(part.to_owned(), |text| text.replace("{pid}", &self.pid.to_string()).into())
-        };
-        let path: PathBuf = Path::new(&value).iter().map(with_pid).collect();
+        let path = with_pid(&self.value(variable)?, self.pid);
         Some(std::path::absolute(&path).unwrap_or(path))
     }
 
@@ -163,13 +222,13 @@ impl Environment<'_> {
         directory
     }
 
-    fn interval(&mut self, variable: &str) -> Option<Duration> {
+    fn interval(&mut self, variable: &str, least: Duration) -> Option<Duration> {
         let value = self.value(variable)?;
         let interval = humantime::parse_duration(&value.to_string_lossy().to_lowercase()).ok();
-        let interval = interval.filter(|&interval| interval >= MIN_WRITE_INTERVAL);
+        let interval = interval.filter(|&interval| interval >= least);
         if interval.is_none() {
             (self.complain)(&format!(
-                "{variable}={value:?} is not a time of 10ms or more, such as 10s. It is ignored."
+                "{variable}={value:?} is not a time of {least:?} or more, such as 10s. It is ignored."
             ));
         }
         interval
@@ -212,6 +271,8 @@ mod tests {
             ("PDBG_REPORT", "all"),
             ("PDBG_EVERY", "10"),
             ("PDBG_EVERY", "0s"),
+            ("PDBG_WINDOW", "30"),
+            ("PDBG_WINDOW", "1ms"),
         ] {
             let (settings, complaints) = read(&[(variable, value), ("PDBG_JSON", "a.json")]);
             assert_eq!(settings, defaults);
@@ -240,6 +301,23 @@ mod tests {
             read(&[("PDBG", "OFF"), ("PDBG_REPORT", "all")]),
             (Settings::default(), Vec::new())
         );
+    }
+
+    #[test]
+    fn a_forked_child_has_its_id_in_each_file_s_name_and_no_budget() {
+        let here = std::env::current_dir().unwrap();
+        for (pattern, expected) in [
+            ("r.json", "r.9.json"),
+            ("a.b/report", "a.b/report.9"),
+            ("r.v2.json", "r.v2.9.json"),
+            (".json", ".json.9"),
+            ("{pid}/r.json", "9/r.json"),
+            ("/dev/null", "/dev/null"),
+        ] {
+            let parent = read(&[("PDBG_JSON", pattern), ("PDBG_BUDGET", "b.toml")]).0;
+            let grandchild = parent.of_forked(8).of_forked(9);
+            assert_eq!((grandchild.json, grandchild.budget), (Some(here.join(expected)), None));
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::{FrameKind, Origin, StackFrame, Stacks, Time};
 /// Calls `visit` for each node that has time of its own, with the indices of its frames, the
 /// outermost first.
 #[inline(never)]
-pub(crate) fn for_each_path(stacks: &Stacks, visit: &mut dyn FnMut(&[usize], Time)) {
+pub fn for_each_path(stacks: &Stacks, visit: &mut dyn FnMut(&[usize], Time)) {
     let mut path = Vec::new();
     for node in &stacks.nodes {
         path.truncate(node.depth as usize);

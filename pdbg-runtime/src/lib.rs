@@ -5,40 +5,25 @@
 
 mod budget;
 mod environment;
-mod metrics;
 mod output;
+mod pipeline;
+mod process;
+mod reports;
 mod scopes;
 mod trace;
 
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
-use pdbg_analysis::Analysis;
-use pdbg_core::record::{CutShort, Record, RunFacts};
-use pdbg_core::{Callbacks, Collector, FinalRecords, Mode, Symbols};
+use pdbg_core::record::CutShort;
+use pdbg_core::{Callbacks, Mode};
+use pdbg_report::Report;
 use pdbg_report::settings::Settings;
 use pdbg_report::text::Detail;
-use pdbg_report::{Report, Timeline};
 
 pub use self::output::write_file;
-use self::scopes::Analyses;
+use self::process::Process;
+use self::reports::{Occasion, Reports};
 pub use self::scopes::Profile;
-use self::trace::TraceSpool;
-
-static SETTINGS: OnceLock<Settings> = OnceLock::new();
-/// Made on first use, so that a run that is off never makes it.
-static PIPELINE: Mutex<Option<Pipeline>> = Mutex::new(None);
-/// Only the thread that ticks and finishes takes it.
-static TRACE: Mutex<Option<TraceSpool>> = Mutex::new(None);
-
-#[derive(Default)]
-struct Pipeline {
-    collector: Collector,
-    analyses: Analyses,
-    /// When the files were last written, or else when the pipeline was made.
-    written: Option<Instant>,
-}
 
 /// Starts to record a program that links pdbg. Call it before `main`.
 pub fn start() {
@@ -55,7 +40,7 @@ pub fn start_preloaded() {
 }
 
 fn start_with(settings: Settings) {
-    let settings = SETTINGS.get_or_init(|| settings);
+    let settings = &Process::first(settings).settings;
     output::note_descriptors(settings);
     if settings.budget.is_some() {
         pdbg_core::judge_exit(budget::status);
@@ -73,122 +58,62 @@ pub fn complain(line: &str) {
 
 /// Writes the text of a report to standard error, as the settings ask.
 pub fn show(report: &Report) {
-    SETTINGS.get().inspect(|settings| output::write_text(report, settings.text, settings));
-}
-
-/// Runs `work` on the pipeline, unless a panic has left it half changed. Call it inside `contain`.
-fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
-    Some(work(lock_pipeline()?.as_mut()?))
-}
-
-/// Apart from [`with_pipeline`], which is compiled again for each caller.
-#[inline(never)]
-fn lock_pipeline() -> Option<MutexGuard<'static, Option<Pipeline>>> {
-    let mut pipeline = PIPELINE.lock().ok()?;
-    pipeline.get_or_insert_with(Pipeline::new);
-    Some(pipeline)
-}
-
-impl Pipeline {
-    fn new() -> Self {
-        let mut pipeline = Self::default();
-        pipeline
-            .analyses
-            .whole
-            .keep_detail(SETTINGS.get().is_some_and(|settings| settings.trace.is_some()));
-        pipeline
-    }
-
-    fn close(&mut self) -> FinalRecords {
-        self.collector.close(|record| self.analyses.feed(record))
+    if let Some(Process { settings, .. }) = Process::current() {
+        output::write_text(report, settings.text, settings);
     }
 }
 
 fn tick() {
-    let Some(settings) = SETTINGS.get() else { return };
-    let drained = with_pipeline(|Pipeline { collector, analyses, written }| {
-        collector.drain(|record| analyses.feed(record));
-        let last = *written.get_or_insert_with(Instant::now);
-        let due = written.take_if(|_| settings.every.is_some_and(|every| last.elapsed() >= every));
-        (analyses.whole.take_detail(), due.is_some())
+    let Some(process) = Process::current() else { return };
+    let drained = process.with_pipeline(|pipeline| {
+        pipeline.drain();
+        let is_due = process.settings.every.is_some_and(|it| pipeline.written.elapsed() >= it);
+        let whole = pipeline.analyses.whole.as_mut();
+        (whole.map(|whole| whole.take_detail()).unwrap_or_default(), is_due)
     });
     let Some((detail, is_due)) = drained else { return };
-    if with_trace(settings, |stream| stream.add(&detail)) == Some(false) {
-        with_pipeline(|pipeline| pipeline.analyses.whole.keep_detail(false));
+    if process.with_trace(|stream| stream.add(&detail)) == Some(false) {
+        process.with_pipeline(|it| it.analyses.whole.as_mut().map(|it| it.keep_detail(false)));
     }
-    if is_due {
-        metrics::expect_more_writes(settings);
-        write_files(settings, None);
+    if is_due && let Some(reports) = Reports::make(process, Occasion::Periodic) {
+        output::write_files(&reports, process);
+        process.with_pipeline(|pipeline| pipeline.written = Instant::now());
     }
-}
-
-fn with_trace<R>(settings: &Settings, work: impl FnOnce(&mut TraceSpool) -> R) -> Option<R> {
-    let path = settings.trace.as_ref()?;
-    Some(work(TRACE.lock().ok()?.get_or_insert_with(|| TraceSpool::new(path))))
-}
-
-/// Gives the report, and whether every file was written.
-fn write_files(settings: &Settings, cut_short: Option<CutShort>) -> Option<(Report, bool)> {
-    let (report, rest) = report(cut_short, metrics::name_waits)?;
-    let is_saved = output::write_files(&report, settings, &|file| {
-        with_trace(settings, |stream| stream.write(&rest, &report, file)).unwrap_or(Ok(()))
-    });
-    Some((report, is_saved))
 }
 
 fn save(why: CutShort) {
-    if let Some(settings) = SETTINGS.get().filter(|settings| settings.files().next().is_some()) {
-        write_files(settings, Some(why));
+    if let Some(process) = Process::current().filter(|it| it.settings.files().next().is_some())
+        && let Some(reports) = Reports::make(process, Occasion::Last(Some(why)))
+    {
+        output::write_files(&reports, process);
     }
 }
 
 fn finish(cut_short: Option<CutShort>) {
+    let began = Instant::now();
+    let Some(process) = Process::current().filter(|it| it.settings.wants_report()) else { return };
+    let Some(mut reports) = Reports::make(process, Occasion::Last(cut_short)) else { return };
+    let (settings, report) = (&process.settings, &mut reports.latest);
+    // The program waits for this report, in place of running on as many cores as it had busy.
+    let busy = report.time.running_ns() as f64 / report.wall_ns.max(1) as f64;
+    report.overhead.estimated_ns += (busy * began.elapsed().as_nanos() as f64) as u64;
     // The files first, since nobody may be reading standard error.
-    if let Some(settings) = SETTINGS.get().filter(|settings| settings.wants_report())
-        && let Some((report, is_saved)) = write_files(settings, cut_short)
-    {
-        let stream = TRACE.lock().ok().and_then(|mut stream| stream.take());
-        if let Some(remark) = stream.and_then(|stream| stream.remark()) {
-            complain(&remark);
-        }
-        // A process that cannot reach the directory of `cargo pdbg record` has only standard error.
-        let detail =
-            settings.text.or((!is_saved && settings.is_relayed).then_some(Detail::Summary));
-        output::write_text(&report, detail, settings);
-        if let Some(path) = &settings.budget {
-            budget::check(&report, path);
-        }
+    let is_saved = output::write_files(&reports, process);
+    let stream = process.trace.lock().ok().and_then(|mut stream| stream.take());
+    if let Some(remark) = stream.and_then(|stream| stream.remark()) {
+        complain(&remark);
+    }
+    // A process that cannot reach the directory of `cargo pdbg record` has only standard error.
+    let detail = settings.text.or((!is_saved && settings.is_relayed).then_some(Detail::Summary));
+    output::write_text(&reports.latest, detail, settings);
+    if let Some(path) = &settings.budget {
+        budget::check(reports.whole(), path);
     }
 }
 
 /// The report so far. It is boxed, since an unoptimised build has many copies of the result on the
 /// host's stack.
 pub fn snapshot() -> Option<Box<Report>> {
-    pdbg_core::contain(|| Some(Box::new(report(None, |_| ())?.0)))?
-}
-
-/// Brings the whole run's analysis up to date, and finishes a copy. Even after the last report,
-/// a thread that is still running may ask for one. The timeline has the events that the trace still lacks.
-fn report(cut_short: Option<CutShort>, prepare: fn(&mut Analysis)) -> Option<(Report, Timeline)> {
-    let (mut closing, mut analysis) =
-        with_pipeline(|pipeline| (pipeline.close(), pipeline.analyses.whole.clone()))?;
-    closing.run.cut_short = cut_short;
-    analysis.end_threads(closing.records, &closing.run);
-    let rest = analysis.take_detail();
-    prepare(&mut analysis);
-    Some((assemble(analysis, Vec::new(), &closing.run), rest))
-}
-
-/// Where the paths of `file!()` begin, if the program is run from inside its own workspace.
-fn source_root() -> Option<&'static Path> {
-    static ROOT: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let find = || pdbg_report::html::workspace().or_else(|| std::env::current_dir().ok());
-    ROOT.get_or_init(find).as_deref().filter(|root| root.parent().is_some())
-}
-
-fn assemble(analysis: Analysis, closing: Vec<Record>, run: &RunFacts) -> Report {
-    let symbols = Symbols::new(source_root);
-    let mut report = analysis.finish(closing, run, &|address| symbols.frames_at(address));
-    report.notes.extend(symbols.gave_up().then(Analysis::note_on_slow_symbols));
-    report
+    let make = || Reports::make(Process::current()?, Occasion::Snapshot);
+    pdbg_core::contain(|| Some(Box::new(make()?.latest)))?
 }

@@ -3,13 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::PoisonError;
 
 use pdbg_core::Outlet;
+use pdbg_report::settings::{Settings, WHOLE_VARIABLE};
 use pdbg_report::{OutputTarget, Report, html, json, text};
 
 use super::complain;
-use pdbg_report::settings::Settings;
+use crate::process::Process;
+use crate::reports::Reports;
+use crate::trace::TraceSpool;
 
 type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
@@ -33,23 +36,32 @@ pub(super) fn write_text(report: &Report, detail: Option<text::Detail>, settings
     }
 }
 
-/// `trace` writes the whole of the trace. Gives whether every file was written.
-pub(super) fn write_files(report: &Report, settings: &Settings, trace: Content<'_>) -> bool {
-    // With `PDBG_EVERY`, the same failure would come up again and again.
-    static COMPLAINED: [Once; 4] = [const { Once::new() }; 4];
+/// Gives whether every file was written.
+pub(super) fn write_files(reports: &Reports, process: &Process) -> bool {
+    let (report, settings) = (&reports.latest, &process.settings);
     let built = || std::env::current_exe().and_then(fs::metadata).ok()?.modified().ok();
     let page = |file: &mut dyn Write| {
         let source = settings.source.clone().map(|root| html::Source { root, as_of: built() });
         html::write(report, source.as_ref(), file)
     };
-    let files: [(_, _, Content<'_>); 4] = [
+    let metrics = |file: &mut dyn Write| {
+        let mut metrics = process.metrics.lock().unwrap_or_else(PoisonError::into_inner);
+        metrics.update(reports.whole(), reports.window());
+        metrics.write(file)
+    };
+    let trace = |file: &mut dyn Write| {
+        let write = |it: &mut TraceSpool| it.write(&reports.rest_of_trace, reports.whole(), file);
+        process.with_trace(write).unwrap_or(Ok(()))
+    };
+    let files: [(_, _, Content<'_>); 5] = [
+        (WHOLE_VARIABLE, &settings.whole_json, &|file| json::write(reports.whole(), file)),
         ("PDBG_JSON", &settings.json, &|file| json::write(report, file)),
         ("PDBG_HTML", &settings.html, &page),
-        ("PDBG_PROMETHEUS", &settings.prometheus, &|file| super::metrics::write(report, file)),
-        ("PDBG_TRACE", &settings.trace, trace),
+        ("PDBG_PROMETHEUS", &settings.prometheus, &metrics),
+        ("PDBG_TRACE", &settings.trace, &trace),
     ];
     let mut is_saved = true;
-    for ((variable, path, content), complained) in files.into_iter().zip(&COMPLAINED) {
+    for ((variable, path, content), complained) in files.into_iter().zip(&process.complaints) {
         if let Some(path) = path
             && let Err(error) = write_file(path, content)
         {

@@ -1,42 +1,21 @@
-//! Feeds each record to the whole run's analysis, and to that of every `profile` that is open.
+//! A *scope* is one call of `pdbg::profile`. Its analysis is that of one thread from some moment on, and
+//! of the work that it has launched since.
 
-use pdbg_analysis::Analysis;
-use pdbg_core::record::{Event, Record, RunFacts, ThreadRecord};
-use pdbg_core::{ClockReading, Nanos};
+use pdbg_core::ClockReading;
+use pdbg_core::record::{Event, Record, ThreadRecord};
 use pdbg_report::Report;
 
-use super::with_pipeline;
+use crate::pipeline::{Part, Pipeline, ScopeId};
+use crate::process::Process;
+use crate::reports::assemble;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-struct ScopeId(u64);
-
-#[derive(Default)]
-pub(super) struct Analyses {
-    pub(super) whole: Analysis,
-    scopes: Vec<Scope>,
-    last_scope: ScopeId,
+fn with_pipeline<R>(work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
+    Process::current()?.with_pipeline(work)
 }
 
-/// The analysis of one thread from some moment on, and of the work that it has launched since.
-struct Scope {
-    id: ScopeId,
-    analysis: Analysis,
-    start: Nanos,
-    before: RunFacts,
-}
-
-impl Analyses {
-    pub(super) fn feed(&mut self, record: Record) {
-        for scope in &mut self.scopes {
-            scope.analysis.feed(record.clone());
-        }
-        self.whole.feed(record);
-    }
-
-    fn remove(&mut self, id: ScopeId) -> Option<Scope> {
-        let index = self.scopes.iter().position(|scope| scope.id == id)?;
-        Some(self.scopes.swap_remove(index))
-    }
+fn remove(pipeline: &mut Pipeline, id: ScopeId) -> Option<Part> {
+    let scopes = &mut pipeline.analyses.scopes;
+    Some(scopes.swap_remove(scopes.iter().position(|scope| scope.0 == id)?).1)
 }
 
 /// A scope that is open. If it is dropped, as in a panic, the scope is discarded.
@@ -46,7 +25,7 @@ impl Profile {
     /// Opens a scope on the calling thread, if its events are being recorded.
     pub fn begin() -> Option<Self> {
         let thread = ClockReading::take()?.thread;
-        let begin = |pipeline: &mut super::Pipeline| {
+        let begin = |pipeline: &mut Pipeline| {
             let closing = pipeline.close();
             let current = closing.records.iter().find_map(|record| match record {
                 Record::Thread(id, _, ThreadRecord::Event(Event::Checkpoint { current, .. }))
@@ -56,7 +35,8 @@ impl Profile {
                 }
                 _ => None,
             })?;
-            let mut analysis = pipeline.analyses.whole.for_scope(thread, current, closing.run.end);
+            let mut analysis =
+                pipeline.analyses.of_all_threads().for_scope(thread, current, closing.run.end);
             // Last, so that none of this is in the profile.
             let reading = ClockReading::take()?;
             analysis.feed(Record::Thread(thread, reading.at, ThreadRecord::Start(None)));
@@ -65,7 +45,7 @@ impl Profile {
             let analyses = &mut pipeline.analyses;
             analyses.last_scope.0 += 1;
             let id = analyses.last_scope;
-            analyses.scopes.push(Scope { id, analysis, start: reading.at, before: closing.run });
+            analyses.scopes.push((id, Part { analysis, start: reading.at, before: closing.run }));
             Some(Self(id))
         };
         pdbg_core::contain(|| with_pipeline(begin))??
@@ -76,7 +56,7 @@ impl Profile {
         let reading = ClockReading::take()?;
         pdbg_core::contain(|| {
             let (closing, scope) =
-                with_pipeline(|pipeline| (pipeline.close(), pipeline.analyses.remove(self.0)))?;
+                with_pipeline(|pipeline| (pipeline.close(), remove(pipeline, self.0)))?;
             let scope = scope?;
             // The calling thread ends at its own reading, from before the collector was waited for.
             let as_of_reading = closing.records.into_iter().filter_map(|record| match record {
@@ -88,14 +68,15 @@ impl Profile {
             });
             let records = reading.records().into_iter().chain(as_of_reading).collect();
             let mut run = closing.run.since(scope.start, &scope.before);
-            run.end = reading.at;
-            Some(Box::new(super::assemble(scope.analysis, records, &run)))
+            // Other threads may have started those.
+            (run.end, run.children) = (reading.at, None);
+            Some(Box::new(assemble(scope.analysis, records, &run)))
         })?
     }
 }
 
 impl Drop for Profile {
     fn drop(&mut self) {
-        pdbg_core::contain(|| with_pipeline(|pipeline| _ = pipeline.analyses.remove(self.0)));
+        pdbg_core::contain(|| with_pipeline(|pipeline| _ = remove(pipeline, self.0)));
     }
 }

@@ -17,6 +17,9 @@ pub fn dispatch(action: Action) -> Result<ExitCode> {
     match action {
         Action::Run(arguments) => run::run(&arguments),
         Action::Record(arguments) => record::record(&arguments),
+        Action::Watch(arguments) => {
+            crate::watch::follow(&arguments.file, page::source(&arguments.source, None)?)
+        }
         Action::Report(arguments) => reports::report(&arguments),
         Action::Check(arguments) => reports::check(&arguments),
         Action::Compare(arguments) => compare::compare(&arguments),

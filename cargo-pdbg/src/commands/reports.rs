@@ -1,5 +1,6 @@
 //! The commands that only read saved reports: `report`, `check` and `merge`.
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -10,7 +11,7 @@ use pdbg_report::{Budget, html, json};
 use super::{annotation_paths, page};
 use crate::arguments::{Check, Format, Merge, Render, VerdictFormat};
 use crate::failure::{Failure, Result};
-use crate::{gate, output};
+use crate::{gate, output, pprof};
 
 pub fn report(arguments: &Render) -> Result<ExitCode> {
     let report = gate::read(&arguments.file)?;
@@ -19,6 +20,10 @@ pub fn report(arguments: &Render) -> Result<ExitCode> {
         return Err(Failure::new(format!(
             "{file}: there is no timeline to trace. A merged report has none, nor one from PDBG=passive."
         )));
+    }
+    let is_binary = matches!(arguments.format, Format::Pprof);
+    if is_binary && arguments.output.is_none() && io::stdout().is_terminal() {
+        return Err(Failure::new("pprof's format is not text. Give it a file with --output."));
     }
     let source = match arguments.format {
         Format::Html => page::source(&arguments.source, Some(&arguments.file))?,
@@ -31,6 +36,7 @@ pub fn report(arguments: &Render) -> Result<ExitCode> {
         Format::Json => json::write(&report, out),
         Format::Chrome => chrome::write(&report, out),
         Format::Folded => folded::write(&report, out),
+        Format::Pprof => pprof::write(&report, out),
         Format::Markdown => markdown::write(&report, out),
         Format::Github => {
             github::write(&report, &annotation_paths::for_report(&report, arguments), out)

@@ -15,6 +15,7 @@ use crate::arguments::Run;
 use crate::cargo::{BuildPlan, PROFILE};
 use crate::environment::{is_set_to, setting};
 use crate::failure::{Context, Failure, Result};
+use crate::watch::{self, LiveView};
 use crate::{output, signals};
 
 pub fn run(arguments: &Run) -> Result<ExitCode> {
@@ -26,12 +27,14 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
         .or_else(|| setting("PDBG_SOURCE").is_none().then(workspace));
     let program = build.build("the program", true)?.program;
     let default = |name| build.metadata.target_directory.as_std_path().join(PROFILE).join(name);
+    let watch = arguments.watch.then(|| LiveView::new(page::source(&arguments.source, None)?));
+    let mut watch = watch.transpose()?;
     if !program.has_pdbg() {
         // An earlier run's file must not pass for this run's.
         let _ = fs::remove_file(default("report.json"));
         let (default_json, page_to_open) =
             (Some(default("report.json")), arguments.open.then(|| default("report.html")));
-        return run_recorded(&program, &RecordOptions { default_json, page_to_open, source });
+        return run_recorded(&program, RecordOptions { default_json, page_to_open, source, watch });
     }
     let mut command = program.command();
     command.envs(source.map(|source| ("PDBG_SOURCE", source)));
@@ -39,9 +42,14 @@ pub fn run(arguments: &Run) -> Result<ExitCode> {
     let json = output_file("PDBG_JSON", "report.json");
     let html = arguments.open.then(|| output_file("PDBG_HTML", "report.html"));
     reserve_files(&mut command);
+    if let Some(watch) = &mut watch {
+        command.envs(watch::SETTINGS.into_iter().filter(|(name, _)| setting(name).is_none()));
+        watch.take_terminal_from(&mut command)?;
+    }
     let child = command.spawn().context("run the program")?;
     let (pid, saved) = (child.id(), json.path(child.id()));
-    let status = signals::wait(child).context("wait for the program")?;
+    let wait = || signals::wait(child).context("wait for the program");
+    let status = watch::during(watch.as_mut(), &saved, wait)?;
 
     let has_report = json.is_written(pid);
     if has_report && json.asked.is_none() {

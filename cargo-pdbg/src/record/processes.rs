@@ -82,7 +82,7 @@ pub fn merge_processes(
         MAX_PROCESS_COST * processes.len() as u32 + Duration::from_nanos(2 * left_out_ns);
     if idle == processes.len() && cpu_time > own_cost {
         unseen(format!(
-            "The processes that did the work, with {} of CPU time. They were static or privileged, were forked with no `exec`, or ended with no exit handlers.",
+            "The processes that did the work, with {} of CPU time. They were static or privileged, ended with no exit handlers, or were forked and then neither waited for a thread nor started one.",
             time(cpu_time.as_nanos() as u64)
         ));
         report.cut_short.get_or_insert("the processes that did the work gave no report".to_owned());

@@ -108,6 +108,7 @@ impl HiddenWaitStack {
             kind,
             primitive: what,
             lasts_until_acquired: self.lasts_until_acquired(),
+            parks: self.frames.iter().any(|frame| frame.function.contains("parking_lot")),
             file: caller.file,
             line: caller.line,
         }

@@ -34,6 +34,8 @@ pub struct ObjectInfo {
     pub primitive: &'static str,
     /// It is a hidden lock, one wait for which may last through several of its releases.
     pub lasts_until_acquired: bool,
+    /// It is a hidden lock whose waiters each sleep at an address of their own.
+    pub parks: bool,
     pub file: String,
     pub line: u32,
 }
@@ -170,6 +172,7 @@ impl Catalog {
                     kind,
                     primitive: kind.name(),
                     lasts_until_acquired: false,
+                    parks: false,
                     file: site.file,
                     line: site.line,
                 };

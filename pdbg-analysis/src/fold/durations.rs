@@ -2,7 +2,7 @@
 
 use hdrhistogram::Histogram;
 use pdbg_core::Nanos;
-use pdbg_report::Percentiles;
+use pdbg_report::{LatencyBucket, LatencyHistogram, Percentiles};
 
 use crate::catalog::{CallNode, NodeTarget};
 use crate::collections::map::Map;
@@ -89,6 +89,18 @@ impl DurationHistogram {
             max_ns,
             timed,
             sampled: timed < ended,
+        }
+    }
+
+    /// The lengths in the buckets that exports have.
+    pub fn in_buckets(&self) -> LatencyHistogram {
+        let bucket =
+            |max_ns| LatencyBucket { max_ns, count: self.histogram.count_between(0, max_ns) };
+        let count = self.histogram.len();
+        LatencyHistogram {
+            count,
+            sum_ns: Nanos::from_f64(self.histogram.mean() * count as f64).0,
+            buckets: LATENCY_BUCKETS_MICROS.map(|micros| bucket(Nanos::micros(micros).0)).to_vec(),
         }
     }
 

@@ -11,6 +11,7 @@ pub mod durations;
 pub mod ended_threads;
 pub mod ledger;
 pub mod memory;
+pub mod pending;
 pub mod pool_gaps;
 pub mod run_queue;
 pub mod runtimes;
@@ -22,6 +23,7 @@ pub mod tasks;
 pub mod timeline;
 pub mod transactions;
 pub mod waits;
+mod window;
 
 use std::sync::Arc;
 
@@ -36,6 +38,7 @@ use self::core_speeds::CoreSpeeds;
 use self::durations::DurationHistograms;
 use self::ended_threads::{EndedThreads, ThreadRow};
 use self::memory::MemoryStalls;
+use self::pending::PendingWaits;
 use self::pool_gaps::PoolGaps;
 use self::run_queue::RunQueueLoad;
 use self::runtimes::RuntimeTracker;
@@ -67,6 +70,7 @@ pub struct Fold {
     pub stalls: MemoryStalls,
     pub stacks: StackSamples,
     pub waits: WaitAnalysis,
+    pub pending: PendingWaits,
     pub runtimes: RuntimeTracker,
     pub gaps: PoolGaps,
     /// `None` for the whole run.
@@ -138,6 +142,7 @@ impl Fold {
         );
         rest.into_iter().for_each(|record| self.feed(record));
         self.note_serial_ending(end);
+        self.close_pending(end);
         // Children end before their parents, which have lower ids.
         ends.order_by(|a, b| b.0.cmp(&a.0));
         ends.into_iter().for_each(|(_, record)| self.feed(record));
@@ -179,6 +184,7 @@ impl Fold {
             (ThreadRecord::Event(event), Some(_)) => self.event(id, at, *event),
             (ThreadRecord::Sample(sample), Some(_)) => self.sample(id, at, sample),
             (ThreadRecord::OffCpu(sample), Some(_)) => self.off_cpu_sample(id, at, sample),
+            (ThreadRecord::Pending(wait), Some(_)) => self.note_pending(id, wait),
             (ThreadRecord::Seen(node), Some(actor)) => actor.ledger.seen(*node),
             (ThreadRecord::Totals(node, totals), Some(actor)) => {
                 actor.ledger.add_totals(*node, totals)
@@ -212,7 +218,9 @@ impl Fold {
                 self.durations.record(catalog.node(node), took, weight);
             }
             // The next six come just before the wait, the signal or the checkpoint that they belong to.
-            Event::Count { node, entries, untraced_wait } => {
+            Event::Count { node, entries, mut untraced_wait } => {
+                let has_ended = |wait: &mut (_, _)| wait.0 == node && untraced_wait >= wait.1;
+                untraced_wait -= actor.earlier_wait.take_if(has_ended).unwrap_or_default().1;
                 let is_idle = untraced_wait > Nanos::ZERO && waits.untraced.are_idle(node, catalog);
                 actor.ledger.count(node, entries, untraced_wait, is_idle);
                 if is_idle {
@@ -239,6 +247,7 @@ impl Fold {
                 self.checkpoint(thread, at, Some(current), usage)
             }
             Event::Wait { node, instance, since, outcome } => {
+                actor.earlier_wait = None;
                 let span = since.clamp(actor.ledger.now().min(at), at)..at;
                 // Others' samples since the waiter's last event also cover what it ran before the wait.
                 let share = length(&span) / (at - actor.ledger.now()).as_f64().max(1.0);
@@ -261,7 +270,8 @@ impl Fold {
             }
             Event::Signal { instance, all } => waits.signal(id, at, instance, all, actor),
             Event::Release { node, instance, since } => {
-                waits.release(id, since..at, node, instance, actors, catalog)
+                let held = since.max(actor.path.started)..at;
+                waits.release(id, held, node, instance, actors, catalog)
             }
             Event::Spawn(child) => actors.spawn(id, child.into(), at),
         }
@@ -284,6 +294,11 @@ impl Fold {
         if let Some(explained) =
             self.waits.explain(wait, &mut self.actors, &self.catalog, &is_shown)
         {
+            if wait.outcome == WaitOutcome::Unfinished
+                && let Some(pending) = self.pending.threads.get_mut(&thread)
+            {
+                pending.is_idle = explained.idle;
+            }
             let was_answered =
                 matches!(wait.outcome, WaitOutcome::Woken | WaitOutcome::Unsignalled);
             if !explained.is_join && (was_answered || !explained.idle) {

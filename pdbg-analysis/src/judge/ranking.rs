@@ -23,6 +23,7 @@ pub struct RunSize {
 /// The kinds that each kind can show as, in the same code or at the same object. A kind comes
 /// before all of its symptoms.
 const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
+    (Deadlock, &[PoolExhaustion, LockContention, SerialSection, SlowStage, LoadImbalance]),
     (
         AllocatorContention,
         &[SystemOverhead, LockContention, Oversubscription, FalseSharing, TrueSharing, MemoryBound],
@@ -72,7 +73,8 @@ const SYMPTOMS: &[(FindingKind, &[FindingKind])] = &[
 ];
 
 pub fn rank(mut candidates: Vec<Candidate<'_>>, size: RunSize) -> Vec<Candidate<'_>> {
-    for Candidate { loss: Loss { kind, gain, .. }, .. } in &mut candidates {
+    let gains = candidates.iter_mut().filter(|candidate| candidate.loss.kind != Deadlock);
+    for Candidate { loss: Loss { kind, gain, .. }, .. } in gains {
         let next_limit = if *kind == IoBound { 0.0 } else { size.least_wall };
         let shortest = ((size.running - gain.running) / size.cores).max(next_limit);
         gain.wall = gain.wall.min(size.wall - shortest).max(0.0);
@@ -95,7 +97,12 @@ pub fn rank(mut candidates: Vec<Candidate<'_>>, size: RunSize) -> Vec<Candidate<
 }
 
 fn merit(Candidate { loss, latency, .. }: &Candidate<'_>, size: RunSize) -> f64 {
-    pdbg_report::ranking::merit(loss.gain.wall, size.wall, latency.as_ref().map(|it| it.p99))
+    pdbg_report::ranking::merit(
+        loss.kind,
+        loss.gain.wall,
+        size.wall,
+        latency.as_ref().map(|it| it.p99),
+    )
 }
 
 fn is_worth_reporting(candidate: &Candidate<'_>, size: RunSize) -> bool {
@@ -107,6 +114,7 @@ fn is_worth_reporting(candidate: &Candidate<'_>, size: RunSize) -> bool {
             InappropriateSync => gain.running >= least.max(SUBSTANTIAL_SHARE * size.running),
             // Most of their cost cannot be measured, so their rules decide.
             Oversubscription | StalledRuntime => true,
+            Deadlock => true,
             _ => false,
         }
 }
@@ -149,6 +157,8 @@ fn is_tied(cause: &Loss, new: &Loss) -> bool {
     let (same_subject, same_code) = (cause.subject == new.subject, is_same_code(cause, new));
     let is_inside = is_same_mechanism(cause, new);
     match (cause.kind, new.kind) {
+        // Whoever is not stuck is left to work alone.
+        (Deadlock, _) => can_cause(cause, new) && (same_subject || new.kind != LockContention),
         (LockContention, LockContention | SystemOverhead | TrueSharing)
             if cause.mechanism == Some(Mechanism::Printing) =>
         {

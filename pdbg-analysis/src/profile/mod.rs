@@ -6,6 +6,7 @@
 pub mod capacity;
 pub mod names;
 pub mod object_waits;
+pub mod pending;
 pub mod stacks;
 pub mod stalls;
 pub mod sync_objects;
@@ -20,6 +21,7 @@ use pdbg_report::Report;
 use self::capacity::CapacityProfile;
 use self::names::Names;
 use self::object_waits::{ObjectWaits, object_waits};
+use self::pending::PendingProfile;
 use self::stacks::StackProfile;
 use self::stacks::culprit::CulpritCode;
 use self::stalls::StallProfile;
@@ -84,6 +86,7 @@ pub struct Profile<'a> {
     pub cpu_demand: Vec<CpuDemand>,
     pub capacity: CapacityProfile,
     pub tasks: TaskProfile,
+    pub pending: PendingProfile,
     pub stalls: StallProfile,
     /// By node and address.
     pub spins: Map<(NodeId, u64), SpinSite>,
@@ -148,6 +151,7 @@ impl<'a> Profile<'a> {
             cpu_demand: fold.run_queue.periods(),
             capacity: CapacityProfile::default(),
             tasks: TaskProfile::default(),
+            pending: PendingProfile::default(),
             stalls,
             spins: std::mem::take(&mut fold.spins).into_sites(),
             starved: std::mem::take(&mut fold.waits.starved),
@@ -164,8 +168,10 @@ impl<'a> Profile<'a> {
         profile.tables.capacity_period_ns = profile.capacity.period_length.0;
         profile.tables.overhead = tables::overhead::overhead(&profile);
         profile.tasks = TaskProfile::new(std::mem::take(&mut fold.tasks.sums), &profile);
-        profile.tables.requests = request_rows(&profile);
+        profile.tables.requests = request_rows(&profile, &fold.whole_calls);
         profile.tables.task_waits = task_wait_rows(&profile);
+        profile.pending = PendingProfile::new(std::mem::take(&mut fold.pending), &profile);
+        profile.tables.waiting = profile.pending.rows();
         profile
     }
 

@@ -183,3 +183,5 @@ pub const MIN_FULLY_SAMPLED: usize = 16;
 /// half of it, and so on with each doubling, down to a sixteenth.
 pub const MAX_FULL_PATHS: usize = 32;
 pub const MAX_PATH_HALVINGS: u32 = 4;
+/// The threads or tasks that the words of a deadlock name. The report's `waiting` has the others.
+pub const MAX_NAMED_WAITERS: usize = 8;

@@ -54,3 +54,9 @@ pub const MIN_STALL: Nanos = Nanos::millis(8);
 /// Tasks that a long poll has held back begin within this share of its length after it, unless the runtime
 /// is nearly saturated anyway.
 pub const BURST_SHARE: f64 = 0.25;
+/// The upper ends of the buckets of a histogram of latencies. They are those that Prometheus's clients have
+/// by default, and more at both ends.
+pub const LATENCY_BUCKETS_MICROS: [u64; 18] = [
+    100, 250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000,
+    1_000_000, 2_500_000, 5_000_000, 10_000_000, 30_000_000, 60_000_000,
+];

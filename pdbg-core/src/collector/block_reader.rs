@@ -7,8 +7,8 @@ use super::{Batch, ClockReading};
 use crate::call_tree::{Node, NodeIndex};
 use crate::memory::Consumer;
 use crate::record::{
-    Event, NodeId, NodeTotals, ObjectInstance, OffCpuSample, Record, SyncStats, ThreadId,
-    ThreadRecord, WaitOutcome,
+    Event, NodeId, NodeTotals, ObjectInstance, OffCpuSample, PendingWait, Record, SyncStats,
+    ThreadId, ThreadRecord, WaitOutcome, is_std_or_pdbg,
 };
 use crate::site::Place;
 use crate::state::GOVERNOR;
@@ -120,8 +120,8 @@ impl BlockReader {
         })
     }
 
-    pub(super) fn has_thread(&self) -> bool {
-        self.thread.is_some()
+    pub(super) fn thread(&self) -> Option<ThreadId> {
+        self.thread
     }
 
     pub(super) fn entries(&self) -> u64 {
@@ -297,7 +297,11 @@ impl BlockReader {
             .into_iter()
             .filter(|wait| wait.0 <= now)
             .for_each(|it| self.announce(thread, it, batch));
-        if let Some((since, node)) = self.wait_at(now, batch) {
+        let wait = self.wait_at(now, batch);
+        if let Some(pending) = self.pending(wait, batch) {
+            ending.push(Record::Thread(thread, now, ThreadRecord::Pending(Box::new(pending))));
+        }
+        if let Some((since, node)) = wait {
             let (instance, outcome) = (ObjectInstance(0), WaitOutcome::Unfinished);
             let wait = Event::Wait { node, instance, since, outcome };
             ending.push(Record::Thread(thread, now, ThreadRecord::Event(wait)));
@@ -306,6 +310,24 @@ impl BlockReader {
         let (run_delay, cpu) = (self.block.os.run_delay(), self.block.os.cpu_time());
         ending.append(&mut ClockReading { thread, at: now, current, run_delay, cpu }.records());
         ending.push(Record::Thread(thread, now, self.end()));
+    }
+
+    /// What is known of the thread's `wait`, or else of its sleep. The holders are left to be found.
+    fn pending(&mut self, wait: Option<Stamped<NodeId>>, batch: &mut Batch) -> Option<PendingWait> {
+        let (awaited, sleep) = (&self.block.awaited, self.sleeps.sleep(self.block));
+        let sleep = sleep.filter(|sleep| wait.is_none_or(|wait| wait.0 <= sleep.0));
+        let (since, node) = wait.or_else(|| sleep.map(|it| (it.0, self.id(it.1.node, batch))))?;
+        let is_at_wrapper = wait.is_some() && self.block.waiting_at.get().site.is_lock();
+        let line = awaited.line.get().filter(|it| is_at_wrapper && !is_std_or_pdbg(it.file()));
+        Some(PendingWait {
+            node,
+            since,
+            address: wait.map_or(0, |_| awaited.address()),
+            is_untimed: wait.is_some() && awaited.is_untimed(),
+            holders: Vec::new(),
+            line: line.map(|line| (line.file(), line.line())),
+            sampled: sleep.map(|(_, sample)| (sample.stack, sample.kernel)),
+        })
     }
 
     /// In passive mode no block is drained between threads, so all that used it make one row.

@@ -3,18 +3,23 @@
 mod block_reader;
 mod calibration;
 mod catalog;
+mod holders;
 mod reading;
 #[cfg_attr(not(linux_backend), path = "portable_sampling.rs")]
 mod sampling;
 mod task_budget;
+
+use std::ops::Range;
 
 use self::block_reader::BlockReader;
 use self::catalog::Catalog;
 pub use self::reading::ClockReading;
 use self::sampling::StackSampler;
 use self::task_budget::TaskBudget;
+use crate::program::startup_facts;
 use crate::record::{
-    Record, RecordingCosts, RegionOwner, RunFacts, Thinning, ThreadId, ThreadRecord,
+    ChildProcesses, CoreSupply, Record, RecordingCosts, RegionOwner, RunFacts, Thinning, ThreadId,
+    ThreadRecord,
 };
 use crate::sort::{Keyed, sort};
 use crate::state::collector::Pace;
@@ -49,6 +54,8 @@ pub struct Collector {
     /// The CPU clock of its thread, as of the same tick.
     thread_cpu: Nanos,
     unit_costs: Option<(f64, f64)>,
+    /// What counts of the machine are measured from.
+    first_supply: Option<CoreSupply>,
 }
 
 /// The records that have been read and not yet delivered.
@@ -72,7 +79,8 @@ pub struct FinalRecords {
 
 impl Collector {
     /// Drains the rings, and gives `sink` a batch if one is due. Call it on the collector's thread.
-    pub fn drain(&mut self, sink: impl FnMut(Record)) {
+    /// Returns the time that has been recorded.
+    pub fn drain(&mut self, sink: impl FnMut(Record)) -> Range<Nanos> {
         run::backend::check_sample_signal();
         self.note_pause();
         self.look_at_sleepers();
@@ -80,7 +88,7 @@ impl Collector {
         self.sample_positions(now);
         GOVERNOR.review(now);
         self.batch.sort_new();
-        if self.batch.tasks.review(now, crate::program::startup_facts().supply.cores()) {
+        if self.batch.tasks.review(now, startup_facts().supply.cores()) {
             self.batch.sorted.push(Record::TaskWindow);
         }
         if self.batch.sorted.len() >= BATCH_RECORDS || now - self.delivered_at >= MAX_BATCH_DELAY {
@@ -92,6 +100,7 @@ impl Collector {
             let before = std::mem::replace(&mut self.thread_cpu, cpu);
             self.cpu += if cpu >= before { cpu - before } else { cpu };
         }
+        state::started_at()..now
     }
 
     /// Gives `sink` all records so far, with every count up to date, and returns those that would
@@ -108,6 +117,8 @@ impl Collector {
                 reader.close(end, &mut self.batch, &mut records);
             }
         }
+        let live = self.readers.iter().filter_map(|it| Some((it.thread()?, it.block)));
+        holders::find(&Vec::from_iter(live), &mut records);
         self.batch.deliver(&mut sink);
         FinalRecords { records, run: self.run_facts(end) }
     }
@@ -117,7 +128,7 @@ impl Collector {
         let first = self.next_position % self.readers.len().max(1);
         let (later, sooner) = self.readers.split_at_mut(first);
         let all = sooner.iter_mut().chain(later).inspect(|_| self.next_position += 1);
-        for reader in all.filter(|reader| reader.has_thread()).take(MAX_POSITIONS) {
+        for reader in all.filter(|reader| reader.thread().is_some()).take(MAX_POSITIONS) {
             reader.sample_position(now, &mut self.batch);
         }
     }
@@ -146,6 +157,10 @@ impl Collector {
     /// A release is written before the wait that it ends is stamped. So with the time read first,
     /// no wait is ever delivered before its release.
     fn read(&mut self) -> Nanos {
+        self.first_supply.get_or_insert_with(|| match state::forked::depth() {
+            0 => startup_facts().supply,
+            _ => os::core_supply(),
+        });
         self.clock_jumped |= clock::abandon_if_jumped();
         self.batch.sampler.begin_round();
         let (now, thinning) = (clock::now(), GOVERNOR.thinning());
@@ -190,13 +205,13 @@ impl Collector {
         let (per_count, per_timing) = *self.unit_costs.get_or_insert_with(calibration::measure);
 
         RunFacts {
-            program: crate::program::startup_facts().name.clone(),
+            program: startup_facts().name.clone(),
             debug_build: env!("PDBG_PROFILE") == "debug" && !os::is_preloaded(),
             is_stripped: symbols::is_stripped(),
             main: symbols::main_function(),
-            start: Nanos::ZERO,
+            start: state::started_at(),
             end,
-            supply: os::core_supply().since(&crate::program::startup_facts().supply),
+            supply: os::core_supply().since(&self.first_supply.unwrap_or_default()),
             samples: state::passive().or_else(coverage::why_no_samples),
             off_cpu_samples: self.batch.sampler.why_no_looks,
             usage: state::passive().or_else(coverage::why_no_usage),
@@ -207,6 +222,13 @@ impl Collector {
             cut_short: None,
             clock_jumped: self.clock_jumped,
             tasks_untraced: self.batch.tasks.untraced,
+            has_lost_tasks: !state::task_window::is_open(),
+            children: os::child_processes().map(|children| match state::forked::depth() {
+                0 => {
+                    ChildProcesses { cpu: children.cpu - startup_facts().children_cpu, ..children }
+                }
+                _ => children,
+            }),
             unreliable: self.batch.catalog.unreliable_sites(),
             calls_without_node: sum(|block| block.tree.overflow.get()),
             lost_events: sum(|block| block.lost_events.get()),

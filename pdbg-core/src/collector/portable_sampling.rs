@@ -13,6 +13,10 @@ pub(super) struct SleepWatch {
 impl SleepWatch {
     pub(super) fn skip(&mut self, _pause: Nanos) {}
 
+    pub(super) fn sleep(&self, _: &ThreadBlock) -> Option<Stamped<OffCpuSample<NodeIndex>>> {
+        None
+    }
+
     pub(super) fn new(_: Nanos) -> Self {
         Self::default()
     }

@@ -19,6 +19,7 @@ pub struct ClockReading {
 impl ClockReading {
     /// Reads the calling thread's clocks, if its events are being recorded.
     pub fn take() -> Option<Self> {
+        crate::state::forked::resume();
         let (thread, run_delay) = (thread::record(Recorder::id)?, os::run_delay());
         Some(Self {
             thread,

@@ -8,11 +8,12 @@ use std::ffi::CString;
 use crate::call_tree::NodeIndex;
 use crate::os::private_descriptors::{self, EndingThread};
 use crate::os::system_calls::{self, Asleep};
-use crate::os::{cpu, own_memory};
+use crate::os::{cpu, own_memory, threads};
 use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
 use crate::program::startup_facts;
 use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
+use crate::run::backend::{deadline, hold};
 use crate::stacks::{Registers, Stacks};
 use crate::state::GOVERNOR;
 use crate::state::collector::{self, Pace};
@@ -46,6 +47,8 @@ pub(super) struct SleepWatch {
     /// The share of a core that it had used since the turn before.
     load: f64,
     asleep: Option<OffCpuSample<NodeIndex>>,
+    /// When it was first found in that sleep.
+    asleep_since: Nanos,
     eager_turns: u8,
     /// The sample of this round, for the thread's reader to take.
     pub(super) found: Option<Stamped<OffCpuSample<NodeIndex>>>,
@@ -85,6 +88,14 @@ impl SleepWatch {
         self.turn_at += pause;
     }
 
+    /// The sleep that the thread is still in, and when it was first found there.
+    pub(super) fn sleep(&self, block: &ThreadBlock) -> Option<Stamped<OffCpuSample<NodeIndex>>> {
+        /// More than the handler takes that holds a thread for the last report.
+        const MAX_HELD_CPU: Nanos = Nanos::micros(500);
+        let sample = self.asleep.filter(|_| !has_gone_on(block))?;
+        (block.os.cpu_time()? - self.cpu < MAX_HELD_CPU).then_some((self.asleep_since, sample))
+    }
+
     /// Returns the time that a look would stand for, and the CPU time in that, if one is worth taking.
     fn take_turn(&mut self, block: &ThreadBlock, now: Nanos) -> Option<(Nanos, Nanos)> {
         let cpu = block.os.cpu_time()?;
@@ -102,6 +113,12 @@ impl SleepWatch {
         let has_slept = weight - ran - waited > weight.per(LEAST_OFF_CPU_DIVISOR);
         (is_waiting || has_slept || self.eager_turns > 0).then_some((weight, ran))
     }
+}
+
+/// Whether the thread is the one that has asked for the report, or that exits.
+fn has_gone_on(block: &ThreadBlock) -> bool {
+    let exits = |thread| deadline::fatal_signal() == 0 && hold::is_ending_thread(thread);
+    block.os.live_id().is_some_and(|thread| thread == threads::own_id() || exits(thread))
 }
 
 impl Look<'_> {
@@ -208,6 +225,7 @@ impl StackSampler {
             let stack = unsafe { self.stacks.identify(registers, copy, definitions) };
             let file = descriptor.and_then(system_calls::open_file);
             let sample = OffCpuSample { node, weight, stack, kernel, file, ran };
+            watch.asleep_since = watch.turn_at;
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
         }
         let cores = f64::from(cpu::visible_cores());

@@ -2,6 +2,7 @@
 
 pub(crate) mod fork;
 mod libc_exit;
+pub(crate) mod python;
 
 use std::ffi::{c_int, c_void};
 
@@ -25,7 +26,7 @@ static WATCHES_EXIT: AtomicBool = AtomicBool::new(false);
 pub(crate) fn watch_exit() {
     if !WATCHES_EXIT.swap(true, Relaxed) {
         loader::pin_library();
-        os::on_fork(fork::leave_to_parent);
+        fork::watch();
     }
 }
 

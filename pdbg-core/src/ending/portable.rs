@@ -32,7 +32,7 @@ pub(crate) fn watch_exit() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        os::on_fork(in_child);
+        os::on_fork(None, None, in_child);
         // Where there is no C library, there is nothing that would start a recording either.
         if cfg!(any(unix, windows)) {
             atexit(at_exit);

@@ -74,6 +74,8 @@ fn note_redirected(descriptor: c_int) {
     if inherited::is_noted(descriptor) && state::is_own_process() {
         let _errno = os::keep_errno();
         os::note_inherited(descriptor);
+    } else if descriptor == os::STDERR && state::forked::is_dormant() {
+        state::forked::note_new_stderr();
     }
 }
 

@@ -15,7 +15,8 @@ use crate::os::{keep_errno, own_memory, private_descriptors, process, quiet, thr
 use crate::os_thread::timer;
 use crate::record::{CutShort, Unavailable};
 use crate::run::{self, collector_thread, last_report};
-use crate::{clock, own_work, state};
+use crate::state::{self, forked};
+use crate::{clock, own_work};
 
 /// Whether the host makes the call, in the process that is recorded.
 fn is_host_call() -> bool {
@@ -97,6 +98,7 @@ fn add_filter(program: c_long, arguments: Arguments, call: Call<'_>) -> c_long {
         program.map(|program| slice::from_raw_parts(program.filter, program.len.into()))
     };
     // Libraries pass no program to find out what the kernel supports.
+    filter.inspect(|_| forked::cancel());
     let Some(filter) = filter.filter(|filter| !filter.is_empty() && is_host_call()) else {
         return call(arguments);
     };
@@ -124,6 +126,7 @@ fn add_filter(program: c_long, arguments: Arguments, call: Call<'_>) -> c_long {
 fn finish_before(arguments: Arguments, call: Call<'_>) -> c_long {
     /// The longest wait for other threads' permits. One may be making a snapshot.
     const MAX_PERMIT_WAIT: Duration = Duration::from_secs(10);
+    forked::cancel();
     if is_host_call() {
         let _errno = keep_errno();
         without_collector(&|| {

@@ -103,7 +103,7 @@ impl<T> RefTable<T> {
     }
 }
 
-/// A list that any thread may push onto and walk, newest first. Nothing is ever removed.
+/// A list that any thread may push onto and walk, newest first. No item is ever removed.
 pub(crate) struct List<T: 'static>(AtomicPtr<()>, PhantomData<&'static T>);
 
 /// An item of an intrusive [`List`], which holds the link to the older items.
@@ -119,6 +119,11 @@ impl<T: ListNode> List<T> {
     /// Adds an item that is in no list yet.
     pub(crate) fn push(&self, item: &'static T) {
         push_untyped(&self.0, &item.rest().0, ptr::from_ref(item).cast_mut().cast());
+    }
+
+    /// Starts a new list. Whoever is walking the old one goes on with that.
+    pub(crate) fn clear(&self) {
+        self.0.store(ptr::null_mut(), Relaxed);
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &'static T> + use<T> {

@@ -13,6 +13,7 @@ pub struct Spawn(Option<&'static ThreadBlock>);
 impl Spawn {
     /// The caller is about to start a thread.
     pub fn prepare() -> Self {
+        state::forked::resume();
         let unseen = state::writes_events() && coverage::why_no_thread_starts().is_some();
         Self(unseen.then(|| thread::record(Recorder::spawn)).flatten())
     }

@@ -113,6 +113,7 @@ impl LockMeter {
         let (node, bits) = if self.queue.get().is_empty()
             && let Some(node) = cursor().get().count_fast(self.origin.key())
         {
+            node.held.set(self.address());
             (node, HoldBits::NONE)
         } else {
             // Passed as separate fields, which go in registers. As a struct it would be stored on
@@ -172,13 +173,24 @@ impl LockMeter {
     /// [`acquired`](Self::acquired).
     #[inline(always)]
     pub fn wait<R>(&self, used: ObjectUse, block: impl FnOnce() -> R) -> R {
-        self.wait_at_most(used, || (block(), false))
+        self.time_wait(used, true, || (block(), false))
     }
 
     /// Like `wait`, for a `block` that may time out, and also returns whether it did.
     #[inline(always)]
     pub fn wait_at_most<R>(&self, used: ObjectUse, block: impl FnOnce() -> (R, bool)) -> R {
+        self.time_wait(used, false, block)
+    }
+
+    #[inline(always)]
+    fn time_wait<R>(
+        &self,
+        used: ObjectUse,
+        is_untimed: bool,
+        block: impl FnOnce() -> (R, bool),
+    ) -> R {
         let wait = self.begin_wait(used.kind, used.content, used.location, used.whole);
+        wait.inspect(|(wait, _)| wait.awaited().set_untimed(is_untimed));
         let (result, timed_out) = block();
         // The recorder never panics, and with no drop on unwinding, the guard stays in registers.
         let result = ManuallyDrop::new(result);
@@ -199,6 +211,8 @@ impl LockMeter {
     ) -> Option<(thread::OpenWait, QueueState)> {
         let used = ObjectUse { kind, content, location, whole };
         let wait = thread::record(|recorder| recorder.begin_wait(self.origin.site(used)?))?;
+        wait.awaited().set_address(self.address());
+        wait.awaited().line.set(location);
         if self.queue.get().waiters() == 0 {
             self.first_wait_at.set(wait.since);
         }
@@ -217,6 +231,11 @@ impl LockMeter {
         } else {
             wait.end_untraced(now);
         }
+    }
+
+    #[inline(always)]
+    fn address(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
     }
 
     fn instance(&self) -> ObjectInstance {
@@ -284,6 +303,7 @@ impl LockMeter {
             Some(node) => Some(HoldStart { node, timed_at: None }),
             None => thread::record_inlined(|recorder| recorder.acquire(site, key, others_wait)),
         };
+        start.iter().for_each(|start| start.node.held.set(self.address()));
         match start {
             Some(HoldStart { node, timed_at: Some(at) }) => {
                 self.origin.last_holder.set_refused(false);
@@ -358,6 +378,10 @@ impl Hold<'_> {
 impl Drop for Hold<'_> {
     #[inline(always)]
     fn drop(&mut self) {
+        // All threads that are not recorded share that node.
+        if !self.node.is(&NULL_NODE) {
+            self.node.held.set(0);
+        }
         if self.bits.since().is_some() | !self.meter.queue.get().is_empty() {
             self.meter.released_slow(self.node, self.bits);
         }

@@ -13,7 +13,7 @@ impl OwnThread {
     }
 }
 
-pub(crate) fn on_fork(_: extern "C" fn()) {}
+pub(crate) fn on_fork(_: Option<extern "C" fn()>, _: Option<extern "C" fn()>, _: extern "C" fn()) {}
 
 /// Runs `work`, which nothing here can interrupt.
 pub(crate) fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{ContextSwitches, Cycles};
 use crate::Nanos;
-use crate::record::CoreSupply;
+use crate::record::{ChildProcesses, CoreSupply};
 
 /// How long a waiting thread sleeps between two checks.
 pub(crate) const POLL: Duration = Duration::from_millis(2);
@@ -74,4 +74,12 @@ pub(crate) fn private_cache_bytes() -> Option<u64> {
 
 pub(crate) fn is_preloaded() -> bool {
     false
+}
+
+pub(crate) fn child_processes() -> Option<ChildProcesses> {
+    None
+}
+
+pub(crate) fn owner_of_lock(_function: &str, _address: u64) -> Option<i32> {
+    None
 }

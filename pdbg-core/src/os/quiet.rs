@@ -43,3 +43,8 @@ pub(crate) fn begin() {
 pub(crate) fn are_permits_out() -> bool {
     PERMITS.load(Acquire) & !QUIET != 0
 }
+
+/// Gives out permits again, in a forked child. Any that are out are those of the parent's threads.
+pub(crate) fn end() {
+    PERMITS.store(0, Release);
+}

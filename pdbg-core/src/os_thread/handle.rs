@@ -33,6 +33,8 @@ pub(crate) fn thread_name() -> Option<ThreadName> {
 pub(crate) struct OsThread {
     /// Zero while there is no thread.
     id: AtomicI32,
+    /// What `pthread_join` is given for it.
+    handle: Counter,
     /// The thread has been sent the signal that holds it.
     is_held: AtomicBool,
     /// A thread starts with its parent's name, which is not its own.
@@ -50,6 +52,7 @@ impl OsThread {
     pub(crate) const fn new() -> Self {
         Self {
             id: AtomicI32::new(0),
+            handle: Counter::new(),
             is_held: AtomicBool::new(false),
             inherited_name: Mutex::new(None),
             stack_bounds: [const { Counter::new() }; 2],
@@ -65,6 +68,8 @@ impl OsThread {
         let id = own_id();
         // See `hold::ENDING_THREAD`.
         self.id.store(id, SeqCst);
+        // SAFETY: `pthread_self` has no preconditions.
+        self.handle.set(unsafe { libc::pthread_self() } as u64);
         *lock(&self.inherited_name) = kernel_name();
         self.stack_bounds[0].set(spare_stacks::bounds().start as u64);
         self.stack_bounds[1].set(spare_stacks::bounds().end as u64);
@@ -125,6 +130,11 @@ impl OsThread {
 
     pub(crate) fn live_id(&self) -> Option<i32> {
         Some(self.id.load(Relaxed)).filter(|&id| id != 0)
+    }
+
+    /// The address that a thread which joins this one waits for.
+    pub(crate) fn handle(&self) -> Option<u64> {
+        self.live_id().map(|_| self.handle.get())
     }
 
     /// Runs a `sleep` of the calling thread, which is this one, with its frame on show.

@@ -38,6 +38,14 @@ impl OsThread {
         None
     }
 
+    pub(crate) fn live_id(&self) -> Option<i32> {
+        None
+    }
+
+    pub(crate) fn handle(&self) -> Option<u64> {
+        None
+    }
+
     pub(crate) fn sampled_at(&self) -> Nanos {
         Nanos::ZERO
     }

@@ -55,6 +55,11 @@ pub(crate) fn stop_all() -> bool {
     was_sampling
 }
 
+/// The timers so far are the parent's, and their ids may come to be those of the host's own.
+pub(crate) fn forget_all() {
+    TIMERS.clear();
+}
+
 /// A thread's timer. The calls are raw, since older versions of libc allocate for them.
 pub(crate) struct Timer {
     id: AtomicI32,

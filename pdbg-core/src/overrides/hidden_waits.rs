@@ -12,7 +12,7 @@ use crate::os::kernel::Arguments;
 use crate::os_thread::{call_stacks, join_instance};
 use crate::record::ObjectInstance;
 use crate::site::Site;
-use crate::state::{self, coverage};
+use crate::state::{self, coverage, forked};
 use crate::thread::{self, OpenWait, Recorder, ThreadBlock};
 use crate::{Nanos, clock};
 
@@ -41,22 +41,29 @@ pub(super) fn channel_at(address: usize) -> (ObjectInstance, &'static WaitChanne
 /// Makes the host's `futex` call, and records it. Inlined, so that it adds no frame to a wait's
 /// stack.
 #[inline(always)]
-pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> c_long {
+pub(crate) fn futex([a, b, c, timeout, ..]: Arguments, call: impl FnOnce() -> c_long) -> c_long {
     let operation = b as c_int;
     // A futex that is shared with another process may be woken from there.
     if operation & libc::FUTEX_PRIVATE_FLAG == 0 {
         return call();
     }
     coverage::note_futex();
+    let is_wait =
+        matches!(operation & libc::FUTEX_CMD_MASK, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET);
+    if is_wait {
+        forked::resume();
+    }
     let Some(block) = thread::block().filter(|_| state::writes_events()) else {
         return call();
     };
     let (instance, signals) = channel_at(a as usize);
     match operation & libc::FUTEX_CMD_MASK {
-        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !block.is_in_wrapper() => {
+        _ if is_wait && !block.is_in_wrapper() => {
             let site = call_stacks::site_of_wait();
             let begin = |recorder: &mut Recorder| begin_wait(recorder, site);
             signals.wait(signals.seen(), &begin, instance, None, || {
+                block.awaited.set_address(a as u64);
+                block.awaited.set_untimed(timeout == 0);
                 let result = block.os.showing_frame(call);
                 (
                     result,
@@ -64,7 +71,10 @@ pub(crate) fn futex([a, b, c, ..]: Arguments, call: impl FnOnce() -> c_long) -> 
                 )
             })
         }
-        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET => block.os.showing_frame(call),
+        _ if is_wait => {
+            block.awaited.set_untimed(timeout == 0);
+            block.os.showing_frame(call)
+        }
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
             if let waits @ 1.. = signals.reach(all) {
@@ -107,7 +117,7 @@ pub(super) fn begin_wait(recorder: &mut Recorder, site: &'static Site) -> Option
 #[inline(never)]
 unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
     let mut wait = None;
-    let real = begin_join(&mut wait);
+    let real = begin_join(&mut wait, joined);
     // SAFETY: the host's own call.
     let status = unsafe { real(joined, result) };
     end_join(&wait, joined);
@@ -115,10 +125,14 @@ unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_v
 }
 
 #[inline(never)]
-extern "C" fn begin_join(wait: &mut Option<OpenWait>) -> Join {
+extern "C" fn begin_join(wait: &mut Option<OpenWait>, joined: libc::pthread_t) -> Join {
     if thread::block().is_some_and(|block| !block.is_in_wrapper()) && state::writes_events() {
         let site = call_stacks::site_of_wait();
         *wait = thread::record(|recorder| begin_wait(recorder, site));
+    }
+    if let Some(block) = thread::block() {
+        block.awaited.set_address(joined as usize as u64);
+        block.awaited.set_untimed(true);
     }
     real::pthread_join.resolve()
 }

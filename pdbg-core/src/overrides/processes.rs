@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 use libc::pid_t;
 
+use crate::os::children;
 use crate::os::interpose::real_definitions;
 use crate::os::signals::unblock_samples_if;
 use crate::os_thread::sample_mask::show_true_mask;
@@ -24,7 +25,11 @@ extern "C" fn abort() -> ! {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn fork() -> pid_t {
     // SAFETY: the host's own call.
-    run::collector_thread::between_ticks(&|| unsafe { real::fork.resolve()() }.into()) as pid_t
+    let child = run::collector_thread::between_ticks(&|| unsafe { real::fork.resolve()() }.into());
+    if child > 0 {
+        children::note_fork(child as u32);
+    }
+    child as pid_t
 }
 
 /// Defines overrides that give the new program the mask that the host believes it has, and

@@ -167,6 +167,7 @@ unsafe fn wait_unlocked(real: Function, arguments: Arguments, caller: Caller) ->
     // SAFETY: the host's own call, whose second argument is a mutex.
     unsafe {
         release_mutex(arguments[1]);
+        resume_child();
         let is_own = word(arguments[1], MUTEX_KIND) & MUTEX_IS_SHARED == 0;
         call(real, arguments, if is_own { Some(caller) } else { None })
     }
@@ -178,6 +179,11 @@ unsafe extern "C" fn release_mutex(mutex: usize) {
     if unsafe { word(mutex, MUTEX_STATE) > 1 && word(mutex, MUTEX_DEPTH) <= 1 } {
         release(mutex);
     }
+}
+
+#[inline(never)]
+extern "C" fn resume_child() {
+    state::forked::resume();
 }
 
 /// The calling thread's block, if its waits are being traced.
@@ -217,6 +223,13 @@ extern "C" fn begin(wait: &mut Option<(OpenWait, SignalCounts)>, object: usize, 
             (call_stacks::site_of_call(caller.0, caller.1), channel_at(object));
         let seen = signals.seen();
         *wait = signals.begin_wait(&|recorder| begin_wait(recorder, site)).map(|wait| (wait, seen));
+        if let Some((wait, _)) = wait {
+            wait.awaited().set_address(object as u64);
+            wait.awaited().set_untimed(!matches!(
+                caller.0,
+                "pthread_cond_timedwait" | "pthread_cond_clockwait"
+            ));
+        }
     }
 }
 

@@ -42,6 +42,7 @@ unsafe extern "C" fn pthread_create(
         let orphan = || ThreadBlock::claim(ThreadOrigin::Spawned(None, clock::now()));
         thread::record(thread::Recorder::spawn).or_else(orphan)
     };
+    state::forked::resume();
     let is_recorded = state::writes_events() && !own_work::is_active() && state::is_own_process();
     let Some(block) = is_recorded.then(claim).flatten() else {
         return create(routine, argument);

@@ -6,6 +6,7 @@
 
 mod data;
 mod event;
+mod pending;
 mod run;
 mod site;
 mod stack;
@@ -18,7 +19,10 @@ use std::ops::{AddAssign, Range};
 
 pub use data::{ProcessInfo, Region, RegionOwner, RegionSlot, StaticSymbol};
 pub use event::{CpuUsage, Event, WaitOutcome};
-pub use run::{CoreSupply, CpuQuota, CutShort, RecordingCosts, RunFacts, Unavailable};
+pub use pending::PendingWait;
+pub use run::{
+    ChildProcesses, CoreSupply, CpuQuota, CutShort, RecordingCosts, RunFacts, Unavailable,
+};
 pub use site::{
     ClosureKind, ContentLayout, ExecutionMode, Frame, LockContent, ObjectKind, Parallelism,
     ProbeKind, SiteInfo, SiteKind, is_std_or_pdbg,
@@ -104,6 +108,8 @@ pub enum ThreadRecord {
     Seen(NodeId),
     /// The thread began a hidden wait at this node. Only a traced or long one has this record.
     Waiting(NodeId),
+    /// The records are being closed, and the thread waits on.
+    Pending(Box<PendingWait>),
     /// The increase in a node's other counters since they were last read.
     Totals(NodeId, Box<NodeTotals>),
     /// The increase in the statistics of an object's node since they were last read.

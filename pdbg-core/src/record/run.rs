@@ -40,6 +40,10 @@ pub struct RunFacts {
     pub clock_jumped: bool,
     /// The time in which tasks were not traced, as there were too many of their events.
     pub tasks_untraced: Nanos,
+    /// They were not being traced at the end, so what any of them waits for then is not known.
+    pub has_lost_tasks: bool,
+    /// The processes that it has started, where the system tells of them.
+    pub children: Option<ChildProcesses>,
     /// Probes that were left out of order or on another thread.
     pub unreliable: Vec<SiteId>,
     /// Calls that were counted but given no node, since their thread's tree was full.
@@ -67,12 +71,24 @@ impl RunFacts {
         self.lost_samples -= earlier.lost_samples;
         self.waking -= earlier.waking;
         self.tasks_untraced -= earlier.tasks_untraced;
+        if let (Some(children), Some(earlier)) = (&mut self.children, earlier.children) {
+            children.cpu -= earlier.cpu;
+        }
         self.costs.counts -= earlier.costs.counts;
         self.costs.timings -= earlier.costs.timings;
         self.costs.system_calls -= earlier.costs.system_calls;
         self.costs.collector -= earlier.costs.collector;
         self
     }
+}
+
+/// The children of a process.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ChildProcesses {
+    /// The CPU time of those that it has waited for, and of those in `running`.
+    pub cpu: Nanos,
+    /// How many of the latest that it forked are still there.
+    pub running: u32,
 }
 
 /// The cores of a process, and how much of them it could have had.

@@ -33,6 +33,14 @@ pub(crate) fn start() -> bool {
     spawn(&mut lock(&THREAD))
 }
 
+/// The same in a forked child, which has none of the threads that its parent had.
+pub(crate) fn start_in_child() -> bool {
+    PAUSES.store(0, SeqCst);
+    TICKING.store(0, SeqCst);
+    collector::take_pause();
+    THREAD.try_lock().is_ok_and(|mut handle| spawn(&mut handle))
+}
+
 fn spawn(handle: &mut Option<OwnThread>) -> bool {
     *handle = backend::spawn_collector(collect);
     collector::set_exists(handle.is_some());
@@ -90,6 +98,14 @@ pub(crate) fn join() {
 /// descriptor open.
 #[inline(never)]
 pub(crate) fn between_ticks(call: &dyn Fn() -> c_long) -> c_long {
+    pause();
+    let result = call();
+    go_on();
+    result
+}
+
+/// Keeps the collector at rest until `go_on`.
+pub(crate) extern "C" fn pause() {
     /// The collector may be waiting for a lock that the caller holds.
     const MAX_PAUSE_WAIT: Duration = Duration::from_secs(1);
     PAUSES.fetch_add(1, SeqCst);
@@ -101,9 +117,11 @@ pub(crate) fn between_ticks(call: &dyn Fn() -> c_long) -> c_long {
             os::wait_while(&TICKING, 1, left);
         }
     }
-    let result = call();
-    PAUSES.fetch_sub(1, SeqCst);
-    result
+}
+
+pub(crate) extern "C" fn go_on() {
+    // A forked child begins without any.
+    PAUSES.update(SeqCst, SeqCst, |pauses| pauses.saturating_sub(1));
 }
 
 /// Runs `call` while the process has no thread of pdbg's. If recording goes on after it, a new

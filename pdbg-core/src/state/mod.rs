@@ -3,16 +3,17 @@
 pub(crate) mod collector;
 pub(crate) mod coverage;
 pub(crate) mod exit_status;
+pub(crate) mod forked;
 pub(crate) mod report_stage;
 pub(crate) mod task_window;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use crate::governor::Governor;
 use crate::record::{CutShort, Unavailable};
-use crate::{os, own_work};
+use crate::{Nanos, os, own_work};
 
 /// How much to record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,6 @@ static STATE: AtomicU8 = AtomicU8::new(STOPPED);
 
 struct Run {
     callbacks: Callbacks,
-    process: u32,
     /// Why the run began without a collector's thread.
     passive: Option<Unavailable>,
 }
@@ -50,6 +50,9 @@ struct Run {
 pub(crate) static GOVERNOR: Governor = Governor::new();
 
 static RUN: OnceLock<Run> = OnceLock::new();
+/// The process that is recorded, and since when.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+static STARTED_AT: AtomicU64 = AtomicU64::new(0);
 
 /// Whether this process is being recorded.
 #[inline]
@@ -66,7 +69,7 @@ pub(crate) fn writes_events() -> bool {
 /// of `vfork` or a raw `clone` has its memory, and was not told of the fork.
 #[inline(never)]
 pub(crate) fn is_own_process() -> bool {
-    RUN.get().is_some_and(|run| Some(run.process) == os::process_id())
+    has_started() && Some(PROCESS.load(Relaxed)) == os::process_id()
 }
 
 /// Why the run is passive, if it is.
@@ -85,7 +88,22 @@ pub(crate) fn begin(callbacks: Callbacks, passive: Option<Unavailable>, attach_m
         task_window::open();
     }
     attach_main();
-    RUN.get_or_init(|| Run { callbacks, process: std::process::id(), passive });
+    PROCESS.store(std::process::id(), Relaxed);
+    RUN.get_or_init(|| Run { callbacks, passive });
+}
+
+/// Turns recording on again `now`, in a forked child.
+pub(crate) fn begin_in_child(now: Nanos) {
+    forked::deepen();
+    PROCESS.store(std::process::id(), Relaxed);
+    STARTED_AT.store(now.0, Relaxed);
+    GOVERNOR.review(now);
+    STATE.store(ACTIVE, Release);
+    task_window::open();
+}
+
+pub(crate) fn started_at() -> Nanos {
+    Nanos(STARTED_AT.load(Relaxed))
 }
 
 /// Blocks until `begin` has finished.

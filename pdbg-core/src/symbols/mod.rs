@@ -21,6 +21,7 @@ mod symbol_table;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 #[cfg(not(linux_backend))]
@@ -32,35 +33,59 @@ pub(crate) use self::{
     frames::frames_at,
     symbol_table::{functions_at, is_stripped, main_function, prepare, statics},
 };
+use crate::memory::lock;
 use crate::record::Frame;
 
 /// The most time spent reading line tables for one report. The costliest code is looked up first.
 const MAX_LOOKUP_TIME: Duration = Duration::from_millis(500);
 
+/// The most addresses whose frames are kept for the next report. Past this, all are forgotten.
+const MAX_KEPT_ADDRESSES: usize = 65_536;
+
+/// Sorted by address.
+type KnownFrames = Vec<(u64, Vec<Frame>)>;
+
+/// What earlier reports have found in full.
+static KEPT: Mutex<KnownFrames> = Mutex::new(Vec::new());
+
 /// The frames that have been looked up.
 pub struct Symbols {
-    /// Sorted by address.
-    known: RefCell<Vec<(u64, Vec<Frame>)>>,
+    /// Those of which a later report may find more.
+    partial: RefCell<KnownFrames>,
     source_root: fn() -> Option<&'static Path>,
     spent: Cell<Duration>,
     gave_up: Cell<bool>,
 }
 
+fn position(known: &KnownFrames, address: u64) -> Result<usize, usize> {
+    known.binary_search_by_key(&address, |known| known.0)
+}
+
 impl Symbols {
     /// Files under `source_root` are given relative to it, as `file!()` gives them.
     pub fn new(source_root: fn() -> Option<&'static Path>) -> Self {
-        let (known, spent, gave_up) = Default::default();
-        Self { known, source_root, spent, gave_up }
+        let (partial, spent, gave_up) = Default::default();
+        Self { partial, source_root, spent, gave_up }
     }
 
     /// The functions that the instruction before `address` is in, the innermost inlined one first.
     pub fn frames_at(&self, address: u64) -> Vec<Frame> {
-        let mut known = self.known.borrow_mut();
-        let position = known.partition_point(|&(other, _)| other < address);
-        if known.get(position).is_none_or(|&(other, _)| other != address) {
-            known.insert(position, (address, self.look_up(address)));
+        let (mut kept, mut partial) = (lock(&KEPT), self.partial.borrow_mut());
+        for known in [&*kept, &*partial] {
+            if let Ok(position) = position(known, address) {
+                return known[position].1.clone();
+            }
         }
-        known[position].1.clone()
+        let frames = self.look_up(address);
+        // A file that is out of reach now may not be at the next report.
+        let is_whole = !self.gave_up() && frames.iter().any(|frame| !frame.function.is_empty());
+        if kept.len() >= MAX_KEPT_ADDRESSES {
+            kept.clear();
+        }
+        let known = if is_whole { &mut *kept } else { &mut *partial };
+        let (Ok(position) | Err(position)) = position(known, address);
+        known.insert(position, (address, frames.clone()));
+        frames
     }
 
     fn look_up(&self, address: u64) -> Vec<Frame> {

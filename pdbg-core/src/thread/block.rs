@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard};
 
+use super::awaited::Awaited;
 use super::doorbell::Doorbell;
 use super::storage::RecorderStorage;
 use super::sync_counters::SyncCounters;
@@ -29,6 +30,12 @@ static FREE_BLOCKS: AtomicIsize = AtomicIsize::new(0);
 /// Every block that has ever been used, newest first.
 pub(crate) fn blocks() -> impl Iterator<Item = &'static ThreadBlock> {
     BLOCKS.iter()
+}
+
+/// The blocks so far are those of the parent's threads. No thread of this process has one yet.
+pub(crate) fn forget_blocks() {
+    BLOCKS.clear();
+    FREE_BLOCKS.store(0, Relaxed);
 }
 
 pub(crate) type Stamped<T> = (Nanos, T);
@@ -76,6 +83,7 @@ pub(crate) struct ThreadBlock {
     /// When the wait in progress began, or zero.
     pub(crate) waiting_since: Counter,
     pub(crate) waiting_at: AtomicRef<Node>,
+    pub(crate) awaited: Awaited,
     /// The summed length of the waits that have ended.
     pub(crate) waited: Counter,
     /// The part of that in waits that are too brief to be followed by a reading.
@@ -143,6 +151,7 @@ impl ThreadBlock {
             cursor: AtomicRef::new(&NULL_NODE),
             waiting_since: Counter::new(),
             waiting_at: AtomicRef::new(&NULL_NODE),
+            awaited: Awaited::new(),
             waited: Counter::new(),
             briefly_waited: Counter::new(),
             notified_at: Counter::new(),

@@ -1,6 +1,7 @@
 //! The bookkeeping of waits and holds that write no event. It runs while a contended lock is held, where
 //! every waiter pays for it too, so it is a few counters and stays out of the recorder.
 
+use super::awaited::Awaited;
 use super::block::ThreadBlock;
 use super::event_writer::LONG_SILENCE;
 use crate::Nanos;
@@ -17,6 +18,11 @@ pub(crate) struct OpenWait {
 }
 
 impl OpenWait {
+    #[inline(always)]
+    pub(crate) fn awaited(self) -> &'static Awaited {
+        &self.block.awaited
+    }
+
     #[inline(always)]
     pub(super) fn count(self, now: Nanos) {
         let (Self { block, node, since }, factor) = (self, GOVERNOR.thinning().of_waits());

@@ -1,6 +1,7 @@
 //! What each host thread keeps: a [`ThreadBlock`] that the collector reads, and a private
 //! [`Recorder`].
 
+mod awaited;
 mod block;
 mod contention;
 pub(crate) mod cpu_clock;
@@ -15,10 +16,12 @@ mod sync_counters;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
 
 pub(crate) use block::{
     BlockStatus, RawSample, SAMPLE_CAPACITY, Stamped, ThreadBlock, ThreadOrigin, blocks,
+    forget_blocks,
 };
 pub(crate) use contention::{OpenWait, count_blocking};
 pub(crate) use last_holder::LastHolder;
@@ -195,6 +198,16 @@ fn end() {
 pub(crate) fn ignore() {
     point_at(None);
     STATE.with(|state| _ = state.try_borrow_mut().map(|mut state| *state = State::Ignored));
+}
+
+/// In a forked child, has the calling thread begin a new record at its next probe. Returns false if it
+/// was in the recorder. Safe in a signal handler.
+pub(crate) fn start_afresh() -> bool {
+    // The probes that are open now will be left outside any record.
+    let open = cursor().get().path().filter(|node| node.parent.is_some());
+    open.for_each(|node| node.site.suspendable.store(true, Relaxed));
+    point_at(None);
+    STATE.with(|state| state.try_borrow_mut().map(|mut state| *state = State::Unknown).is_ok())
 }
 
 /// Runs `work` as if on a new thread that the collector never sees, to find out what probes cost.

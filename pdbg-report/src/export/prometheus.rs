@@ -4,17 +4,19 @@ use std::io::{self, Write};
 
 use crate::escape::escape;
 use crate::interner::Interner;
-use crate::{Report, Time};
+use crate::{LatencyBucket, LatencyHistogram, Report, Time};
 
 /// The most series of a transient gauge. A finding may be named after a thread, so a service that
 /// keeps starting threads would otherwise grow without end.
 const MAX_TRANSIENT_SERIES: usize = 10_000;
+const HISTOGRAM: &str = "pdbg_request_duration_seconds";
 
 /// The metrics of a run that goes on. From one update to the next, no counter falls and no series
 /// vanishes.
 #[derive(Default)]
 pub struct Exposition {
     families: Vec<Family>,
+    histograms: Vec<Histogram>,
 }
 
 /// One metric, with a series for each set of labels.
@@ -26,34 +28,42 @@ struct Family {
     values: Vec<f64>,
 }
 
+/// The latencies of one kind of request, which are counters.
+struct Histogram {
+    labels: String,
+    latencies: LatencyHistogram,
+}
+
 /// Writes the run so far. A name that ends in `_total` is a counter, and any other a gauge.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut exposition = Exposition::new();
-    exposition.update(report);
+    exposition.update(report, None);
     exposition.write(out)
 }
 
 impl Exposition {
     /// One with no series yet.
     pub const fn new() -> Self {
-        Self { families: Vec::new() }
+        Self { families: Vec::new(), histograms: Vec::new() }
     }
 
-    /// Takes in a later report of the same run.
-    pub fn update(&mut self, report: &Report) {
-        let mut latest = Metrics { report, labels: String::new(), exposition: Self::new() };
-        latest.add_run();
-        latest.add_probes();
-        latest.add_requests();
-        latest.add_waits();
-        latest.add_transactions();
-        for family in &mut self.families {
-            if family.is_transient() {
-                family.values.fill(0.0);
-            }
+    /// Takes in a later report of the `whole` run. If there is one of a `window`, it has the gauges.
+    pub fn update(&mut self, whole: &Report, window: Option<&Report>) {
+        for family in self.families.iter_mut().filter(|family| !family.is_counter()) {
+            family.values.fill(0.0);
         }
-        for new in &latest.exposition.families {
+        let (whole, window) = (Metrics::of(whole), window.map(Metrics::of));
+        for new in whole.families.iter().filter(|it| it.is_counter() || window.is_none()) {
             self.family(new.name, new.help).update(new);
+        }
+        for new in window.iter().flat_map(|it| &it.families).filter(|it| !it.is_counter()) {
+            self.family(new.name, new.help).update(new);
+        }
+        for new in whole.histograms {
+            match self.histograms.iter_mut().find(|known| known.labels == new.labels) {
+                Some(known) => known.update(&new.latencies),
+                None => self.histograms.push(new),
+            }
         }
     }
 
@@ -66,7 +76,11 @@ impl Exposition {
                 writeln!(out, "pdbg_{name}{{{}}} {}", labels.strings()[number], values[number])?;
             }
         }
-        Ok(())
+        if !self.histograms.is_empty() {
+            writeln!(out, "# HELP {HISTOGRAM} The latency of requests.")?;
+            writeln!(out, "# TYPE {HISTOGRAM} histogram")?;
+        }
+        self.histograms.iter().try_for_each(|histogram| histogram.write(out))
     }
 
     #[inline(never)]
@@ -85,12 +99,34 @@ impl Exposition {
     }
 }
 
+impl Histogram {
+    /// As with any counter, an estimate that has fallen leaves it as it was.
+    fn update(&mut self, new: &LatencyHistogram) {
+        let known = &mut self.latencies;
+        (known.count, known.sum_ns) = (known.count.max(new.count), known.sum_ns.max(new.sum_ns));
+        for (known, new) in known.buckets.iter_mut().zip(&new.buckets) {
+            known.count = known.count.max(new.count);
+        }
+    }
+
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self { labels, latencies: LatencyHistogram { count, sum_ns, buckets } } = self;
+        for LatencyBucket { max_ns, count } in buckets {
+            let bound = *max_ns as f64 / 1e9;
+            writeln!(out, "{HISTOGRAM}_bucket{{{labels},le=\"{bound}\"}} {count}")?;
+        }
+        writeln!(out, "{HISTOGRAM}_bucket{{{labels},le=\"+Inf\"}} {count}")?;
+        writeln!(out, "{HISTOGRAM}_sum{{{labels}}} {}", *sum_ns as f64 / 1e9)?;
+        writeln!(out, "{HISTOGRAM}_count{{{labels}}} {count}")
+    }
+}
+
 impl Family {
     fn is_counter(&self) -> bool {
         self.name.ends_with("_total")
     }
 
-    /// Whether its series come and go with the report's rows. One whose row has gone is zero.
+    /// Whether its series come and go with the report's rows, even in the whole run's.
     fn is_transient(&self) -> bool {
         matches!(self.name, "finding_lost_seconds" | "wait_cause_seconds" | "request_tail_seconds")
     }
@@ -131,6 +167,17 @@ struct Metrics<'a> {
 }
 
 impl Metrics<'_> {
+    fn of(report: &Report) -> Exposition {
+        let mut metrics = Metrics { report, labels: String::new(), exposition: Exposition::new() };
+        metrics.add_run();
+        metrics.add_account();
+        metrics.add_probes();
+        metrics.add_requests();
+        metrics.add_waits();
+        metrics.add_transactions();
+        metrics.exposition
+    }
+
     #[inline(never)]
     fn labels(&mut self, labels: &[(&str, &str)]) -> &mut Self {
         self.labels.clear();
@@ -186,6 +233,18 @@ impl Metrics<'_> {
         self.count("lost_events_total", "Events that a full ring dropped.", overhead.lost_events);
     }
 
+    fn add_account(&mut self) {
+        for row in &self.report.capacity {
+            self.labels(&[("use", row.usage.name())]);
+            self.seconds("core_seconds_total", "What the cores did.", row.ns);
+            self.seconds(
+                "core_lost_seconds_total",
+                "The part of that which was lost.",
+                row.lost_ns,
+            );
+        }
+    }
+
     fn add_probes(&mut self) {
         for probe in &self.report.probes {
             let (name, total) = (("probe", probe.name.as_str()), probe.total.total_ns());
@@ -223,6 +282,10 @@ impl Metrics<'_> {
             if let Some(of) = request.percentiles {
                 self.seconds("request_p50_seconds", "Their median latency.", of.p50_ns);
                 self.seconds("request_p99_seconds", "The 99th percentile of that.", of.p99_ns);
+            }
+            if let Some(latencies) = request.histogram.clone() {
+                let labels = self.labels.clone();
+                self.exposition.histograms.push(Histogram { labels, latencies });
             }
             for term in &request.tail {
                 self.labels(&[name, ("cause", &term.probe)]);

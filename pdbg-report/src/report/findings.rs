@@ -79,6 +79,8 @@ report_types! {
         StalledRuntime as "stalled-runtime",
         /// The slowest requests took several times as long as the typical one.
         TailLatency as "tail-latency",
+        /// Threads or tasks wait for each other, and none can go on.
+        Deadlock as "deadlock",
     }
 
     /// How sure a diagnosis is.
@@ -92,7 +94,7 @@ report_types! {
 
 impl FindingKind {
     /// Every kind.
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::LoadImbalance,
         Self::SerialSection,
         Self::LockContention,
@@ -112,6 +114,7 @@ impl FindingKind {
         Self::PoolExhaustion,
         Self::StalledRuntime,
         Self::TailLatency,
+        Self::Deadlock,
     ];
 
     /// Its name at the start of a sentence.

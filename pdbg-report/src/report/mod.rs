@@ -79,11 +79,14 @@ pub use scaling::ScalingStep;
 pub use stacks::{
     FrameKind, FunctionTime, KernelTime, Origin, PeriodTime, StackFrame, StackNode, Stacks,
 };
-pub use tasks::{Delay, LatencyTerm, Request, RequestStep, SlowRequest, TaskWait};
+pub use tasks::{
+    Delay, LatencyBucket, LatencyHistogram, LatencyTerm, Request, RequestStep, SlowRequest,
+    TaskWait,
+};
 pub use time::Time;
 pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Suspension, Timeline, Track, Wait};
 pub use transactions::{Conflict, Touch, Transactions};
-pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass};
+pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass, Waiting};
 
 /// The version of the JSON that this release writes.
 pub const FORMAT: u32 = 2;
@@ -119,8 +122,18 @@ report_types! {
         /// For one of criterion's benchmarks, its name. It was repeated for a fixed time, so only its
         /// shares, and its figures per call, mean anything.
         pub benchmark: Option<String>,
-        /// The run's length.
+        /// The run's length, or that of the window.
         pub wall_ns: u64,
+        /// Under `PDBG_WINDOW`, how long the run had lasted when the window began. All other figures
+        /// are the window's, and other times count from its start.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub window_start_ns: Option<u64>,
+        /// The program went on after this report.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub ongoing: bool,
+        /// The CPU time of its child processes, which is in no other figure.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub children_ns: Option<u64>,
         /// The cores available to it.
         pub cores: u32,
         /// What the run comes to. A report without an account has none.
@@ -161,6 +174,9 @@ report_types! {
         /// The waits of tasks, the longest first. A task that awaits a timer or a socket does not wait.
         #[cfg_attr(feature = "serde", serde(default))]
         pub task_waits: Vec<TaskWait>,
+        /// Who was still waiting at the end, the longest first, and the idle last.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub waiting: Vec<Waiting>,
         /// The kinds of request, the most time first.
         #[cfg_attr(feature = "serde", serde(default))]
         pub requests: Vec<Request>,
@@ -195,8 +211,8 @@ report_types! {
     /// What recording cost.
     #[derive(Default)]
     pub struct Overhead {
-        /// The time taken from the program's threads: their own work of recording, and the
-        /// collector's as far as no core was free for it.
+        /// The time taken from the program's threads: their own work of recording, the collector's as
+        /// far as no core was free for it, and their wait for the last report.
         pub estimated_ns: u64,
         /// All the CPU time of the collector's thread.
         pub collector_ns: u64,

@@ -12,6 +12,9 @@ report_types! {
         pub count: u64,
         /// Their latencies.
         pub percentiles: Option<Percentiles>,
+        /// The same in fixed buckets.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub histogram: Option<LatencyHistogram>,
         /// How many of them were traced. The rest of these fields is of those.
         pub traced: u64,
         /// What the middle half took on average, the largest part first.
@@ -20,6 +23,25 @@ report_types! {
         pub tail: Vec<LatencyTerm>,
         /// The slowest few, the slowest first.
         pub slowest: Vec<SlowRequest>,
+    }
+
+    /// The latencies of the requests that have ended. Where only a sample was timed, all is an estimate.
+    pub struct LatencyHistogram {
+        /// How many there were.
+        pub count: u64,
+        /// The sum of their latencies.
+        pub sum_ns: u64,
+        /// In rising order. Each includes those before it.
+        pub buckets: Vec<LatencyBucket>,
+    }
+
+    /// The requests that took no longer than some time.
+    #[derive(Copy, Eq)]
+    pub struct LatencyBucket {
+        /// That time.
+        pub max_ns: u64,
+        /// How many there were.
+        pub count: u64,
     }
 
     /// A part of a request's latency, charged to the code that caused it.

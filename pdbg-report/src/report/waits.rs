@@ -1,6 +1,9 @@
 //! Why threads waited.
 
+use std::fmt;
+
 use super::ObjectKind;
+use crate::{figures, paths};
 
 report_types! {
     /// The waits of one probe at one object that have like causes.
@@ -31,6 +34,34 @@ report_types! {
         /// that was seen.
         #[cfg_attr(feature = "serde", serde(default))]
         pub waker: Vec<Function>,
+    }
+
+    /// Threads or tasks that wait alike, and were still waiting when the report was made.
+    pub struct Waiting {
+        /// The name of the thread that has waited longest, or the outermost probe of the tasks.
+        pub waiter: String,
+        /// They are tasks.
+        pub tasks: bool,
+        /// How many there are.
+        pub count: u64,
+        /// The object's name, or the system call that they sleep in.
+        pub object: String,
+        /// The user's function that waits, or else the innermost probe.
+        pub function: String,
+        /// The user's file that has the wait, or nothing.
+        pub file: String,
+        /// Its line, or zero.
+        pub line: u32,
+        /// How long the first of them has waited, which may be longer than a window.
+        pub waited_ns: u64,
+        /// The threads that are known to hold the lock, or the one that is joined.
+        pub holders: Vec<String>,
+        /// They wait for work, a timer or input, which is no loss.
+        pub idle: bool,
+        /// They wait for other threads or tasks to end.
+        pub joining: bool,
+        /// The frames from that line down to the wait, the outermost first.
+        pub stack: Vec<Function>,
     }
 
     /// A probe's part in a sum.
@@ -85,5 +116,28 @@ report_types! {
         pub preempted_ns: u64,
         /// Where inside it most of that time went, if samples show another function.
         pub function: Option<Function>,
+    }
+}
+
+/// Such as `worker-1 and 2 more, for 1.50 s at journal, in app::save (src/main.rs:7), held by main`.
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.tasks { "task " } else { "" }, self.waiter)?;
+        if self.count > 1 {
+            write!(f, " and {} more", self.count - 1)?;
+        }
+        write!(f, ", for {} at {}", figures::time(self.waited_ns), self.object)?;
+        if !self.function.starts_with('(') && !self.object.ends_with(&self.function) {
+            write!(f, ", in {}", paths::without_trait(&self.function))?;
+        }
+        let place = paths::place(&self.file, self.line).to_string();
+        if !self.file.is_empty() && !self.object.ends_with(&place) {
+            write!(f, " ({place})")?;
+        }
+        if !self.holders.is_empty() {
+            let relation = if self.joining { "joining" } else { "held by" };
+            write!(f, ", {relation} {}", self.holders.join(" and "))?;
+        }
+        Ok(())
     }
 }

@@ -55,9 +55,10 @@ pub(crate) fn meaning(usage: CoreUse) -> &'static str {
 }
 
 /// What it means that `report` has no finding.
-pub(crate) fn no_findings(report: &Report) -> String {
+pub fn no_findings(report: &Report) -> String {
     let mut text = match report.verdict {
         _ if report.cut_short.is_some() && !ranking::has_large_loss(report) => return "No finding in the part of the run that was recorded.".to_owned(),
+        _ if ranking::is_run_by_children(report) => return "No finding in this process, whose children did most of the work.".to_owned(),
         Some(Verdict::Unexplained) => {
             let lost = share(report.lost_capacity_ns(), report.usable_ns());
             let mut text = format!("Unexplained: {lost} of the time of the program's cores was lost or not seen, and no rule says why.");

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use super::document::Document;
 use super::document::Emphasis::{Faint, Plain};
 use super::tables::{self, SHARE_HEADINGS};
-use super::{account, functions, memory, requests, transactions};
+use super::{account, functions, memory, requests, transactions, waiting};
 use crate::{Call, ObjectKind, Probe, Report, Thread, WaitClass};
 
 const MAX_CONFLICT_ROWS: usize = 40;
@@ -27,6 +27,7 @@ pub(super) fn write(report: &Report, out: &mut Document) {
         wait_class(class, out);
     }
     critical_path(report, out);
+    waiting::write(report, out);
     out.blank();
     let legend = "~ rests on a sample. ? has not enough samples to tell memory from compute.";
     out.paragraph(Faint, "", legend);

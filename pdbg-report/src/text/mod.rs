@@ -15,13 +15,16 @@ mod summary;
 mod tables;
 pub mod terminal;
 mod transactions;
+mod waiting;
 
 use std::io::{self, Write};
 
 pub use self::document::{Document, Emphasis};
-pub(crate) use self::{
-    account::{meaning, no_findings},
-    summary::gain,
+pub(crate) use self::{account::meaning, summary::gain};
+pub use self::{
+    account::no_findings,
+    requests::{described as describe_latency, summary as summarize_request},
+    summary::{headline, title},
 };
 use crate::Report;
 pub use crate::escape::escape;

@@ -16,7 +16,7 @@ fn sum(terms: &[LatencyTerm]) -> u64 {
 }
 
 /// `waiting for app::refresh (src/main.rs:7)`
-fn described(term: &LatencyTerm) -> String {
+pub fn described(term: &LatencyTerm) -> String {
     let mut text = paths::without_trait(&term.probe);
     if !text.starts_with('(') {
         text = format!("{} {text}", term.how.phrase());
@@ -30,18 +30,20 @@ fn described(term: &LatencyTerm) -> String {
 /// A paragraph for each of the first kinds.
 pub(super) fn lead(report: &Report, out: &mut Document) {
     for request in first(&report.requests, MAX_LEADING_REQUESTS) {
-        let mut text =
-            format!("{} of {}", count(request.count), paths::without_trait(&request.name));
-        if let Some(of) = request.percentiles {
-            append!(text, ", p50 {}, p99 {}", time(of.p50_ns), time(of.p99_ns));
-        }
-        if let Some(top) =
-            request.tail.first().filter(|_| sum(&request.tail) > sum(&request.typical))
-        {
-            append!(text, ". The tail is {} {}", share(top.ns, sum(&request.tail)), described(top));
-        }
-        out.paragraph(Plain, "      requests: ", text + ".");
+        out.paragraph(Plain, "      requests: ", summary(request));
     }
+}
+
+/// Their count and percentiles, and the largest part of any long tail.
+pub fn summary(request: &Request) -> String {
+    let mut text = format!("{} of {}", count(request.count), paths::without_trait(&request.name));
+    if let Some(of) = request.percentiles {
+        append!(text, ", p50 {}, p99 {}", time(of.p50_ns), time(of.p99_ns));
+    }
+    if let Some(top) = request.tail.first().filter(|_| sum(&request.tail) > sum(&request.typical)) {
+        append!(text, ". The tail is {} {}", share(top.ns, sum(&request.tail)), described(top));
+    }
+    text + "."
 }
 
 pub(super) fn write(report: &Report, out: &mut Document) {

@@ -4,7 +4,7 @@ use super::document::Document;
 use super::document::Emphasis::{Faint, Plain, Strong};
 use super::memory::TOO_FEW_SAMPLES;
 use super::tables::known_memory_ns;
-use super::{Detail, account, functions, memory, requests, tables, transactions};
+use super::{Detail, account, functions, memory, requests, tables, transactions, waiting};
 use crate::figures::{share, time};
 use crate::rows::first;
 use crate::{Finding, FindingKind, NoteKind, Probe, Report, Verdict, paths};
@@ -34,6 +34,9 @@ pub(super) fn write(report: &Report, detail: Detail, out: &mut Document) {
             account::where_lost(report, out);
         }
         out.blank();
+    }
+    if detail == Detail::Summary {
+        waiting::summary(report, out);
     }
     for note in &report.notes {
         if note.kind == NoteKind::Unseen {
@@ -74,15 +77,8 @@ pub(super) fn write(report: &Report, detail: Detail, out: &mut Document) {
 }
 
 fn verdict(report: &Report, out: &mut Document) {
-    let Report { program, cores, time: split, .. } = report;
-    let busy = split.running_ns() as f64 / report.wall_ns.max(1) as f64;
-    let (wall, unit) = (time(report.wall_ns), if *cores == 1 { "core" } else { "cores" });
-    out.paragraph(
-        Strong,
-        "pdbg  ",
-        format_args!("{program}: {wall}, {busy:.1} of {cores} {unit} busy"),
-    );
-
+    let split = &report.time;
+    out.paragraph(Strong, "pdbg  ", title(report));
     requests::lead(report, out);
     if !report.capacity.is_empty() {
         out.paragraph(Plain, "      cores:   ", account::uses(report));
@@ -115,6 +111,18 @@ fn verdict(report: &Report, out: &mut Document) {
     }
 }
 
+/// Such as `app: the last 30.0 s of 95.0 s, 1.5 of 2 cores busy`.
+pub fn title(report: &Report) -> String {
+    let Report { program, cores, wall_ns, .. } = report;
+    let mut period = time(*wall_ns);
+    if let Some(start @ 1..) = report.window_start_ns {
+        period = format!("the last {period} of {}", time(start.saturating_add(*wall_ns)));
+    }
+    let busy = report.time.running_ns() as f64 / (*wall_ns).max(1) as f64;
+    let unit = if *cores == 1 { "core" } else { "cores" };
+    format!("{program}: {period}, {busy:.1} of {cores} {unit} busy")
+}
+
 /// Such as `about 1.40x faster if fixed (1.27 to 1.54x, measured)`.
 pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
     let p99 =
@@ -125,6 +133,9 @@ pub(crate) fn gain(finding: &Finding, wall_ns: u64) -> String {
             format!("{p99}about {}x faster if fixed", factor(speedup))
         }
         None if let Some(p99) = p99 => p99 + " if fixed",
+        None if finding.kind == FindingKind::Deadlock => {
+            format!("stuck for {}", time(finding.lost_ns))
+        }
         None if finding.kind == FindingKind::IoBound => {
             "the pace is set outside the program".to_owned()
         }
@@ -142,13 +153,18 @@ fn factor(speedup: f64) -> String {
     format!("{speedup:.*}", usize::from(speedup < 9.95) + usize::from(speedup < 1.995))
 }
 
-fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
+/// A finding's kind, line and gain, in a run of `wall_ns`.
+pub fn headline(finding: &Finding, wall_ns: u64) -> String {
     let mut headline = finding.kind.title();
     if !finding.file.is_empty() {
         append!(headline, " at {}", paths::place(&finding.file, finding.line));
     }
     append!(headline, ": {}", gain(finding, wall_ns));
-    out.paragraph(Strong, &format!("{number}. "), &headline);
+    headline
+}
+
+fn finding(number: usize, finding: &Finding, wall_ns: u64, out: &mut Document) {
+    out.paragraph(Strong, &format!("{number}. "), headline(finding, wall_ns));
     out.paragraph(Plain, "   ", &finding.message);
     functions::evidence(&finding.stack, "   In: ", out);
     out.paragraph(Plain, "   Try: ", &finding.remedy);

@@ -121,14 +121,14 @@ fn series(exposition: &prometheus::Exposition) -> BTreeMap<String, f64> {
 #[test]
 fn a_lower_estimate_lowers_no_counter_and_a_row_that_goes_keeps_its_series() {
     let (first, mut exposition) = (report(), prometheus::Exposition::new());
-    exposition.update(&first);
+    exposition.update(&first, None);
     let before = series(&exposition);
 
     let mut second = Report { wall_ns: 2 * first.wall_ns, cores: 1, ..first.clone() };
     (second.findings, second.waits, second.objects) = Default::default();
     (second.time.sync_ns, second.efficiency) = (1, None);
     second.probes.iter_mut().for_each(|probe| probe.own = Default::default());
-    exposition.update(&second);
+    exposition.update(&second, None);
     let after = series(&exposition);
 
     assert!(before.keys().eq(after.keys()));
@@ -152,7 +152,7 @@ fn findings_of_ever_new_threads_do_not_grow_the_exposition_for_ever() {
         let of_thread =
             |number| Finding { subject: format!("{write}-{number}"), ..finding.clone() };
         report.findings = (0..6_000).map(of_thread).collect();
-        exposition.update(&report);
+        exposition.update(&report, None);
         series(&exposition).keys().filter(|series| series.contains("finding_lost")).count()
     });
     assert_eq!(sizes, [6_000, 10_000, 10_000]);

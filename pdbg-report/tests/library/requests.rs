@@ -136,9 +136,9 @@ fn benchers_latency_is_that_of_whole_calls() {
 #[test]
 fn prometheus_gets_requests_and_a_cause_that_goes_is_zero() {
     let (mut report, mut exposition) = (service(), prometheus::Exposition::new());
-    exposition.update(&report);
+    exposition.update(&report, None);
     report.requests[0].tail.truncate(1);
-    exposition.update(&report);
+    exposition.update(&report, None);
     let text = written(|out| exposition.write(out));
     let is_new = |line: &&str| line.contains("pdbg_request") || line.contains("_suspended_");
     insta::assert_snapshot!(text.lines().filter(is_new).collect::<Vec<_>>().join("\n"));

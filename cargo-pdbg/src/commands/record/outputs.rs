@@ -32,7 +32,8 @@ impl Outputs {
         }
     }
 
-    pub fn write_files(&mut self, report: &Report) {
+    /// If the report is of a window, the counters go by the `whole` run.
+    pub fn write_files(&mut self, report: &Report, whole: Option<&Report>) {
         let Self { settings, program, metrics, said } = self;
         save("PDBG_JSON", settings.json.as_deref(), said, |out| json::write(report, out));
         save("PDBG_HTML", settings.html.as_deref(), said, |out| {
@@ -44,7 +45,7 @@ impl Outputs {
             html::write(report, source.as_ref(), out)
         });
         save("PDBG_PROMETHEUS", settings.prometheus.as_deref(), said, |out| {
-            metrics.update(report);
+            metrics.update(whole.unwrap_or(report), whole.map(|_| report));
             metrics.write(out)
         });
     }

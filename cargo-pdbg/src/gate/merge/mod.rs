@@ -119,6 +119,12 @@ impl Merge for Report {
         self.program = programs.join(", ");
         self.benchmark.take_if(|own| Some(&*own) != other.benchmark.as_ref());
         self.cores = self.cores.max(other.cores);
+        self.ongoing |= other.ongoing;
+        self.window_start_ns = self.window_start_ns.max(other.window_start_ns);
+        self.waiting.extend(other.waiting);
+        self.waiting.sort_by_key(|row| (row.idle, row.joining, Reverse(row.waited_ns)));
+        // One run may be the other's child.
+        self.children_ns = None;
         // These were those of one run.
         self.scaling.clear();
         self.capacity_period_ns = 0;
@@ -130,6 +136,7 @@ impl Merge for Report {
             self, other: wall_ns, time, idle_ns, memory, call_tree, critical_path, overhead, lines,
             data, cache_lines, stacks, capacity;
             format, recorded, verdict, capacity_period_ns, cut_short, program, benchmark, cores, threads, probes, functions, kernel, objects, waits, task_waits, requests,
+            waiting, window_start_ns, ongoing, children_ns,
             efficiency, transactions, conflicts, findings, scaling, timeline, notes
         }
 
@@ -173,7 +180,7 @@ impl Merge for Report {
             (found.kind.name(), texts, found.function.clone().ok_or(found.line))
         });
         let wall = self.wall_ns as f64;
-        let merit = |it: &Finding| ranking::merit(it.lost_ns as f64, wall, it.p99_ns);
+        let merit = |it: &Finding| ranking::merit(it.kind, it.lost_ns as f64, wall, it.p99_ns);
         self.findings.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
         for finding in &mut self.findings {
             let remedied = self.wall_ns.saturating_sub(finding.lost_ns).max(1);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use pdbg_report::{LatencyTerm, Request, TaskWait};
+use pdbg_report::{LatencyBucket, LatencyHistogram, LatencyTerm, Request, TaskWait};
 
 use super::{Merge, absorb_rows};
 
@@ -18,6 +18,19 @@ impl Merge for LatencyTerm {
     }
 }
 
+impl Merge for LatencyBucket {
+    fn absorb(&mut self, other: Self) {
+        absorb!(self, other: count; max_ns);
+    }
+}
+
+impl Merge for LatencyHistogram {
+    fn absorb(&mut self, other: Self) {
+        absorb!(self, other: count, sum_ns; buckets);
+        absorb_rows(&mut self.buckets, other.buckets, |bucket| bucket.max_ns);
+    }
+}
+
 /// The 99th percentile is the larger of the two, so the tail is that run's too.
 impl Merge for Request {
     fn absorb(&mut self, mut other: Self) {
@@ -30,7 +43,7 @@ impl Merge for Request {
             let share = request.traced as f64 / all;
             request.typical.iter_mut().for_each(|term| term.ns = (term.ns as f64 * share) as u64);
         }
-        absorb!(self, other: count, percentiles, traced; name, typical, tail, slowest);
+        absorb!(self, other: count, percentiles, histogram, traced; name, typical, tail, slowest);
         absorb_rows(&mut self.typical, other.typical, |term| term.probe.clone());
         self.typical.sort_by_key(|term| Reverse(term.ns));
         let kept = self.slowest.len().max(other.slowest.len());

@@ -34,6 +34,8 @@ pub struct Actor {
     pub relock: Option<ObjectInstance>,
     /// The node whose site has the stack of its next signal.
     pub waker: Option<NodeId>,
+    /// The node of a wait that began before the window, and how long before.
+    pub earlier_wait: Option<(NodeId, Nanos)>,
     pub path: ActorPath,
     pub causal: CausalState,
     /// Its time outside waits: in all, and since it began its current fork-join phase.
@@ -179,6 +181,7 @@ impl Actors {
             owner_accounts: OwnerAccounts::default(),
             relock: None,
             waker: None,
+            earlier_wait: None,
             path: ActorPath { started: at, parent, halvings, ..ActorPath::default() },
             causal,
             work: Charges::default(),

@@ -68,6 +68,11 @@ impl TimeLedger {
         }
     }
 
+    /// The thread is inside the traced calls that it was in at the end of an `earlier` ledger.
+    pub fn go_on_from(&mut self, earlier: &Self) {
+        self.base = earlier.base;
+    }
+
     /// The time of the last event.
     pub fn now(&self) -> Nanos {
         self.interval.now()

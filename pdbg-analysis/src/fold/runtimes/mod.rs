@@ -92,6 +92,13 @@ pub struct RuntimeTracker {
 }
 
 impl RuntimeTracker {
+    /// The same threads and pools from `at` on, without their sums.
+    pub fn for_window(&self, at: Nanos) -> Self {
+        let mut window = Self { blocking: PollBlocking::default(), ..self.clone() };
+        window.members.values_mut().for_each(|it| it.last_event = it.last_event.max(at));
+        window
+    }
+
     /// Takes in a record, after the rest of the fold has.
     pub fn observe(&mut self, id: ThreadId, at: Nanos, record: &ThreadRecord, catalog: &Catalog) {
         if let Some(member) = self.members.get_mut(&id) {

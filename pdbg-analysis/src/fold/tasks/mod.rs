@@ -7,6 +7,7 @@
 mod bursts;
 pub mod history;
 mod median;
+pub mod pending;
 pub mod requests;
 pub mod sums;
 pub mod suspensions;
@@ -50,6 +51,8 @@ pub struct TaskAnalysis {
     usual_awaits: Map<NodeId, RunningMedian>,
     /// By node, what the latest waits in a queue there were for.
     queues: Map<NodeId, TaskHistory>,
+    /// The kinds of task that have ended such waits.
+    releasers: Set<CodeLocation>,
     last_event_wake: Nanos,
     /// The latest long time in which no such wake came.
     undriven: Span,
@@ -121,6 +124,32 @@ impl TaskAnalysis {
             state.samples.keep_within(MAX_CHARGES);
         }
         state.run.sampled(at, note, time, &mut self.sums);
+    }
+
+    /// The same tasks, with no history before `at` and no sums.
+    pub fn for_window(&self, at: Nanos) -> Self {
+        let (suspensions, sums) = Default::default();
+        let mut window = Self {
+            tasks: self.tasks.clone(),
+            threads: self.threads.clone(),
+            usual_awaits: self.usual_awaits.clone(),
+            queues: self.queues.clone(),
+            releasers: self.releasers.clone(),
+            undriven: at..at,
+            last_event_wake: at,
+            untraced_at: self.untraced_at,
+            suspensions,
+            sums,
+        };
+        for task in window.tasks.values_mut() {
+            task.history = TaskHistory::new(at);
+            window.sums.kinds.get_or_default(task.kind).seen += u64::from(task.futures > 0);
+        }
+        for state in window.threads.values_mut() {
+            (state.samples, state.run) = Default::default();
+            (state.charged_until, state.has_polled) = (at, false);
+        }
+        window
     }
 
     /// The outermost probes of the tasks that are known to be alive.
@@ -218,6 +247,8 @@ impl TaskAnalysis {
             kind,
             state: TaskState::Suspended,
             history: TaskHistory::new(at),
+            born: at,
+            polled_at: at,
             futures,
             parent: None,
             first_thread: thread,
@@ -262,6 +293,7 @@ impl TaskAnalysis {
         };
         let is_woken = task.state == TaskState::Polled { is_woken: true };
         task.state = if is_woken { TaskState::Ready } else { TaskState::Suspended };
+        task.polled_at = at;
         match awaiting {
             Some(node) => task.awaits.suspend(node, at),
             None => {

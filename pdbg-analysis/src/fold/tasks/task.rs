@@ -25,6 +25,9 @@ pub(super) struct Task {
     pub(super) kind: CodeLocation,
     pub(super) state: TaskState,
     pub(super) history: TaskHistory,
+    /// When it was first seen, and when its last poll ended. Both may lie before a window.
+    pub(super) born: Nanos,
+    pub(super) polled_at: Nanos,
     /// How many of its outermost futures have begun and not ended.
     pub(super) futures: u32,
     /// The task that last polled it, as through a `FuturesUnordered`.

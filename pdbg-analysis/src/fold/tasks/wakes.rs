@@ -151,6 +151,9 @@ impl TaskAnalysis {
         let last_wake = culprit.last_wake.replace((wait.woken_at, wait.span.end));
         let before = wait.span.start..culprit.history.start.min(wait.span.end);
         let is_queue = matches!(wait.class, AwaitClass::Turn | AwaitClass::Notice);
+        if is_queue {
+            self.releasers.insert(culprit.kind);
+        }
         // A holder that took no place in the queue has no history of the holders before it.
         if let Some(queue) = self.queues.get(&wait.node).filter(|_| is_queue) {
             for (span, cause) in queue.within(before.clone()) {

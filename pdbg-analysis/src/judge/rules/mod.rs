@@ -54,6 +54,7 @@ macro_rules! rules {
 rules! {
     mod allocator_contention;
     mod blocking_poll;
+    mod deadlock;
     mod empty_barrier_rounds;
     mod false_sharing;
     mod fine_grained;

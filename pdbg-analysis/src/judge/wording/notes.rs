@@ -3,7 +3,7 @@
 use pdbg_core::record::SiteKind;
 use pdbg_report::{
     Conflict, CoreUse, Finding, FindingKind, Note, NoteKind, ObjectKind, Probe, ProbeKind, Report,
-    figures,
+    figures, ranking,
 };
 
 use super::{Phrases, duration, own_costs};
@@ -62,6 +62,7 @@ fn on_the_run(
             duration(profile.wall())
         ));
     }
+    on_children(profile, note);
     if run.debug_build {
         note("This is a debug build. Profile with --release.".to_owned());
     }
@@ -69,6 +70,21 @@ fn on_the_run(
     if run.clock_jumped {
         note("The clock jumped, as it may over a suspend. Times near then are wrong.".to_owned());
     }
+}
+
+fn on_children(Profile { tables: report, run, .. }: &Profile<'_>, note: &mut dyn FnMut(String)) {
+    let Some(children) = run.children else { return };
+    let what = if ranking::is_run_by_children(report) {
+        let cpu = duration(children.cpu.as_f64());
+        format!("Its child processes did most of the work, with {cpu} of CPU time")
+    } else if children.running > 0 {
+        format!("It has forked {} child process(es) that still run", children.running)
+    } else {
+        return;
+    };
+    note(format!(
+        "{what}. They are not in this report. A forked one writes its own, with its id in the file's name, and `cargo pdbg record` makes one of all."
+    ));
 }
 
 /// On a quota, a stop of the whole process, and cores that others had.

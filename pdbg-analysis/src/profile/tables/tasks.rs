@@ -3,9 +3,11 @@
 use pdbg_core::Nanos;
 use pdbg_report::{Function, LatencyTerm, Request, RequestStep, SlowRequest, TaskWait, Term};
 
+use crate::catalog::NodeTarget;
 use crate::catalog::awaits::Primitive;
 use crate::collections::CollectVec;
 use crate::collections::order::costliest;
+use crate::fold::durations::DurationHistograms;
 use crate::fold::tasks::history::TaskHistory;
 use crate::model::task_cause::{CauseTimes, Source};
 use crate::profile::Profile;
@@ -14,11 +16,18 @@ use crate::profile::tasks::names::NamedCause;
 use crate::profile::tasks::requests::RequestProfile;
 use crate::thresholds::*;
 
-pub fn request_rows(profile: &Profile<'_>) -> Vec<Request> {
+pub fn request_rows(profile: &Profile<'_>, whole_calls: &DurationHistograms) -> Vec<Request> {
+    let histogram = |name: &str| {
+        let sites = profile.names.probes.named(name)?.sites.iter();
+        Some(
+            whole_calls.of(&sites.map(|&site| NodeTarget::Probe(site)).collect_vec())?.in_buckets(),
+        )
+    };
     let row = |request: &RequestProfile| Request {
         name: request.name.clone(),
         count: request.count,
         percentiles: request.percentiles,
+        histogram: histogram(&request.name),
         traced: request.traced,
         typical: terms(profile, &request.typical),
         tail: terms(profile, &request.tail()),

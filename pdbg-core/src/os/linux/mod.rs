@@ -1,5 +1,6 @@
 //! The system calls of the Linux back end.
 
+pub(crate) mod children;
 pub(crate) mod context;
 mod core_supply;
 pub(crate) mod cpu;
@@ -21,6 +22,7 @@ pub(crate) mod threads;
 pub(crate) mod unwinder;
 pub(crate) mod valgrind;
 
+pub(crate) use children::child_processes;
 pub(crate) use core_supply::core_supply;
 pub(crate) use cpu::{
     context_switches, cpu_time, cycles, cycles_are_stable, cycles_unordered, run_delay,
@@ -31,3 +33,4 @@ pub(crate) use loader::is_preloaded;
 pub(crate) use machine::{kernel_tick, private_cache_bytes};
 pub(crate) use private_descriptors::own_run_delay;
 pub(crate) use process::is_copy;
+pub(crate) use threads::owner_of_lock;

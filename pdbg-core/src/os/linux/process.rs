@@ -24,6 +24,11 @@ pub(crate) unsafe fn mark_original(mark: &'static AtomicU64) {
     MARK.get_or_init(|| mark);
 }
 
+/// A copy that has a recording of its own is an original too.
+pub(crate) fn adopt_mark() {
+    MARK.get().inspect(|mark| mark.store(1, Relaxed));
+}
+
 /// Whether the process is a copy of the original. A child of `vfork` is not: it shares the memory.
 pub(crate) fn is_copy() -> bool {
     MARK.get().is_some_and(|mark| mark.load(Relaxed) == 0)

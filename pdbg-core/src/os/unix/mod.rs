@@ -10,10 +10,14 @@ pub use outlet::Outlet;
 
 pub(crate) use own_thread::{OWN_STACK_BYTES, OWN_THREAD_NAME, OwnThread};
 
-/// Has the child of every `fork` call `in_child`, which must be safe in a signal handler.
-pub(crate) fn on_fork(in_child: extern "C" fn()) {
-    // SAFETY: the function lives as long as the process.
-    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+/// Has these called at every `fork`. Each must be safe in a signal handler.
+pub(crate) fn on_fork(
+    before: Option<unsafe extern "C" fn()>,
+    in_parent: Option<unsafe extern "C" fn()>,
+    in_child: extern "C" fn(),
+) {
+    // SAFETY: the functions live as long as the process.
+    unsafe { libc::pthread_atfork(before, in_parent, Some(in_child)) };
 }
 
 /// Runs `work` with every signal held back, but for those that a fault raises.

@@ -61,9 +61,13 @@ pub(crate) fn begin(handler: Handler) -> bool {
 
 /// Holds a thread that has begun too late to be sent the signal.
 pub(crate) fn stay_if_begun() {
-    if ENDING_THREAD.load(SeqCst) != 0 {
+    if has_begun() {
         crate::os::uninterrupted(|| watchdog::stay(false));
     }
+}
+
+pub(crate) fn has_begun() -> bool {
+    ENDING_THREAD.load(SeqCst) != 0
 }
 
 pub(crate) fn has_taken_samplers_signal() -> bool {

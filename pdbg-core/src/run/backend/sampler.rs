@@ -24,15 +24,21 @@ pub(crate) fn start() {
     } else if valgrind::is_running() {
         // It goes on using an alternate stack that has been disabled and unmapped.
         Unavailable::Valgrind
-    } else if dispositions::take(SAMPLE_SIGNAL, on_sample) {
-        timer::TICK.get_or_init(|| crate::os::kernel_tick().unwrap_or_default());
-        timer::set_sampling(true);
-        sample_mask::conceal();
-        return;
     } else {
-        Unavailable::SignalInUse
+        timer::TICK.get_or_init(|| crate::os::kernel_tick().unwrap_or_default());
+        return take_signal();
     };
     coverage::note_no_samples(why_not);
+}
+
+/// Lets threads start their timers, if the signal is free.
+pub(crate) fn take_signal() {
+    if dispositions::take(SAMPLE_SIGNAL, on_sample) {
+        timer::set_sampling(true);
+        sample_mask::conceal();
+    } else {
+        coverage::note_no_samples(Unavailable::SignalInUse);
+    }
 }
 
 /// Stops sampling, and discards any sample that is pending.

@@ -58,7 +58,7 @@ impl Recorder {
     /// Begins the calling thread's record.
     pub(super) fn new(block: &'static ThreadBlock) -> Option<Self> {
         let ThreadInfo { id, origin, .. } = *block.thread_info();
-        let now = if origin == ThreadOrigin::Main { Nanos::ZERO } else { clock::now() };
+        let now = if origin == ThreadOrigin::Main { state::started_at() } else { clock::now() };
         let mut recorder = Self::at(block, id, now)?;
         if let Some(writer) = &mut recorder.writer {
             let run_delay = match origin {
@@ -88,6 +88,7 @@ impl Recorder {
         let mut storage = lock(&block.storage).take().unwrap_or_default();
         storage.changed.clear();
         for state in storage.states.iter_mut() {
+            state.node.held.set(0);
             *state =
                 NodeState { sync_counters: state.sync_counters, ..NodeState::new(state.node, now) };
         }

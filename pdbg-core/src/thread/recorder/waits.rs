@@ -230,6 +230,7 @@ impl Recorder {
         let since = now(self);
         // No checkpoint comes before the wait's end, which may have no slow path.
         self.note_change(node);
+        block.awaited.clear();
         block.waiting_at.set(node);
         block.waiting_since.set(since.0.max(1));
         if matches!(site.place, Place::Hidden(_) | Place::Call(..)) {
