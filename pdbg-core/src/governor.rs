@@ -15,9 +15,11 @@ const BUDGET_DIVISOR: u64 = 128;
 /// One thread collects for all, so more cores than this earn nothing: it keeps three quarters free.
 const MAX_EARNING_CORES: u64 = 32;
 /// A program that keeps less than this much of a core busy mostly waits for the world, and is hardly
-/// slower for any recording. So it earns as much as this many cores would.
+/// slower for any recording. So it earns as much as this many cores would, until it has run for so long
+/// that a thinned record has examples enough.
 const MAX_IDLE_LOAD: f64 = 0.5;
 const IDLE_EARNING_CORES: u64 = 16;
+const IDLE_EARNING_TIME: Nanos = Nanos::millis(5_000);
 /// The debt that thins nothing, so that a burst or a short program is recorded whole.
 const FREE_DEBT: Nanos = Nanos::millis(400);
 /// The further debt that doubles the thinning. It takes as long to halve it again.
@@ -52,6 +54,8 @@ struct Orders {
     /// When the next run of brief signals may begin.
     signals_resume_at: AtomicU64,
     cores: AtomicU64,
+    /// How many analyses each event is fed to.
+    analyses: AtomicU64,
 }
 
 /// What is written only as often as the budget allows, or by a sample.
@@ -91,9 +95,9 @@ impl Governor {
         Self {
             orders: Orders {
                 doublings: AtomicU8::new(0),
-
                 signals_resume_at: AtomicU64::new(0),
                 cores: AtomicU64::new(1),
+                analyses: AtomicU64::new(1),
             },
             debts: Debts {
                 events_paid_at: AtomicU64::new(0),
@@ -106,13 +110,25 @@ impl Governor {
         }
     }
 
-    /// Sets the cores whose time earns the budget, given how many of them the program keeps `busy`.
-    pub fn set_cores(&self, cores: u32, busy: f64) {
-        let least = if busy < MAX_IDLE_LOAD { IDLE_EARNING_CORES } else { 1 };
+    /// Sets the cores whose time earns the budget, given how many of them the program keeps `busy`
+    /// at this `age`.
+    pub fn set_cores(&self, cores: u32, busy: f64, age: Nanos) {
+        let least =
+            if busy < MAX_IDLE_LOAD && age < IDLE_EARNING_TIME { IDLE_EARNING_CORES } else { 1 };
         let cores = u64::from(cores).clamp(least, MAX_EARNING_CORES);
         if cores != self.orders.cores.load(Relaxed) {
             self.orders.cores.store(cores, Relaxed);
         }
+    }
+
+    /// Events cost so many times as much from now on, as each is analysed that often.
+    pub fn set_analyses(&self, count: u64) {
+        self.orders.analyses.store(count.max(1), Relaxed);
+    }
+
+    /// The debt that is added by what would add this much on one core, and with one analysis.
+    fn debt_for(&self, cost: Nanos) -> Nanos {
+        cost.times(self.orders.analyses.load(Relaxed)).per(self.orders.cores.load(Relaxed))
     }
 
     /// How much threads are to leave out now.
@@ -124,7 +140,7 @@ impl Governor {
     /// Pays for work that has cost this much CPU time.
     #[inline(never)]
     pub fn spend(&self, cost: Nanos, now: Nanos) {
-        let price = cost.times(BUDGET_DIVISOR).per(self.orders.cores.load(Relaxed));
+        let price = self.debt_for(cost.times(BUDGET_DIVISOR));
         let add = |paid_at| (Nanos(paid_at).max(now) + price).min(now + MAX_DEBT).0;
         let debt = Nanos(add(self.debts.events_paid_at.update(Relaxed, Relaxed, add))) - now;
         let debt = debt + self.lateness(now);
@@ -149,7 +165,7 @@ impl Governor {
     fn spend_on_signal(&self, waits: u64, now: Nanos) {
         let cores = self.orders.cores.load(Relaxed);
         let is_late = self.debts.signals.fetch_add(waits, Relaxed) >= FIRST_SIGNALS * cores;
-        let price = SIGNAL_PRICES[usize::from(is_late)].times(waits).per(cores);
+        let price = self.debt_for(SIGNAL_PRICES[usize::from(is_late)].times(waits));
         let add = |paid_at: u64| paid_at.max(now.0) + price.0;
         let paid_at = add(self.debts.signals_paid_at.update(Relaxed, Relaxed, add));
         if Nanos(paid_at) - now > MAX_SIGNAL_DEBT {
@@ -211,7 +227,7 @@ mod tests {
 
     fn governor(cores: u32) -> Governor {
         let governor = Governor::new();
-        governor.set_cores(cores, cores.into());
+        governor.set_cores(cores, cores.into(), Nanos::ZERO);
         governor
     }
 
@@ -234,10 +250,21 @@ mod tests {
     }
 
     #[test]
-    fn one_that_mostly_waits_may_spend_an_eighth_of_a_core() {
-        let governor = governor(2);
-        governor.set_cores(2, 0.2);
-        assert_eq!(run(&governor, 0.12), (0.12, 0));
+    fn one_that_mostly_waits_may_spend_an_eighth_of_a_core_at_first() {
+        let [young, old] = [1, 60].map(|age| {
+            let governor = governor(2);
+            governor.set_cores(2, 0.2, SECOND.times(age));
+            run(&governor, 0.12)
+        });
+        assert!(young == (0.12, 0) && old.0 < 0.02, "{young:?} {old:?}");
+    }
+
+    #[test]
+    fn several_analyses_share_the_budget() {
+        let governor = governor(16);
+        governor.set_analyses(4);
+        let (spent, _) = run(&governor, 0.3);
+        assert!((0.125..0.14).contains(&(4.0 * spent)), "{spent}");
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
     state::begin(callbacks, passive, || thread::begin(ThreadBlock::claim(ThreadOrigin::Main)));
     contain(|| {
         let cores = program::startup_facts().supply.cores();
-        state::GOVERNOR.set_cores(cores, cores.into());
+        state::GOVERNOR.set_cores(cores, cores.into(), crate::Nanos::ZERO);
     });
     #[cfg(linux_backend)]
     contain(|| {

@@ -13,6 +13,7 @@ use pdbg_report::settings::Settings;
 
 /// The share of a window's length after which the next begins. The nearest is then off by half of this.
 const WINDOW_STEP: f64 = 0.4;
+const LIVE_WINDOWS: usize = 3;
 
 pub(crate) struct Pipeline {
     collector: Collector,
@@ -91,6 +92,7 @@ impl Pipeline {
             let analysis = self.analyses.of_all_threads().for_window(&records, run.end);
             self.latest_start = Some(run.end);
             self.analyses.windows.push(Part { analysis, start: run.end, before: run });
+            self.collector.set_analyses(LIVE_WINDOWS + usize::from(self.analyses.keeps_whole));
         }
         if let Some(nearest) = self.nearest_window(span.start, span.end) {
             self.analyses.windows.drain(..nearest);

@@ -107,18 +107,20 @@ fn place(
     let sampled = code.as_ref().map(|code| code.line());
     let of_stack = sampled.as_ref().filter(|it| it.line > 0).map(|it| (&*it.file, it.line));
     let of_object = object.filter(|_| catalog.is_hidden(wait.node)).map(|it| (&*it.file, it.line));
-    let (file, line) = wait.line.or(of_stack).or(of_object).unwrap_or_default();
+    let (file, line) = of_stack.or(wait.line).or(of_object).unwrap_or_default();
     let call = match wait.sampled {
         Some((_, KernelWork::SystemCall(Some(name)))) => name,
         _ => "the kernel",
     };
+    // A probe on a block says more than the function that it is in.
     let probe = profile.names.probe_at(wait.node);
+    let function = sampled.as_ref().map(|it| &*it.name).filter(|it| !probe.starts_with(it));
     let row = Waiting {
         waiter: String::new(),
         tasks: false,
         count: 1,
         object: object.map_or(call, |object| &object.name).to_owned(),
-        function: sampled.as_ref().map_or(probe, |it| &it.name).to_owned(),
+        function: function.unwrap_or(probe).to_owned(),
         file: file.to_owned(),
         line,
         waited_ns: 0,

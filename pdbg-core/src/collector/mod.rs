@@ -103,6 +103,11 @@ impl Collector {
         state::started_at()..now
     }
 
+    /// Has less recorded, as each record is fed to so many analyses.
+    pub fn set_analyses(&self, count: usize) {
+        GOVERNOR.set_analyses(count as u64);
+    }
+
     /// Gives `sink` all records so far, with every count up to date, and returns those that would
     /// end the run now.
     pub fn close(&mut self, mut sink: impl FnMut(Record)) -> FinalRecords {

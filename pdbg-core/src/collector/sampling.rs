@@ -15,8 +15,8 @@ use crate::program::startup_facts;
 use crate::record::{KernelWork, OffCpuSample, Record, Sample, Unavailable};
 use crate::run::backend::{deadline, hold};
 use crate::stacks::{Registers, Stacks};
-use crate::state::GOVERNOR;
 use crate::state::collector::{self, Pace};
+use crate::state::{self, GOVERNOR};
 use crate::thread::{RawSample, Stamped, ThreadBlock};
 use crate::{Nanos, clock};
 
@@ -230,7 +230,7 @@ impl StackSampler {
         }
         let cores = f64::from(cpu::visible_cores());
         let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
-        GOVERNOR.set_cores(startup_facts().supply.cores(), load);
+        GOVERNOR.set_cores(startup_facts().supply.cores(), load, now - state::started_at());
         let is_awake =
             |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
         let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);

@@ -14,8 +14,8 @@ use crate::model::ids::WaitRole;
 use crate::profile::pending::{LiveTasks, WaitingThread};
 
 const ONE_ORDER: Remedy = Remedy::new(
-    "take the locks in the same order everywhere, or release each before taking another or waiting for \
-     others. A lock must not be taken again by its own holder",
+    "take the locks in the same order everywhere and none of them twice, or release each before taking \
+     another or waiting for others",
     "nothing relies on the data staying the same while it is released",
 );
 
@@ -137,7 +137,8 @@ fn candidate<'a>(
 ) -> Candidate<'a> {
     let (node, first) = waits.iter().copied().find(|wait| !wait.1.joining).unwrap_or(waits[0]);
     let stuck = waits.iter().map(|wait| wait.1.waited_ns).min().unwrap_or_default();
-    let function = Some(first.function.clone()).filter(|name| !name.starts_with('('));
+    let function = first.function.split('/').next().filter(|name| !name.starts_with('('));
+    let function = function.map(String::from);
     let loss = Loss {
         kind: FindingKind::Deadlock,
         probe: profile.names.probe_at(node).to_owned(),

@@ -111,7 +111,7 @@ impl Log {
     pub(crate) fn set_budget(&self, computer: Computer) {
         let cores = computer.cores as u32;
         let earning = if computer.is_in_debt { cores.min(32) / 8 } else { cores };
-        self.governor.set_cores(earning, cores.into());
+        self.governor.set_cores(earning, cores.into(), Nanos::ZERO);
         while computer.is_in_debt && self.governor.thinning().of_waits() == 1 {
             self.governor.spend(Nanos::micros(10), Nanos::ZERO);
         }
