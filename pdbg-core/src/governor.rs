@@ -113,22 +113,20 @@ impl Governor {
     /// Sets the cores whose time earns the budget, given how many of them the program keeps `busy`
     /// at this `age`.
     pub fn set_cores(&self, cores: u32, busy: f64, age: Nanos) {
-        let least =
-            if busy < MAX_IDLE_LOAD && age < IDLE_EARNING_TIME { IDLE_EARNING_CORES } else { 1 };
-        let cores = u64::from(cores).clamp(least, MAX_EARNING_CORES);
+        let analyses = self.orders.analyses.load(Relaxed);
+        let is_idle = busy < MAX_IDLE_LOAD && age < IDLE_EARNING_TIME;
+        let least = if is_idle { IDLE_EARNING_CORES / analyses } else { 1 };
+        let cores = u64::from(cores).clamp(least, MAX_EARNING_CORES / analyses);
         if cores != self.orders.cores.load(Relaxed) {
             self.orders.cores.store(cores, Relaxed);
         }
     }
 
-    /// Events cost so many times as much from now on, as each is analysed that often.
+    /// Each event is analysed so many times, and so fewer cores can earn before the collector is full.
     pub fn set_analyses(&self, count: u64) {
-        self.orders.analyses.store(count.max(1), Relaxed);
-    }
-
-    /// The debt that is added by what would add this much on one core, and with one analysis.
-    fn debt_for(&self, cost: Nanos) -> Nanos {
-        cost.times(self.orders.analyses.load(Relaxed)).per(self.orders.cores.load(Relaxed))
+        let count = count.clamp(1, IDLE_EARNING_CORES);
+        self.orders.analyses.store(count, Relaxed);
+        self.orders.cores.fetch_min(MAX_EARNING_CORES / count, Relaxed);
     }
 
     /// How much threads are to leave out now.
@@ -140,7 +138,7 @@ impl Governor {
     /// Pays for work that has cost this much CPU time.
     #[inline(never)]
     pub fn spend(&self, cost: Nanos, now: Nanos) {
-        let price = self.debt_for(cost.times(BUDGET_DIVISOR));
+        let price = cost.times(BUDGET_DIVISOR).per(self.orders.cores.load(Relaxed));
         let add = |paid_at| (Nanos(paid_at).max(now) + price).min(now + MAX_DEBT).0;
         let debt = Nanos(add(self.debts.events_paid_at.update(Relaxed, Relaxed, add))) - now;
         let debt = debt + self.lateness(now);
@@ -165,7 +163,7 @@ impl Governor {
     fn spend_on_signal(&self, waits: u64, now: Nanos) {
         let cores = self.orders.cores.load(Relaxed);
         let is_late = self.debts.signals.fetch_add(waits, Relaxed) >= FIRST_SIGNALS * cores;
-        let price = self.debt_for(SIGNAL_PRICES[usize::from(is_late)].times(waits));
+        let price = SIGNAL_PRICES[usize::from(is_late)].times(waits).per(cores);
         let add = |paid_at: u64| paid_at.max(now.0) + price.0;
         let paid_at = add(self.debts.signals_paid_at.update(Relaxed, Relaxed, add));
         if Nanos(paid_at) - now > MAX_SIGNAL_DEBT {
@@ -260,11 +258,11 @@ mod tests {
     }
 
     #[test]
-    fn several_analyses_share_the_budget() {
-        let governor = governor(16);
+    fn several_analyses_together_take_no_more_of_the_collector_than_one() {
+        let governor = governor(128);
         governor.set_analyses(4);
-        let (spent, _) = run(&governor, 0.3);
-        assert!((0.125..0.14).contains(&(4.0 * spent)), "{spent}");
+        let (spent, _) = run(&governor, 0.6);
+        assert!((0.25..0.28).contains(&(4.0 * spent)), "{spent}");
     }
 
     #[test]

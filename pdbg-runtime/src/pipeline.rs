@@ -12,7 +12,7 @@ use pdbg_core::{Collector, FinalRecords, Nanos};
 use pdbg_report::settings::Settings;
 
 /// The share of a window's length after which the next begins. The nearest is then off by half of this.
-const WINDOW_STEP: f64 = 0.4;
+const WINDOW_STEP: f64 = 0.45;
 const LIVE_WINDOWS: usize = 3;
 
 pub(crate) struct Pipeline {

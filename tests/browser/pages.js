@@ -162,6 +162,18 @@ function withCrowd(report) {
     return report;
 }
 
+/**
+ * The last moments of a minute, in which a thread has hung.
+ * @param {Report} report
+ */
+function withHang(report) {
+    const [{ file, line }] = report.probes;
+    const wait = { waiter: "<b>payer", object: "journal", function: "app::pay", file, line };
+    const state = { tasks: false, idle: false, joining: false, count: 1, waited_ns: 45e9 };
+    const waiting = [{ ...wait, ...state, holders: ["auditor"], stack: [] }];
+    return { ...report, window_start_ns: 60e9 - report.wall_ns, waiting };
+}
+
 export function makePages() {
     const target = join(root, "target/tmp/end-to-end/target");
     const fixture = built("page", fixtures, [
@@ -210,6 +222,7 @@ export function makePages() {
         stacks: withStacks,
         deep: withDeepTree,
         crowd: withCrowd,
+        hang: withHang,
         service: withService,
         quiet: withQuietService,
         tasks: withTasksAlone,

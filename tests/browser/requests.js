@@ -34,6 +34,18 @@ onPage("a service's overview leads with its requests", "service", async (page) =
     await page.getByRole("heading", { name: "Requests", level: 1 }).waitFor();
 });
 
+onPage("a window's overview says so, and who is still waiting", "hang", async (page) => {
+    assert.match(await page.locator(".verdict").innerText(), /The last .+ of 60.0 s/);
+    assert.deepEqual(await cardOf(page, "Still waiting").locator("td").allTextContents(), [
+        "<b>payer",
+        "journal ",
+        `app::pay ${place()}`,
+        "auditor",
+        "1",
+        "45.0 s",
+    ]);
+});
+
 onPage("a tail that is shorter than a typical request is not blamed", "quiet", async (page) => {
     assert.doesNotMatch(await page.locator(".lead").innerText(), /The tail/);
 });

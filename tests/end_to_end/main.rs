@@ -8,6 +8,8 @@ mod data;
 mod exports;
 mod findings;
 mod futures;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod hangs;
 mod harness;
 #[cfg(target_os = "linux")]
 mod host;
@@ -20,4 +22,6 @@ mod runtimes;
 mod tasks;
 mod transactions;
 mod values;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod windows;
 mod wrappers;

@@ -9,6 +9,7 @@ mod files;
 mod harness;
 mod outputs;
 mod pages;
+mod pprof;
 mod project;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod recording;
@@ -19,4 +20,5 @@ mod settings;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod stacks;
 mod submodules;
+mod watching;
 mod workflow;

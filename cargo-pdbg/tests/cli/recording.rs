@@ -17,9 +17,13 @@ const SOURCE: &str = include_str!("programs/sleepy_lock.rs");
 const LOCK: &str = "mutex at app.rs:12";
 
 /// A directory with the program `app`, built with these further flags.
-fn with_app(flags: &str) -> TestDir {
+pub fn with_app(flags: &str) -> TestDir {
+    with_program(SOURCE, flags)
+}
+
+fn with_program(source: &str, flags: &str) -> TestDir {
     let dir = TestDir::new();
-    dir.write("app.rs", SOURCE);
+    dir.write("app.rs", source);
     let mut rustc = Command::new("rustc");
     rustc.args(["-O", "-Cdebuginfo=line-tables-only", "app.rs"]).args(flags.split_whitespace());
     Exited::of(rustc.current_dir(&dir.directory)).expect(0, &[]);
@@ -58,6 +62,23 @@ fn an_unedited_program_gets_a_finding_and_every_file() {
     for (_, file) in files {
         assert!(fs::read_to_string(dir.path(file)).unwrap().contains("mutex "), "{file}");
     }
+}
+
+#[test]
+fn a_deadlock_at_stds_locks_has_both_lines() {
+    let dir = with_program(include_str!("programs/deadlock.rs"), "");
+    dir.pdbg("record -- ./app").expect(0, &["1. Deadlock at app.rs:", "app.rs:15", "app.rs:20"]);
+}
+
+#[test]
+fn a_window_leaves_out_what_came_before_but_a_budget_does_not() {
+    let dir = with_app("");
+    dir.write("budget.toml", format!("object.'{LOCK}'.max_wait_share = 0.01"));
+    let mut command = script(&dir, "./app 10; sleep 2.5");
+    command.env("PDBG_WINDOW", "1s").env("PDBG_BUDGET", "budget.toml");
+    Exited::of(&mut command).expect(1, &["max_wait_share"]);
+    let report = dir.report("a.json");
+    assert!(waits_at_the_lock(&report) == 0 && report.wall_ns < 2_000_000_000);
 }
 
 #[test]

@@ -31,6 +31,7 @@ fn service(typical: Millis<'_>, tail: Millis<'_>) -> Report {
         traced: 500,
         typical,
         tail,
+        histogram: None,
         slowest: vec![SlowRequest { label: None, start_ns: 0, ns: p99_ns, steps: Vec::new() }],
     };
     Report { requests: vec![request], ..alone(&[("handle", 1, 1_000)]) }

@@ -262,7 +262,9 @@ impl Fold {
                     outcome,
                     load,
                     starved: None,
+                    holder: None,
                 };
+                self.complete_unfinished(&mut wait);
                 if let Some(tail) = self.split_off_starvation(&mut wait) {
                     self.wait(&tail);
                 }

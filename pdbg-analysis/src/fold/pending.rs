@@ -1,15 +1,16 @@
 //! Keeps the waits that are still going on when the records are closed.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{PendingWait, ThreadId};
+use pdbg_core::record::{ObjectInstance, PendingWait, ThreadId, WaitOutcome};
 use pdbg_report::ranking::MIN_HANG_NS;
 
 use super::Fold;
 use super::stacks::SampledStack;
 use super::tasks::pending::PendingTasks;
+use super::waits::EndedWait;
 use crate::collections::CollectVec;
 use crate::collections::map::Map;
-use crate::model::ids::SampledStackId;
+use crate::model::ids::{SampledStackId, WaitRole};
 use crate::thresholds::*;
 
 #[derive(Clone, Default)]
@@ -37,6 +38,19 @@ impl Fold {
         self.pending
             .threads
             .insert(thread, PendingThread { wait: wait.clone(), stack, is_idle: true });
+    }
+
+    /// Tells an unfinished wait at a lock which lock that is, and who holds it.
+    pub(super) fn complete_unfinished(&self, wait: &mut EndedWait) {
+        if wait.outcome == WaitOutcome::Unfinished
+            && self.catalog.node(wait.node).role == Some(WaitRole::Lock)
+            && let Some(pending) = self.pending.threads.get(&wait.actor.thread())
+        {
+            wait.holder = pending.wait.holders.first().map(|&holder| holder.into());
+            if !self.catalog.is_hidden(wait.node) {
+                wait.instance = ObjectInstance::of_meter(pending.wait.address);
+            }
+        }
     }
 
     /// Notes who else there is at the `end`, before the threads are ended.

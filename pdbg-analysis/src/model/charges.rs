@@ -146,7 +146,18 @@ impl Charges {
 
     #[inline(never)]
     pub fn add_scaled(&mut self, other: &Self, factor: f64) {
-        other.terms.iter().for_each(|&(target, split)| self.add(target, split * factor));
+        // Both are in order, so each term lies past the last, and mostly right after it.
+        let mut index = 0;
+        for &(target, split) in &other.terms {
+            if self.terms.get(index).is_some_and(|term| term.0 != target) {
+                index += self.terms[index..].partition_point(|term| term.0 < target);
+            }
+            match self.terms.get_mut(index) {
+                Some(term) if term.0 == target => term.1 += split * factor,
+                _ => self.terms.insert(index, (target, split * factor)),
+            }
+            index += 1;
+        }
     }
 
     /// Adds `other`, scaled so that it sums to `total`. If it sums to nothing, `total` is

@@ -2,6 +2,7 @@
 
 mod advice;
 mod capacity;
+mod deadlocks;
 mod findings;
 mod layers;
 mod memory;
@@ -15,3 +16,4 @@ mod tasks;
 mod timeline;
 pub mod transactions;
 mod waits;
+mod windows;

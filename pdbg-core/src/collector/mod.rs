@@ -103,7 +103,7 @@ impl Collector {
         state::started_at()..now
     }
 
-    /// Has less recorded, as each record is fed to so many analyses.
+    /// Tells the governor that each record is fed to so many analyses.
     pub fn set_analyses(&self, count: usize) {
         GOVERNOR.set_analyses(count as u64);
     }

@@ -21,9 +21,8 @@ pub(crate) use signal::{SignalCounts, WaitChannel};
 use crate::Nanos;
 use crate::record::ObjectInstance;
 
-/// Two meters share an instance only if they lie a multiple of 32 GiB apart.
 fn instance_of<M>(meter: &M) -> ObjectInstance {
-    ObjectInstance((std::ptr::from_ref(meter).addr() >> 3) as u32)
+    ObjectInstance::of_meter(std::ptr::from_ref(meter).addr() as u64)
 }
 
 /// A time within the last four minutes, stored in four bytes.

@@ -67,6 +67,14 @@ impl NodeId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectInstance(pub u32);
 
+impl ObjectInstance {
+    /// That of a wrapper. Two share one only if they lie a multiple of 32 GiB apart.
+    #[inline(always)]
+    pub fn of_meter(address: u64) -> Self {
+        Self((address >> 3) as u32)
+    }
+}
+
 /// One fact about the run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {

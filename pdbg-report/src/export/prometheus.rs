@@ -50,7 +50,8 @@ impl Exposition {
     /// Takes in a later report of the `whole` run. If there is one of a `window`, it has the gauges.
     pub fn update(&mut self, whole: &Report, window: Option<&Report>) {
         for family in self.families.iter_mut().filter(|family| !family.is_counter()) {
-            family.values.fill(0.0);
+            let gone = if family.is_transient() { 0.0 } else { f64::NAN };
+            family.values.fill(gone);
         }
         let (whole, window) = (Metrics::of(whole), window.map(Metrics::of));
         for new in whole.families.iter().filter(|it| it.is_counter() || window.is_none()) {
@@ -126,7 +127,8 @@ impl Family {
         self.name.ends_with("_total")
     }
 
-    /// Whether its series come and go with the report's rows, even in the whole run's.
+    /// Whether its series come and go with the report's rows, even in the whole run's. One whose row
+    /// has gone is zero, while any other gauge is then unknown.
     fn is_transient(&self) -> bool {
         matches!(self.name, "finding_lost_seconds" | "wait_cause_seconds" | "request_tail_seconds")
     }

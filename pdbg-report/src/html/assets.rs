@@ -14,7 +14,7 @@ const STYLES: &str = files!("style", "css":
 /// Each comes after those whose constants it needs as it loads.
 const SCRIPTS: &str = files!("script", "js":
     "page" "dom" "figures" "route" "split" "table" "links" "source" "stacks" "findings" "account"
-    "overview" "tree" "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
+    "waiting" "overview" "tree" "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
     "suspensions" "timeline" "waits" "delays" "awaits" "slowest" "requests" "memory" "cache"
     "conflicts" "scaling" "comparison" "search" "inspector" "main"
 );

@@ -29,6 +29,9 @@ pub(super) fn of_report(report: &Report) -> Vec<Place<'_>> {
     for wait in first(&report.task_waits, MAX_ROWS) {
         add!(wait);
     }
+    for wait in first(&report.waiting, MAX_ROWS) {
+        add!(wait);
+    }
     for row in &report.capacity {
         for cause in &row.causes {
             add!(cause);

@@ -132,7 +132,9 @@ fn a_lower_estimate_lowers_no_counter_and_a_row_that_goes_keeps_its_series() {
     let after = series(&exposition);
 
     assert!(before.keys().eq(after.keys()));
-    let changed = after.iter().filter(|&(series, number)| before[series] != *number);
+    let (unknown, known): (Vec<_>, Vec<_>) = after.iter().partition(|it| it.1.is_nan());
+    assert!(matches!(unknown[..], [(series, _)] if series.contains("efficiency")), "{unknown:?}");
+    let changed = known.into_iter().filter(|&(series, number)| before[series] != *number);
     let changed = changed.map(|(series, &number)| (series.split('{').next().unwrap(), number));
     let expected = [
         ("pdbg_cores", 1.0),

@@ -5,8 +5,8 @@ use std::io;
 use pdbg_report::export::{bencher, chrome, prometheus};
 use pdbg_report::text::{self, Detail};
 use pdbg_report::{
-    BudgetError, Delay, LatencyTerm, Percentiles, Report, Request, RequestStep, SlowRequest,
-    Suspension, TaskWait, Term,
+    BudgetError, Delay, LatencyBucket, LatencyHistogram, LatencyTerm, Percentiles, Report, Request,
+    RequestStep, SlowRequest, Suspension, TaskWait, Term,
 };
 use pdbg_traces::scenes::imbalanced;
 use pdbg_traces::trace::{MS, Trace};
@@ -49,6 +49,11 @@ fn service() -> Report {
         name: "t::handle".to_owned(),
         count: 100,
         percentiles: probe.percentiles,
+        histogram: Some(LatencyHistogram {
+            count: 100,
+            sum_ns: 800 * MS,
+            buckets: vec![LatencyBucket { max_ns: 10 * MS, count: 92 }],
+        }),
         traced: 100,
         typical: vec![term(Delay::Awaiting, "t::query", 5), term(Delay::Running, "t::handle", 1)],
         tail: vec![term(Delay::Waiting, "t::refresh", 52), term(Delay::Ready, "(preempted)", 4)],
@@ -142,6 +147,21 @@ fn prometheus_gets_requests_and_a_cause_that_goes_is_zero() {
     let text = written(|out| exposition.write(out));
     let is_new = |line: &&str| line.contains("pdbg_request") || line.contains("_suspended_");
     insta::assert_snapshot!(text.lines().filter(is_new).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn a_window_gives_prometheus_its_gauges_and_the_whole_run_its_counters() {
+    let (whole, mut window) = (service(), service());
+    let request = &mut window.requests[0];
+    (request.count, request.histogram) = (10, None);
+    request.percentiles.as_mut().unwrap().p99_ns = 7 * MS;
+    let mut exposition = prometheus::Exposition::new();
+    exposition.update(&whole, Some(&window));
+    let text = written(|out| exposition.write(out));
+    let value = |name| text.lines().find(|line| line.starts_with(name))?.rsplit(' ').next();
+    let names =
+        ["pdbg_requests_total", "pdbg_request_duration_seconds_count", "pdbg_request_p99_seconds"];
+    assert_eq!(names.map(value), ["100", "100", "0.007"].map(Some));
 }
 
 #[test]

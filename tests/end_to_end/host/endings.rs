@@ -83,10 +83,10 @@ fn the_main_thread_may_end_first() {
 }
 
 #[test]
-fn a_forked_child_records_and_reports_nothing() {
-    for build in [Build::Enabled, Build::Portable, Build::Static] {
+fn a_forked_child_leaves_its_parents_report_alone() {
+    for (build, reports) in [(Build::Enabled, 2), (Build::Portable, 1), (Build::Static, 2)] {
         let run = unchanged_with(build, "endings", "forks", |fixture| fixture);
-        assert_eq!(run.stderr.matches("pdbg  ").count(), 1);
+        assert_eq!(run.stderr.matches("pdbg  ").count(), reports, "{build:?}");
         assert_eq!(run.report().probe("endings::work").calls, 3);
     }
 }

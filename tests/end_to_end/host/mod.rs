@@ -4,6 +4,7 @@ mod budgets;
 mod bystanders;
 mod endings;
 mod failures;
+mod forks;
 #[cfg(target_arch = "x86_64")]
 mod musl;
 mod places;

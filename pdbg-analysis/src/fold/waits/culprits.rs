@@ -178,6 +178,30 @@ impl WaitAnalysis {
         }
     }
 
+    /// Charges an unfinished wait to the holds that have ended, and the rest to what the holder has done
+    /// since.
+    pub(super) fn by_open_hold(
+        &mut self,
+        wait: &EndedWait,
+        actors: &Actors,
+        explanation: &mut WaitExplanation,
+    ) {
+        let last = self.holds.get_mut(wait.instance).and_then(|holds| holds.last());
+        if let Some(released) = last.map(|hold| hold.span.end).filter(|&at| at > wait.span.start) {
+            let otherwise = ChargedTo::Untraced(wait.node);
+            self.by_holds(released, wait.instance, otherwise, actors, explanation);
+        }
+        let rest = explanation.end()..wait.span.end;
+        let mut terms = Charges::default();
+        if let Some(holder) = wait.holder.filter(|&holder| holder != wait.actor) {
+            terms = actors.path_in(holder, &rest);
+            explanation.blame(holder, &rest);
+        }
+        let unknown = length(&rest) - terms.sum().total();
+        terms.add(ChargedTo::Unexplained, TimeByState::running(unknown.max(0.0)));
+        explanation.add(rest.end, terms);
+    }
+
     /// Charges the time up to `until` to the holds of `lock`, and to `otherwise` where there was
     /// none. Of readers that held it together, the last to leave is the one that kept the waiter out.
     pub(super) fn by_holds(

@@ -52,6 +52,8 @@ pub struct EndedWait {
     /// The running time that all threads' samples during the wait stand for.
     pub load: f64,
     pub starved: Option<WorkerStarvation>,
+    /// For an unfinished wait, an actor that is known to hold what it is for.
+    pub holder: Option<ActorId>,
 }
 
 /// The summary of a wait's explanation, for the timeline.
@@ -177,6 +179,9 @@ impl WaitAnalysis {
         }
         match wait.outcome {
             _ if Self::by_finisher(wait, actors, &mut explanation) => {}
+            WaitOutcome::Unfinished if role == WaitRole::Lock => {
+                self.by_open_hold(wait, actors, &mut explanation)
+            }
             WaitOutcome::Unfinished => explanation.add_only(span.end, ChargedTo::Unexplained),
             // The hold that outlasted the wait has not ended yet.
             WaitOutcome::TimedOut if kind.is_lock() => self.by_holds(

@@ -52,6 +52,21 @@ impl TracedSample {
     fn thinned(&self, length: Nanos) -> Option<Charges> {
         self.up_to(band(length)).or_else(|| self.typical())
     }
+
+    /// The same with only the latency of waking told apart, which is far quicker to add up.
+    fn outline(&self, length: Nanos) -> Option<Charges> {
+        let (mut all, mut waking) = (TimeByState::default(), 0.0);
+        for (_, terms) in self.longer.iter().filter(|it| it.0 <= band(length)) {
+            all += terms.sum();
+            waking += terms.get(ChargedTo::WakeUp);
+        }
+        if all.total() <= 0.0 {
+            return self.typical();
+        }
+        let mut outline = Charges::of(ChargedTo::WakeUp, TimeByState::running(waking));
+        outline.add(ChargedTo::Other, TimeByState { running: all.running - waking, ..all });
+        Some(outline)
+    }
 }
 
 /// Some `time`, of which the part that was `thinned` is like the one sample, and the rest like the other.
@@ -76,9 +91,9 @@ pub struct UntracedCauses(Map<NodeId, Charges>);
 impl UntracedWaits {
     /// Whether the waits at `node` that are being thinned out are idle ones. Brief waits never are.
     pub fn are_idle(&self, node: NodeId, catalog: &Catalog) -> bool {
-        let thinned =
-            || self.sample_of_waits(node, catalog)?.thinned(catalog.thinning_now.min_signal());
-        catalog.thinning_now.of_waits() > 1
+        let thinning = catalog.thinning_now;
+        let thinned = || self.sample_of_waits(node, catalog)?.outline(thinning.min_signal());
+        thinning.of_waits() > 1
             && catalog.node(node).role.zip(thinned()).is_some_and(|(role, it)| is_idle(&it, role))
     }
 

@@ -2,6 +2,7 @@
 //! the next was started.
 
 use super::*;
+use crate::profile::ThreadRow;
 
 const JOIN_LATER: Remedy = Remedy::new(
     "start all of the threads before joining any, so that they run in parallel: collect the handles \
@@ -32,6 +33,7 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     if longest > DOMINANT_SHARE * worked
         || !is_most(time_of(&joins), worked)
         || joins[0].role.body == Some(body)
+        || lived_together(profile, longest)
     {
         return None;
     }
@@ -50,12 +52,21 @@ fn candidate<'a>(profile: &'a Profile<'a>) -> Option<Candidate<'a>> {
     }))
 }
 
+/// Whether the threads that did any work, beside the `most` that one did, were alive at the same time.
+/// The one that lived longest is taken to have joined them.
+fn lived_together(profile: &Profile<'_>, most: f64) -> bool {
+    let life = |row: &&ThreadRow| row.total.all() / row.count.max(1) as f64;
+    let rows = costliest(profile.threads.iter().collect_vec(), usize::MAX, life);
+    let workers = rows.iter().skip(1).filter(|row| row.total.running > NEGLIGIBLE_SHARE * most);
+    workers.map(|row| row.total.all()).sum::<f64>() > (1.0 + NEGLIGIBLE_SHARE) * profile.wall()
+}
+
 #[cfg(test)]
 mod tests {
     use pdbg_core::record::ObjectKind::Join;
 
     use pdbg_report::{Finding, FindingKind};
-    use pdbg_traces::trace::Trace;
+    use pdbg_traces::trace::{MS, Trace};
 
     /// Main starts a thread for each of the `jobs`, and joins it at once.
     fn findings(jobs: &[&str]) -> Vec<Finding> {
@@ -76,5 +87,19 @@ mod tests {
         assert_eq!(found.speedup.map(f64::round), Some(4.0));
         assert_eq!(findings(&["t::render:3"]), []);
         assert_eq!(findings(&["t::parse:1", "t::check:2", "t::render:3"]), []);
+    }
+
+    #[test]
+    fn threads_that_are_alive_together_and_run_by_turns_were_not_joined_one_by_one() {
+        let mut trace = Trace::new(1).on_cores(4);
+        let workers = [(); 4].map(|()| (trace.object(Join, "worker"), trace.on(0).spawns()));
+        for (turn, (join, worker)) in (0..).zip(workers) {
+            let mut actor = trace.on(worker);
+            actor.sleeps("nap", turn * 200 * MS).computes("t::render:3", 50);
+            let done = actor.sleeps("nap", (3 - turn) * 200 * MS + turn).signals(join, true).now();
+            trace.on(worker).ends();
+            trace.on(0).waits_in("t::main:9 libc::pthread_join:0", join, done);
+        }
+        assert!(trace.report().findings.iter().all(|finding| finding.subject != "threads"));
     }
 }

@@ -252,10 +252,12 @@ impl<'a> StackProfile<'a> {
     /// What `main`, and the paths on the costliest stacks, tell of whose files are whose.
     fn find_owners(&self) -> Ownership {
         let mut ownership = Ownership::new(self.main.and_then(|main| (self.symbols)(main).pop()));
+        let mut seen = Set::default();
         for (id, _) in self.costliest(MAX_LISTED_ROWS) {
             let mut stack = self.sampled(id).stack;
             while let Some(info) = self.definition(stack) {
-                let frames = (self.symbols)(info.address);
+                let is_new = seen.insert(info.address);
+                let frames = if is_new { (self.symbols)(info.address) } else { Vec::new() };
                 for (index, frame) in frames.iter().enumerate() {
                     ownership.learn_crate(
                         &self.name(frame, &frames[index + 1..], ownership.origin(frame)),

@@ -20,6 +20,7 @@ import {
 } from "./split.js";
 import { barColumn, figureColumn, nameColumn, splitColumns, table } from "./table.js";
 import { restIn } from "./tree.js";
+import { waitingCard } from "./waiting.js";
 
 /** @import { Term, Thread } from "pdbg/report" */
 
@@ -48,7 +49,12 @@ function verdict() {
     };
     const busy = running(split) / (report.wall_ns || 1);
     const figures = facts([
-        ["Wall time", time(report.wall_ns)],
+        report.window_start_ns
+            ? [
+                  "Window",
+                  `The last ${time(report.wall_ns)} of ${time(report.window_start_ns + report.wall_ns)}`,
+              ]
+            : ["Wall time", time(report.wall_ns)],
         ["Cores busy", `${busy.toFixed(1)} of ${report.cores}`],
         [
             "Parallel efficiency",
@@ -157,6 +163,7 @@ export function overviewView() {
                       hint(report.functions.length > 0 ? sampled : noProbes),
               ),
         accountCard(),
+        waitingCard(),
         card(
             "Threads",
             "Each from its start to its end. Hatched waiting was for work, or for other threads to finish theirs.",
