@@ -4,12 +4,12 @@ use std::fmt;
 
 use crate::layouts::LAYOUTS;
 
-/// The values that are left out at each end, a fifth, since the machine's noise has long tails.
+/// The values that are left out at each end, up to a fifth, since the machine's noise has long tails.
 const TRIMMED: usize = LAYOUTS / 5;
 const KEPT: usize = LAYOUTS - 2 * TRIMMED;
 /// Student's t at 97.5%, for one degree of freedom fewer than `KEPT`.
-const T: f64 = 2.093;
-const _: () = assert!(KEPT == 20);
+const T: f64 = 2.365;
+const _: () = assert!(KEPT == 8);
 
 /// Both are differences of logarithms, which for small changes are shares.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const LAYOUTS: usize = 32;
+pub const LAYOUTS: usize = 12;
 
 /// One build of a program, in each layout.
 pub type Layouts = [PathBuf; LAYOUTS];

@@ -21,12 +21,14 @@ use self::rounds::{Rounds, RunTime};
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
-/// Short, so that a round's runs meet the same noise, but longer than the collector holds a batch.
-const RUN_LENGTH: Duration = Duration::from_millis(250);
+/// The length of run that a slow-down is given for, with the start and the report.
+const RUN_LENGTH: Duration = Duration::from_secs(1);
 /// A program gets more passes over the layouts until its margins are this narrow.
 const WANTED_MARGIN: f64 = 0.01;
 const DEFAULT_PASSES: usize = 3;
 const PEER_PAIRS: usize = 3;
+/// The peers run for this share of that, since their starts and reports are left out.
+const PEER_SHARE: f64 = 0.25;
 
 /// The targets, as shares. They hold where the probed calls average so many nanoseconds or more.
 const SHORTEST_CALL: u64 = 200;
@@ -144,6 +146,7 @@ fn main() -> ExitCode {
         let is_sound = report.overhead.lost_events == 0
             && Interval { margin: of_linked.margin + ESTIMATE_ERROR, ..of_linked }.holds(estimate);
         let is_met = if is_sound { of_linked.is_at_most(WORST) } else { Some(false) };
+        case.size *= PEER_SHARE;
         let [hotpath, pprof] = peers.each_ref().map(|peer| {
             let ratios =
                 [(); PEER_PAIRS].map(|()| case.work_time(peer) / case.work_time(&disabled[0]));

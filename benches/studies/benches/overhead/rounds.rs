@@ -1,15 +1,11 @@
-//! Runs several variants of a program in many short rounds, each in a random order.
+//! Runs several variants of a program in many rounds, each in a random order.
 
 use std::process::Command;
-use std::time::Duration;
 
 use harness::median;
 
 use crate::interval::Interval;
 use crate::layouts::LAYOUTS;
-
-/// The length of run that a slow-down is given for, with the start and the report.
-const STANDARD_RUN: Duration = Duration::from_secs(1);
 
 /// The seconds that a run took.
 #[derive(Clone, Copy, Default)]
@@ -28,9 +24,9 @@ impl RunTime {
         Self { work, rest: finished.wall.as_secs_f64() - work }
     }
 
-    /// The logarithm of a standard run's length, but for a constant.
+    /// The logarithm of its whole length.
     fn cost(self) -> f64 {
-        self.work.ln() + self.rest / STANDARD_RUN.as_secs_f64()
+        (self.work + self.rest).ln()
     }
 }
 
