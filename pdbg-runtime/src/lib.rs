@@ -5,6 +5,7 @@
 
 mod budget;
 mod environment;
+mod files;
 mod output;
 mod pipeline;
 mod process;
@@ -20,7 +21,7 @@ use pdbg_report::Report;
 use pdbg_report::settings::Settings;
 use pdbg_report::text::Detail;
 
-pub use self::output::write_file;
+pub use self::files::write_file;
 use self::process::Process;
 use self::reports::{Occasion, Reports};
 pub use self::scopes::Profile;

@@ -8,7 +8,7 @@ use pdbg_core::Outlet;
 use pdbg_report::export::chrome::Trace;
 use pdbg_report::{OutputTarget, Report, Timeline};
 
-use super::output;
+use super::files;
 
 /// The largest trace, of about 600,000 calls. Viewers still open one of this size.
 const MAX_TRACE_MIB: usize = 64;
@@ -29,8 +29,8 @@ pub(super) struct TraceSpool {
 impl TraceSpool {
     pub(super) fn new(path: &Path) -> Self {
         let spool = match OutputTarget::of(path) {
-            OutputTarget::Replaceable(file) => output::scratch_path(&file, "part"),
-            _ => output::scratch_path(&std::env::temp_dir().join("pdbg"), "part"),
+            OutputTarget::Replaceable(file) => files::scratch_path(&file, "part"),
+            _ => files::scratch_path(&std::env::temp_dir().join("pdbg"), "part"),
         };
         Self { trace: Trace::default(), spool, spooled: 0, reached_ns: 0, stopped: None }
     }
@@ -61,7 +61,7 @@ impl TraceSpool {
 
     fn flush(&mut self) -> io::Result<()> {
         let file = if self.spooled == 0 {
-            output::create_anew(&self.spool)?
+            files::create_anew(&self.spool)?
         } else {
             File::options().append(true).open(&self.spool)?
         };

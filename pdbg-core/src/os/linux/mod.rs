@@ -10,6 +10,7 @@ mod futex;
 pub(crate) mod interpose;
 pub(crate) mod kernel;
 pub(crate) mod loader;
+mod lock_owners;
 mod machine;
 pub(crate) mod own_memory;
 pub(crate) mod private_descriptors;
@@ -30,7 +31,7 @@ pub(crate) use cpu::{
 pub(crate) use errno::keep_errno;
 pub(crate) use futex::{wait_while, wake};
 pub(crate) use loader::is_preloaded;
+pub(crate) use lock_owners::owner_of_lock;
 pub(crate) use machine::{kernel_tick, private_cache_bytes};
 pub(crate) use private_descriptors::own_run_delay;
 pub(crate) use process::is_copy;
-pub(crate) use threads::owner_of_lock;
