@@ -59,7 +59,7 @@ pub fn enter(site: &'static Site) -> Guard {
 #[inline(never)]
 fn enter_slow(site: &'static Site) -> ReturnPoint {
     if !state::is_recording() {
-        state::forked::resume();
+        state::forked::resume_together(state::is_recording);
         if !state::is_recording() {
             return ReturnPoint::UNRECORDED;
         }

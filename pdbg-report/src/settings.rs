@@ -97,7 +97,7 @@ impl Settings {
         let text = environment.choice("PDBG_REPORT", details);
         let patterns = OUTPUT_VARIABLES.map(|variable| environment.value(variable));
         let [json, html, mut trace, prometheus, whole_json] =
-            OUTPUT_VARIABLES.map(|variable| environment.path(variable));
+            patterns.each_ref().map(|pattern| Some(environment.resolve(pattern.as_ref()?)));
         let source = html.as_ref().and_then(|_| environment.source());
         if trace.take_if(|_| is_passive).is_some() {
             (environment.complain)("PDBG_TRACE needs events, and PDBG=passive records none.");
@@ -201,10 +201,14 @@ impl Environment<'_> {
         })
     }
 
-    /// Absolute, since the host may change its directory before the file is written.
     fn path(&self, variable: &str) -> Option<PathBuf> {
-        let path = with_pid(&self.value(variable)?, self.pid);
-        Some(std::path::absolute(&path).unwrap_or(path))
+        Some(self.resolve(&self.value(variable)?))
+    }
+
+    /// Absolute, since the host may change its directory before the file is written.
+    fn resolve(&self, pattern: &OsStr) -> PathBuf {
+        let path = with_pid(pattern, self.pid);
+        std::path::absolute(&path).unwrap_or(path)
     }
 
     /// A mistake leaves source out, since that may be what was meant.

@@ -24,21 +24,23 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    fn new(settings: Settings) -> Self {
-        let (pipeline, trace, metrics, forked) = Default::default();
+    fn new(settings: Settings, metrics: Exposition) -> Self {
+        let ((pipeline, trace, forked), metrics) = (Default::default(), Mutex::new(metrics));
         Self { settings, pipeline, trace, metrics, complaints: [const { Once::new() }; 5], forked }
     }
 
     /// That of the process which the program began as.
     pub(crate) fn first(settings: Settings) -> &'static Self {
-        FIRST.get_or_init(|| Self::new(settings))
+        FIRST.get_or_init(|| Self::new(settings, Exposition::new()))
     }
 
     pub(crate) fn current() -> Option<&'static Self> {
         let mut process = FIRST.get()?;
         for _ in 0..pdbg_core::fork_depth() {
-            let new = || Box::new(Self::new(process.settings.of_forked(std::process::id())));
-            process = process.forked.get_or_init(new);
+            process = process.forked.get_or_init(|| {
+                let pid = std::process::id();
+                Box::new(Self::new(process.settings.of_forked(pid), Exposition::of_forked(pid)))
+            });
         }
         Some(process)
     }

@@ -3,13 +3,21 @@
 //! Until then it makes no system call of pdbg's, so a child that only calls `exec` is left alone.
 
 use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::time::Duration;
+
+use crate::os;
+
+/// The longest that a probe waits for another thread to start the recording.
+const MAX_WAKING_MILLIS: u32 = 50;
 
 /// While the process is dormant, the `fn()` that starts its own recording.
 static RESUME: AtomicPtr<fn()> = AtomicPtr::new(ptr::null_mut());
 /// The dormant process. A child of `vfork` or a raw `clone` has its memory, and is another.
 static PROCESS: AtomicU32 = AtomicU32::new(0);
+/// A thread may be starting the recording.
+static IS_WAKING: AtomicBool = AtomicBool::new(false);
 static DEPTH: AtomicU32 = AtomicU32::new(0);
 static HAS_NEW_STDERR: AtomicBool = AtomicBool::new(false);
 
@@ -27,7 +35,7 @@ pub(crate) fn inherit() {
 
 #[inline(always)]
 pub(crate) fn is_dormant() -> bool {
-    !RESUME.load(Relaxed).is_null()
+    !RESUME.load(Acquire).is_null()
 }
 
 /// A dormant process is about to forbid system calls, and so will never be recorded.
@@ -43,14 +51,40 @@ pub(crate) fn resume() {
     }
 }
 
+/// The same, but if another thread is doing that, waits until the process `is_recording`. Two can come at
+/// once where the starts of threads are not seen.
+#[inline(always)]
+pub(crate) fn resume_together(is_recording: fn() -> bool) {
+    resume();
+    if IS_WAKING.load(Acquire) {
+        await_waker(is_recording);
+    }
+}
+
 #[cold]
 #[inline(never)]
 fn wake() {
-    if PROCESS.load(Relaxed) == std::process::id()
-        // SAFETY: only null and `&'static fn()` are ever stored.
-        && let Some(resume) = unsafe { RESUME.swap(ptr::null_mut(), AcqRel).as_ref() }
-    {
+    if PROCESS.load(Relaxed) != std::process::id() {
+        return;
+    }
+    // The swap publishes this to whoever finds the process no longer dormant.
+    IS_WAKING.store(true, Relaxed);
+    // SAFETY: only null and `&'static fn()` are ever stored.
+    if let Some(resume) = unsafe { RESUME.swap(ptr::null_mut(), AcqRel).as_ref() } {
         resume();
+        IS_WAKING.store(false, Release);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn await_waker(is_recording: fn() -> bool) {
+    let _errno = os::keep_errno();
+    for _ in (0..MAX_WAKING_MILLIS).take_while(|_| IS_WAKING.load(Acquire) && !is_recording()) {
+        os::wait_while(&AtomicU32::new(0), 0, Duration::from_millis(1));
+    }
+    if !is_recording() {
+        IS_WAKING.store(false, Relaxed);
     }
 }
 

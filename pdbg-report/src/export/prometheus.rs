@@ -15,6 +15,8 @@ const HISTOGRAM: &str = "pdbg_request_duration_seconds";
 /// vanishes.
 #[derive(Default)]
 pub struct Exposition {
+    /// The label that comes before all others, with its comma, or nothing.
+    process: String,
     families: Vec<Family>,
     histograms: Vec<Histogram>,
 }
@@ -44,7 +46,12 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 impl Exposition {
     /// One with no series yet.
     pub const fn new() -> Self {
-        Self { families: Vec::new(), histograms: Vec::new() }
+        Self { process: String::new(), families: Vec::new(), histograms: Vec::new() }
+    }
+
+    /// That of a forked child, whose series need its `pid` to differ from its parent's.
+    pub fn of_forked(pid: u32) -> Self {
+        Self { process: format!("pid=\"{pid}\","), ..Self::new() }
     }
 
     /// Takes in a later report of the `whole` run. If there is one of a `window`, it has the gauges.
@@ -74,14 +81,15 @@ impl Exposition {
             let kind = if family.is_counter() { "counter" } else { "gauge" };
             writeln!(out, "# HELP pdbg_{name} {help}\n# TYPE pdbg_{name} {kind}")?;
             for &number in labels.sorted() {
-                writeln!(out, "pdbg_{name}{{{}}} {}", labels.strings()[number], values[number])?;
+                let (labels, value) = (&labels.strings()[number], values[number]);
+                writeln!(out, "pdbg_{name}{{{}{labels}}} {value}", self.process)?;
             }
         }
         if !self.histograms.is_empty() {
             writeln!(out, "# HELP {HISTOGRAM} The latency of requests.")?;
             writeln!(out, "# TYPE {HISTOGRAM} histogram")?;
         }
-        self.histograms.iter().try_for_each(|histogram| histogram.write(out))
+        self.histograms.iter().try_for_each(|histogram| histogram.write(&self.process, out))
     }
 
     #[inline(never)]
@@ -110,8 +118,9 @@ impl Histogram {
         }
     }
 
-    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { labels, latencies: LatencyHistogram { count, sum_ns, buckets } } = self;
+    fn write(&self, process: &str, out: &mut dyn Write) -> io::Result<()> {
+        let LatencyHistogram { count, sum_ns, buckets } = &self.latencies;
+        let labels = format!("{process}{}", self.labels);
         for LatencyBucket { max_ns, count } in buckets {
             let bound = *max_ns as f64 / 1e9;
             writeln!(out, "{HISTOGRAM}_bucket{{{labels},le=\"{bound}\"}} {count}")?;

@@ -50,11 +50,15 @@ fn a_parent_whose_children_did_the_work_says_so() {
 #[test]
 fn a_daemon_reports_under_its_own_id() {
     let mut fixture = Build::Enabled.fixture("forks", "daemon").env("PDBG_JSON", "{pid}.json");
+    fixture = fixture.env("PDBG_PROMETHEUS", "app.prom");
     let run = run(&mut fixture);
-    let daemon = saved(&fixture, &format!("{}.json", run.printed("daemon")));
+    let pid = run.printed("daemon");
+    let metrics = fs::read_to_string(fixture.directory.join(format!("app.{pid}.prom"))).unwrap();
+    assert!(metrics.contains(&format!("pdbg_cores{{pid=\"{pid}\",program=\"forks\"}}")));
+    let daemon = saved(&fixture, &format!("{pid}.json"));
     assert_eq!(calls(&daemon), [("forks::serve", 3)]);
     assert_eq!(calls(&run.report()), [("forks::load", 1)]);
-    assert_eq!(fs::read_dir(&fixture.directory).unwrap().count(), 4);
+    assert_eq!(fs::read_dir(&fixture.directory).unwrap().count(), 6);
 }
 
 #[test]
