@@ -61,7 +61,13 @@ export function withService(report, stall = 57) {
     ];
     report.requests = [
         {
-            ...{ name: HANDLER, count: 2400, percentiles: latencies, traced: 1200 },
+            ...{
+                name: HANDLER,
+                count: 2400,
+                percentiles: latencies,
+                traced: 1200,
+                histogram: null,
+            },
             typical: [
                 { ...term("app::query", "awaiting", 3), ...QUERY },
                 term(HANDLER, "running", 1, line),
@@ -73,7 +79,7 @@ export function withService(report, stall = 57) {
             ],
         },
         {
-            ...{ name: "app::health &#1", count: 7, percentiles: null, traced: 0 },
+            ...{ name: "app::health &#1", count: 7, percentiles: null, traced: 0, histogram: null },
             ...{ typical: [], tail: [], slowest: [] },
         },
     ];

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import axe from "axe-core";
 import { painted } from "./browser.js";
 import { cardOf, onPage } from "./harness.js";
+import { reportOf } from "./pages.js";
 import { REFRESH } from "./service.js";
 
 /** @import { Page } from "playwright-core" */
@@ -110,7 +111,10 @@ onPage("so does one that names no request or task", "service", (page) =>
 );
 
 onPage("an empty run says so, and what to do", "nothing", async (page) => {
-    assert.match(await page.locator("main").innerText(), /No probe ran\. Put #\[pdbg::probe\]/);
+    // Even a run of a millisecond may get a sample.
+    const isSampled = reportOf("nothing").functions.length > 0;
+    const advice = isSampled ? /by function/ : /No probe ran\. Put #\[pdbg::probe\]/;
+    assert.match(await page.locator("main").innerText(), advice);
     await inEachView(page, async () => assert.equal(await page.locator("h1").count(), 1));
 });
 
