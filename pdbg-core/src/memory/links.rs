@@ -122,7 +122,6 @@ impl<T: ListNode> List<T> {
     }
 
     /// Starts a new list. Whoever is walking the old one goes on with that.
-    #[cfg(not(loom))]
     pub(crate) fn clear(&self) {
         self.0.store(ptr::null_mut(), Relaxed);
     }

@@ -4,6 +4,7 @@
 #![cfg(loom)]
 
 #[path = "../../src/memory/links.rs"]
+#[expect(dead_code, reason = "only the one thread of a forked child clears a list")]
 mod links;
 mod primitives;
 #[path = "../../src/memory/ring.rs"]
