@@ -4,6 +4,8 @@ mod block_reader;
 mod calibration;
 mod catalog;
 mod holders;
+#[cfg(linux_backend)]
+mod host_load;
 mod reading;
 #[cfg_attr(not(linux_backend), path = "portable_sampling.rs")]
 mod sampling;

@@ -5,6 +5,7 @@
 
 use std::ffi::CString;
 
+use super::host_load::HostLoad;
 use crate::call_tree::NodeIndex;
 use crate::os::private_descriptors::{self, EndingThread};
 use crate::os::system_calls::{self, Asleep};
@@ -44,8 +45,8 @@ pub(super) struct SleepWatch {
     turn_at: Nanos,
     cpu: Nanos,
     waited: Nanos,
-    /// The share of a core that it had used since the turn before.
-    load: f64,
+    /// Whether it had run since the turn before.
+    has_run: bool,
     asleep: Option<OffCpuSample<NodeIndex>>,
     /// When it was first found in that sleep.
     asleep_since: Nanos,
@@ -71,6 +72,7 @@ struct Look<'a> {
 pub(super) struct StackSampler {
     stacks: Stacks,
     round_at: Nanos,
+    load: HostLoad,
     /// The turns that have been given in all.
     turns: usize,
     /// Why the last round of looks failed, if none has ever worked.
@@ -102,8 +104,8 @@ impl SleepWatch {
         let weight = now - std::mem::replace(&mut self.turn_at, now);
         let ran = cpu - std::mem::replace(&mut self.cpu, cpu);
         let waited = block.waited.time() - std::mem::replace(&mut self.waited, block.waited.time());
-        self.load = ran.as_f64() / weight.as_f64().max(1.0);
-        self.asleep.take_if(|_| ran > Nanos::ZERO);
+        self.has_run = ran > Nanos::ZERO;
+        self.asleep.take_if(|_| self.has_run);
         if let Some(sample) = self.asleep {
             self.found = Some((now, OffCpuSample { weight, ran, ..sample }));
             return None;
@@ -229,10 +231,10 @@ impl StackSampler {
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
         }
         let cores = f64::from(cpu::visible_cores());
-        let load: f64 = threads.iter().map(|(_, watch)| watch.load).sum();
+        let load = cpu::time_of_other_threads().map_or(0.0, |cpu| self.load.update(now, cpu));
         GOVERNOR.set_cores(startup_facts().supply.cores(), load, now - state::started_at());
         let is_awake =
-            |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || watch.load == 0.0;
+            |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || !watch.has_run;
         let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);
         let is_crowd = threads.len() > MAX_TURNS;
         collector::set_pace(match (is_crowd, has_rung) {

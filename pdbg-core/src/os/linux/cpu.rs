@@ -43,6 +43,11 @@ pub(crate) fn cpu_time() -> Option<Nanos> {
     read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
+/// The CPU time of all the process's threads but the caller, those that have ended too.
+pub(crate) fn time_of_other_threads() -> Option<Nanos> {
+    Some(read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)? - cpu_time()?)
+}
+
 pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     let _permit = permit()?;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
