@@ -231,12 +231,13 @@ impl StackSampler {
             (watch.asleep, watch.found) = (Some(sample), Some((watch.turn_at, sample)));
         }
         let cores = f64::from(cpu::visible_cores());
-        let load = cpu::time_of_other_threads().map_or(0.0, |cpu| self.load.update(now, cpu));
-        GOVERNOR.set_cores(startup_facts().supply.cores(), load, now - state::started_at());
-        let is_awake =
-            |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || !watch.has_run;
-        let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);
         let is_crowd = threads.len() > MAX_TURNS;
+        // The kernel visits every thread to read the clock.
+        let cpu = (has_rung || !is_crowd).then(cpu::time_of_other_threads).flatten();
+        let load = cpu.map_or(0.0, |cpu| self.load.update(now, cpu));
+        GOVERNOR.set_cores(startup_facts().supply.cores(), load, now - state::started_at());
+        let is_awake = |(_, watch): &(_, &mut SleepWatch)| watch.eager_turns == 0 || !watch.has_run;
+        let is_busy = load >= BUSY_SHARE * cores && threads.iter().all(is_awake);
         collector::set_pace(match (is_crowd, has_rung) {
             (true, false) => Pace::Resting,
             _ if (is_busy || is_crowd) && load.min(cores) <= MAX_SLOW_CORES => Pace::Slow,
