@@ -71,7 +71,7 @@ pub fn scale(arguments: &Scale) -> Result<ExitCode> {
     }
     drop(progress);
 
-    let report = gate::scale(runs);
+    let report = gate::scale(runs, cores());
     output::write(None, |out, styled| text::write(&report, Detail::Summary, styled, out))?;
     if let Some(why) = why_unexplained {
         output::remark(&format!("pdbg: no report: {why}"));
@@ -97,8 +97,12 @@ fn pair_by_length(runs: &mut [TimedRun]) {
     runs.iter_mut().zip(reports).for_each(|(run, report)| run.report = report);
 }
 
+fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+}
+
 fn default_thread_counts() -> Vec<u32> {
-    let cores = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2) as u32);
+    let cores = cores().max(2);
     (0..=cores.ilog2()).map(|power| 1 << power).chain([cores]).collect()
 }
 

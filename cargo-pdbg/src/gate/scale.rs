@@ -7,8 +7,8 @@ use pdbg_report::figures::time;
 use pdbg_report::remedy::Remedy;
 use pdbg_report::stack_tree::own_code;
 use pdbg_report::{
-    Confidence, FORMAT, Finding, FindingKind, Link, Note, NoteKind, ObjectKind, Probe, Report,
-    ScalingStep, Term, no_probe, ranking,
+    Confidence, FORMAT, Finding, FindingKind, Link, Note, NoteKind, ObjectKind, Origin, Probe,
+    Report, ScalingStep, StackFrame, Term, no_probe, ranking,
 };
 
 /// Running time must grow by this factor to be extra work. Cores slow each other down by less.
@@ -47,22 +47,25 @@ fn running(report: &Report) -> HashMap<String, u64> {
 /// The running time of each of the user's functions that has no probe.
 fn running_functions(report: &Report) -> HashMap<String, u64> {
     let mut times = HashMap::new();
-    for code in own_code(&report.stacks).iter().filter(|code| code.frame.probe.is_none()) {
+    let is_unprobed = |frame: &StackFrame| frame.probe.is_none() && frame.origin != Origin::System;
+    for code in own_code(&report.stacks).iter().filter(|code| is_unprobed(code.frame)) {
         *times.entry(code.frame.name.clone()).or_default() += code.time.running_ns();
     }
     times
 }
 
 /// The report of the median run at the most threads, with `scaling` and the extra-work findings.
-/// Unless every run wrote a report, it is not `recorded`, and has only the steps' times.
-pub fn scale(runs: BTreeMap<u32, Vec<TimedRun>>) -> Report {
+/// Unless every run wrote a report, it is not `recorded`, and has only the steps' times, and
+/// `cores` stands for the reports' own count.
+pub fn scale(runs: BTreeMap<u32, Vec<TimedRun>>, cores: u32) -> Report {
     let all_recorded = runs.values().flatten().all(|run| run.report.is_some());
     let level = |(threads, mut runs): (u32, Vec<TimedRun>)| {
         runs.sort_by_key(|run| run.wall_ns);
         let each_run = runs.iter().filter_map(|run| run.report.as_ref().map(running)).collect();
         let middle = runs.len() / 2;
         let TimedRun { wall_ns, report } = runs.into_iter().nth(middle)?;
-        let report = report.filter(|_| all_recorded).unwrap_or_default();
+        let report =
+            report.filter(|_| all_recorded).unwrap_or(Report { cores, ..Report::default() });
         Some(ThreadCountRuns {
             threads,
             wall_ns,
@@ -97,11 +100,26 @@ pub fn scale(runs: BTreeMap<u32, Vec<TimedRun>>) -> Report {
     report
 }
 
+/// The length of a run of `level` with the work of `first`, as far as its threads and its cores can
+/// share that out, and how much longer the cores make it.
+fn ideal(first: &ThreadCountRuns, level: &ThreadCountRuns) -> (u64, u64) {
+    let by_threads = first.wall_ns * u64::from(first.threads) / u64::from(level.threads);
+    let cores = level.report.cores.max(1);
+    // With no report the threads are taken to have been busy, unless the run proves otherwise.
+    let busy = first.wall_ns * u64::from(first.threads.min(cores));
+    let by_cores = match first.report.recorded {
+        true => first.report.time.running_ns().min(busy) / u64::from(cores),
+        false => (busy / u64::from(cores)).min(level.wall_ns),
+    };
+    (by_threads.max(by_cores), by_cores.saturating_sub(by_threads))
+}
+
 /// Each thread has the wall time to spend, so that time is the sum of five parts over the threads.
-/// Perfect scaling would keep every part as it was.
+/// Perfect scaling would keep every part as it was, but for the lack of cores.
 fn step(first: &ThreadCountRuns, level: &ThreadCountRuns) -> ScalingStep {
-    let step =
-        ScalingStep { threads: level.threads, wall_ns: level.wall_ns, ..ScalingStep::default() };
+    let (threads, wall_ns) = (level.threads, level.wall_ns);
+    let (ideal_ns, for_lack_of_cores) = ideal(first, level);
+    let step = ScalingStep { threads, wall_ns, ideal_ns, ..ScalingStep::default() };
     if !level.report.recorded {
         return step;
     }
@@ -112,9 +130,9 @@ fn step(first: &ThreadCountRuns, level: &ThreadCountRuns) -> ScalingStep {
     let extra_work_ns = lost(|run| run.time.running_ns());
     let waiting_ns = lost(|run| waiting(run).values().sum());
     let blocked_ns = lost(|run| run.time.blocked_ns);
-    let preempted_ns = lost(|run| run.time.preempted_ns);
-    let ideal = first.wall_ns as f64 * f64::from(first.threads) / f64::from(level.threads);
-    let missing = level.wall_ns.cast_signed() - ideal.round() as i64;
+    let without_core = lost(|run| run.time.preempted_ns);
+    let preempted_ns = without_core - without_core.clamp(0, for_lack_of_cores.cast_signed());
+    let missing = wall_ns.cast_signed() - ideal_ns.cast_signed();
 
     let least = level.wall_ns / 50;
     let probes = grown(&first.median_running, &level.median_running, least);

@@ -20,7 +20,7 @@ fn run(threads: u32, work: impl Fn(&mut Actor<'_>, u64)) -> TimedRun {
 /// `work` is given the thread's number, and how many there are.
 fn study(work: impl Fn(&mut Actor<'_>, u64, u64)) -> Report {
     let runs = |threads| vec![run(threads, |thread, number| work(thread, number, threads.into()))];
-    scale([1, 2, 4].map(|threads| (threads, runs(threads))).into())
+    scale([1, 2, 4].map(|threads| (threads, runs(threads))).into(), 4)
 }
 
 /// The last step's five losses, in milliseconds.
@@ -47,7 +47,7 @@ fn a_join_is_no_waiting() {
         let report = fork_and_join(80, extra).report();
         vec![TimedRun { wall_ns: report.wall_ns, report: Some(report) }]
     };
-    assert_eq!(losses(&scale([(1, timed(60)), (2, timed(0))].into()))[1], 0);
+    assert_eq!(losses(&scale([(1, timed(60)), (2, timed(0))].into(), 4))[1], 0);
 }
 
 #[test]
@@ -121,19 +121,44 @@ fn growth_must_show_in_every_run() {
         )
     };
     assert_eq!(
-        extra_work(&scale([runs(1, [100, 100, 100]), runs(2, [45, 90, 90])].into())).len(),
+        extra_work(&scale([runs(1, [100, 100, 100]), runs(2, [45, 90, 90])].into(), 4)).len(),
         0
     );
     assert_eq!(
-        extra_work(&scale([runs(1, [100, 100, 100]), runs(2, [80, 90, 90])].into())).len(),
+        extra_work(&scale([runs(1, [100, 100, 100]), runs(2, [80, 90, 90])].into(), 4)).len(),
         1
     );
 }
 
 #[test]
 fn a_program_that_ignores_the_count_is_pointed_out() {
-    let runs = |threads| (threads, vec![run(1, |thread, _| _ = thread.runs("solve", 100 * MS))]);
-    let report = scale([runs(1), runs(2)].into());
+    let runs = |threads| {
+        let mut trace = Trace::new(1).on_cores(2);
+        trace.on(0).runs("solve", 100 * MS);
+        (threads, vec![TimedRun { wall_ns: 100 * MS, report: Some(trace.report()) }])
+    };
+    let report = scale([runs(1), runs(2)].into(), 4);
     assert_eq!(losses(&report), [0, 0, 0, 0, 50]);
     assert!(report.notes.iter().any(|note| note.message.contains("{threads}")));
+}
+
+#[test]
+fn the_ideal_is_what_the_cores_allow_unless_the_threads_sleep() {
+    let on_two_cores = |is_busy: bool| {
+        let runs = |threads: u64| {
+            let mut trace = Trace::new(threads as usize).on_cores(2);
+            let (share, behind) = (400 * MS / threads, 400 * MS / threads.min(2));
+            for thread in 0..threads as usize {
+                match is_busy {
+                    true => _ = trace.on(thread).spends("solve", share, 0, behind - share),
+                    false => _ = trace.on(thread).sleeps("fetch", share),
+                }
+            }
+            let report = trace.report();
+            (threads as u32, vec![TimedRun { wall_ns: report.wall_ns, report: Some(report) }])
+        };
+        let report = scale([1, 4].map(runs).into(), 2);
+        (report.scaling[1].ideal_ns / MS, losses(&report))
+    };
+    assert_eq!([true, false].map(on_two_cores), [(200, [0; 5]), (100, [0; 5])]);
 }

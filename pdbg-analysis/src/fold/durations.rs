@@ -33,6 +33,13 @@ impl DurationHistograms {
         lengths.record(took, weight);
     }
 
+    /// A hold that need not be in the sample `took` at least so long, and may be the longest.
+    pub fn note_untimed(&mut self, node: CallNode, took: Nanos) {
+        if let Some(lengths) = self.0.get_mut(&node.target) {
+            lengths.longest = lengths.longest.max(took);
+        }
+    }
+
     /// The lengths of all of `targets` together.
     pub fn of(&self, targets: &[NodeTarget]) -> Option<DurationHistogram> {
         let mut all = targets.iter().filter_map(|target| self.0.get(target));

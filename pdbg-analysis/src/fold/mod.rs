@@ -273,6 +273,7 @@ impl Fold {
             Event::Signal { instance, all } => waits.signal(id, at, instance, all, actor),
             Event::Release { node, instance, since } => {
                 let held = since.max(actor.path.started)..at;
+                self.durations.note_untimed(catalog.node(node), held.end - held.start);
                 waits.release(id, held, node, instance, actors, catalog)
             }
             Event::Spawn(child) => actors.spawn(id, child.into(), at),

@@ -320,6 +320,22 @@ impl Charges {
         self
     }
 
+    /// The object that passed on the most at each depth of a chain, the nearest first, and how much.
+    /// It ends at the first depth where that is little of the `caused` time.
+    pub fn chain(&self, caused: f64) -> Vec<(ObjectId, f64)> {
+        let link = |depth| {
+            let at_depth = self.iter().filter_map(|(target, split)| match target {
+                ChargedTo::Through(object, its_depth) if its_depth == depth => {
+                    Some((object, split.annotated))
+                }
+                _ => None,
+            });
+            let most = at_depth.max_by(|a, b| a.1.total_cmp(&b.1));
+            most.filter(|link| link.1 > MIN_CHAIN_LINK_SHARE * caused)
+        };
+        (1..).map_while(link).collect_vec()
+    }
+
     /// The same terms, as seen by an actor that waited for work: blocked time becomes idle.
     pub fn into_idle(mut self) -> Self {
         for (_, split) in &mut self.terms {

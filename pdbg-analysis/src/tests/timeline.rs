@@ -1,6 +1,6 @@
 //! The timeline stays small and keeps what was longest, and a trace gets everything once.
 
-use pdbg_core::record::ObjectKind::{Barrier, Mutex};
+use pdbg_core::record::ObjectKind::{Barrier, Condvar, Mutex};
 
 use crate::Analysis;
 use pdbg_report::{Period, Report, State, Wait};
@@ -122,4 +122,57 @@ fn detail_is_handed_on_once() {
         pieces.iter().map(|piece| [piece.calls.len(), piece.waits.len(), piece.tracks.len()]);
     let all = sizes.fold([0; 3], |sum, size| [0, 1, 2].map(|sort| sum[sort] + size[sort]));
     assert_eq!(all, [3_000, 1_500, 2]);
+}
+
+#[test]
+fn a_wait_names_the_lock_that_its_culprit_waited_at_and_the_holder() {
+    let mut trace = Trace::new(3);
+    let (lock, step) = (trace.object(Mutex, "journal"), trace.object(Barrier, "step"));
+    let free = trace.on(2).holds(lock, |held| _ = held.runs("flush", 40 * MS)).now();
+    let until = trace.on(1).waits(lock, free).runs("merge", 10 * MS).signals(step, true).now();
+    trace.on(0).waits(step, until);
+    let waits = trace.report().timeline.waits;
+    let [at_barrier, at_lock] =
+        ["step", "journal"].map(|name| waits.iter().find(|wait| wait.object == name).unwrap());
+    assert_eq!((&*at_barrier.cause, at_barrier.culprit.unwrap().thread), ("t::flush", 1));
+    let chain = at_barrier.chain.iter().map(|link| (&*link.object, link.ns, link.thread));
+    assert_eq!(chain.collect::<Vec<_>>(), [("journal", 40 * MS, Some(2))]);
+    assert!(at_lock.chain.is_empty());
+}
+
+#[test]
+fn a_wait_that_is_mostly_wake_up_latency_says_so() {
+    let cause = |late| {
+        let mut trace = Trace::new(2);
+        let step = trace.object(Barrier, "step");
+        let signalled = trace.on(0).runs("slow", 2 * MS).signals(step, true).now();
+        trace.on(1).waits(step, signalled + late);
+        trace.report().timeline.waits.remove(0).cause
+    };
+    assert_eq!([cause(MS), cause(3 * MS)], ["t::slow", "(wake-up)"]);
+}
+
+#[test]
+fn the_critical_path_stays_on_a_sleeping_worker_whose_results_are_awaited_in_turn() {
+    let mut trace = Trace::new(1);
+    let result = trace.object(Condvar, "result");
+    let worker = trace.on(0).spawns();
+    for _ in 0..50 {
+        let done = trace.on(worker).sleeps("look_up", 20 * MS).signals(result, false).now();
+        trace.on(0).signals(result.instance(2), false).waits(result, done);
+    }
+    let Report { timeline, waits, .. } = trace.report();
+    assert!(waits[0].joining);
+    let on_worker = timeline.critical.iter().filter(|leg| leg.thread == worker as u64);
+    assert_eq!(on_worker.map(|leg| leg.ns).sum::<u64>(), 1_000 * MS);
+}
+
+#[test]
+fn the_longest_hold_is_of_all_that_kept_others_waiting_and_not_of_the_sample() {
+    let mut trace = Trace::new(2);
+    let lock = trace.object(Mutex, "journal");
+    trace.on(0).times_hold(lock, MS);
+    let free = trace.on(0).holds(lock, |held| _ = held.runs("flush", 12 * MS)).now();
+    trace.on(1).waits(lock, free);
+    assert_eq!(trace.report().objects[0].holds.unwrap().max_ns, 12 * MS);
 }

@@ -54,6 +54,8 @@ pub const HISTORY_COARSENESS: [f64; 4] = [1.0 / 16.0, 1.0 / 4.0, 1.0, f64::MAX];
 pub const MAX_CHAIN_DEPTH: u8 = 4;
 /// The same for waits that have no events.
 pub const MAX_UNTRACED_CHAIN_DEPTH: u32 = 3;
+/// The latest waits of an actor whose culprits are kept, to name the threads of a chain.
+pub const MAX_RECENT_CULPRITS: usize = 4;
 /// The parents that an actor's path is followed back through.
 pub const MAX_ANCESTORS: usize = 8;
 /// The samples of an actor that are kept, to name the functions on its path.

@@ -84,7 +84,9 @@ pub use tasks::{
     TaskWait,
 };
 pub use time::Time;
-pub use timeline::{Culprit, Leg, Period, Slice, State, Step, Suspension, Timeline, Track, Wait};
+pub use timeline::{
+    Culprit, Leg, Period, Relay, Slice, State, Step, Suspension, Timeline, Track, Wait,
+};
 pub use transactions::{Conflict, Touch, Transactions};
 pub use waits::{Cause, Efficiency, Function, Link, Term, WaitClass, Waiting};
 

@@ -107,6 +107,22 @@ report_types! {
         pub since_ns: u64,
         /// The two paths, the largest difference first. Empty if there is no culprit.
         pub paths: Vec<Step>,
+        /// The waits that passed much of it on: the culprit's own, and its culprit's in turn. The
+        /// culprit's path then holds code that those others ran.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub chain: Vec<Relay>,
+    }
+
+    /// A wait that passed its delay on to another.
+    pub struct Relay {
+        /// The object's name.
+        pub object: String,
+        /// Its kind.
+        pub kind: ObjectKind,
+        /// How much of the later wait came through it.
+        pub ns: u64,
+        /// The number of the thread that held the lock or gave the signal, if that is known.
+        pub thread: Option<u64>,
     }
 
     /// A probe's time on the two paths that explain a wait. An earlier wait on either path is

@@ -8,7 +8,10 @@ use crate::{Report, ScalingStep};
 pub(super) fn write(report: &Report, out: &mut Document) {
     let [first, .., last] = &report.scaling[..] else { return };
     let speedup = |step: &ScalingStep| first.wall_ns as f64 / step.wall_ns.max(1) as f64;
-    let ideal = |step: &ScalingStep| f64::from(step.threads) / f64::from(first.threads);
+    let ideal = |step: &ScalingStep| match step.ideal_ns {
+        0 => f64::from(step.threads) / f64::from(first.threads),
+        nanos => first.wall_ns as f64 / nanos as f64,
+    };
     let (from, to) = (first.threads, last.threads);
     let verdict = format_args!(
         "Speed-up from {from} to {to} threads: {:.2}x, of an ideal {:.2}x",

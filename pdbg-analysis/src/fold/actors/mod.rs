@@ -3,6 +3,7 @@
 pub mod history;
 pub mod path;
 pub mod phases;
+pub mod recent_culprits;
 pub mod sleeps;
 pub mod sync_points;
 pub mod worker_slots;

@@ -3,6 +3,7 @@
 use pdbg_core::Nanos;
 
 use super::history::PathHistory;
+use super::recent_culprits::RecentCulprits;
 use super::sync_points::SyncPoints;
 use crate::collections::span::Span;
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
@@ -18,6 +19,7 @@ pub struct ActorPath {
     pub parent: Option<(ActorId, Nanos)>,
     pub(super) history: PathHistory,
     pub sync_points: SyncPoints,
+    pub culprits: RecentCulprits,
     /// In time order. The older ones stand for more.
     pub(super) samples: Vec<PathSample>,
     /// How often the room for both is halved, as many actors live at once.

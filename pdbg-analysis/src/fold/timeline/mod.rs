@@ -42,9 +42,12 @@ impl TimelineSpan {
         self.span.end - self.span.start
     }
 
-    fn threads(&self) -> impl Iterator<Item = ThreadId> + use<> {
-        let culprit = if let SpanKind::Wait(wait) = &self.what { wait.culprit } else { None };
-        culprit.map(|culprit| culprit.0.thread()).into_iter().chain([self.thread])
+    fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        let wait = if let SpanKind::Wait(wait) = &self.what { Some(wait) } else { None };
+        let chain = wait.and_then(|wait| wait.paths.as_deref()).map_or(&[][..], |it| &it.chain);
+        let culprit = wait.and_then(|wait| wait.culprit).map(|culprit| culprit.0);
+        let others = chain.iter().filter_map(|link| link.culprit).chain(culprit);
+        others.map(|actor| actor.thread()).chain([self.thread])
     }
 }
 

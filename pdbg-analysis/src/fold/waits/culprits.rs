@@ -1,11 +1,10 @@
 //! Finds who ended a wait, and what they were doing.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{ObjectInstance, WaitOutcome};
+use pdbg_core::record::{BRIEF_HOLD, ObjectInstance, WaitOutcome};
+use pdbg_report::ObjectKind;
 
 use super::explanation::WaitExplanation;
-use pdbg_core::record::BRIEF_HOLD;
-
 use super::{EndedWait, SignalRecord, WaitAnalysis};
 use crate::catalog::{Catalog, ObjectInfo};
 use crate::collections::span::{length, overlap};
@@ -114,11 +113,19 @@ impl WaitAnalysis {
                 self.dormant_joins.count += 1;
                 self.dormant_joins.idle += (length(&(since..signalled)) - wait.load).max(0.0);
             }
-            // A ticker that is told to stop and then joined was not what the run waited for.
+            // A ticker that is told to stop and then joined was not what the run waited for. A worker
+            // that hands back one result after another is, though it only sleeps.
+            let is_repeated = || {
+                let object = catalog.object_at(wait.node)?;
+                let waiter = actors.path(wait.actor)?;
+                let is_join = catalog.object(object).kind == ObjectKind::Join;
+                waiter.culprits.at(object, &(waiter.started..since)).filter(|_| !is_join)
+            };
             if role != WaitRole::Join
                 || signal.dormant_for.is_none_or(|life| {
                     length(&(since..signalled)) > NEGLIGIBLE_SHARE * life.as_f64()
                 })
+                || is_repeated().is_some()
             {
                 explanation.released(signalled, &signal.causal);
             }

@@ -3,8 +3,10 @@
 use pdbg_core::Nanos;
 use pdbg_core::record::WaitOutcome;
 
-use super::comparison::PathComparison;
+use super::comparison::{ChainLink, PathComparison};
+use crate::collections::CollectVec;
 use crate::collections::span::{Span, length};
+use crate::fold::actors::Actors;
 use crate::fold::causality::CausalState;
 use crate::fold::causality::replay::ReplayLead;
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
@@ -97,11 +99,12 @@ impl WaitExplanation {
         self.longest.as_ref().map(|(culprit, span)| (*culprit, span.end))
     }
 
-    /// What most of the wait is charged to. That is wake-up latency only if there is nothing else.
+    /// What most of the wait is charged to. Wake-up latency counts only if it outweighs all the code.
     pub(super) fn cause(&self) -> ChargedTo {
+        let is_waking = is_most(self.charges.get(ChargedTo::WakeUp), self.charges.sum().total());
         let caused =
             self.charges.iter().filter(|term| term.0 != ChargedTo::WakeUp && term.1.total() > 0.0);
-        caused.collect::<Charges>().largest().unwrap_or(ChargedTo::WakeUp)
+        caused.collect::<Charges>().largest().filter(|_| !is_waking).unwrap_or(ChargedTo::WakeUp)
     }
 
     pub(super) fn released(&mut self, at: Nanos, by: &CausalState) {
@@ -117,9 +120,17 @@ impl WaitExplanation {
         self.path.iter().map(|(_, terms)| terms)
     }
 
-    pub(super) fn paths(&self) -> PathComparison {
+    pub(super) fn paths(&self, actors: &Actors) -> PathComparison {
         let (since, own) = self.own_path.clone().unwrap_or((self.since, Charges::default()));
-        PathComparison::new(since, &own, self.terms())
+        let all: Charges = self.terms().flat_map(Charges::iter).collect();
+        let (mut culprit, window) = (self.worst().map(|worst| worst.0), since..self.end());
+        let link = |(object, passed_on)| {
+            culprit = culprit.and_then(|waiter| actors.path(waiter)?.culprits.at(object, &window));
+            ChainLink { object, passed_on, culprit }
+        };
+        // Beside the whole wait, since a link is no cause of one that was mostly wake-up latency.
+        let chain = all.chain(self.charges.sum().total()).into_iter().map(link).collect_vec();
+        PathComparison::new(since, &own, self.terms(), chain)
     }
 
     pub(super) fn is_idle(&self, role: WaitRole, outcome: WaitOutcome) -> bool {

@@ -260,7 +260,7 @@ impl WaitAnalysis {
             };
         let (cause, culprit) = (explanation.cause(), explanation.worst());
         let is_compared = culprit.is_some() && is_shown(object, idle);
-        let paths = is_compared.then(|| Arc::new(explanation.paths()));
+        let paths = is_compared.then(|| Arc::new(explanation.paths(actors)));
         let waited = ExplainedWait {
             object,
             waiter,
@@ -283,6 +283,9 @@ impl WaitAnalysis {
         actor: &mut Actor,
     ) {
         actor.causal.lead = lead;
+        if let Some((culprit, _)) = explanation.worst() {
+            actor.path.culprits.note(site.object, culprit, wait.span.clone());
+        }
         explanation.continue_path(wait.actor, &mut actor.causal);
         match (site.role, site.idle) {
             (_, true) => actor.waited.idle += length(&wait.span),

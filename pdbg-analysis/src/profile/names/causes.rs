@@ -89,26 +89,16 @@ impl Names<'_> {
 
     pub fn chain(&self, group: &WaitGroup) -> Vec<Link> {
         let caused = group.wait.as_f64() - group.charges.get(ChargedTo::WakeUp);
-        let link = |depth| {
-            let at_depth = group.explanation.iter().filter_map(|(target, split)| match target {
-                ChargedTo::Through(object, its_depth) if its_depth == depth => {
-                    Some((object, split.annotated))
-                }
-                _ => None,
-            });
-            let (object, passed_on) = at_depth
-                .max_by(|a, b| a.1.total_cmp(&b.1))
-                .filter(|link| link.1 > MIN_CHAIN_LINK_SHARE * caused)?;
-            let (is_a_pools, object) =
-                (self.catalog.runtime_state_of(object).is_some(), self.catalog.object(object));
-            Some((!is_a_pools).then(|| Link {
+        let link = |(id, passed_on)| {
+            let object = self.catalog.object(id);
+            // A pool's internal waits mean nothing to its user.
+            self.catalog.runtime_state_of(id).is_none().then(|| Link {
                 object: object.name.clone(),
                 kind: object.kind,
                 ns: Nanos::from_f64(passed_on).min(group.wait).0,
-            }))
+            })
         };
-        // A pool's internal waits mean nothing to its user.
-        let mut chain: Vec<Link> = (1..).map_while(link).flatten().collect_vec();
+        let mut chain = group.explanation.chain(caused).into_iter().filter_map(link).collect_vec();
         // A queue at one lock is a chain of waits at that lock, and one link is enough.
         chain.dedup_by(|next, kept| next.object == kept.object);
         chain

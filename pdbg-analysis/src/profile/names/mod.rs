@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
         self.threads.get(&row).map_or("other threads", String::as_str)
     }
 
-    /// A thread's name for a sentence: with its number, if another has that name too.
+    /// A thread's name, with its number, if another has that name too.
     pub fn distinct_thread(&self, row: ThreadId) -> &str {
         self.namesakes.get(&row).map_or(self.thread(row), String::as_str)
     }
@@ -108,7 +108,7 @@ impl<'a> Names<'a> {
 
     pub fn access(&self, access: ThreadAccess) -> Access {
         Access {
-            thread: self.thread(access.thread).to_owned(),
+            thread: self.distinct_thread(access.thread).to_owned(),
             offset: (access.address % CACHE_LINE_BYTES) as u32,
             size: access.size.into(),
             writes: access.writes,

@@ -90,7 +90,7 @@ fn data_row(
     let mut users = usage.users.iter().collect_vec();
     users.order_by_key(|user| user.0);
     let threads = users.into_iter().map(|(thread, user)| DataThread {
-        thread: profile.names.thread(*thread).to_owned(),
+        thread: profile.names.distinct_thread(*thread).to_owned(),
         memory_ns: scaled(profile, user.stalled),
         writes: user.writes > 0,
         ranges: user

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use pdbg_core::Nanos;
 use pdbg_report::{
-    Culprit, Leg, Period, Slice, State, Step, Suspension, Timeline, Track, Wait, no_probe,
+    Culprit, Leg, Period, Relay, Slice, State, Step, Suspension, Timeline, Track, Wait, no_probe,
 };
 
 use crate::catalog::{Catalog, NodeTarget};
@@ -18,7 +18,7 @@ use crate::fold::timeline::state_times::StateTimes;
 use crate::fold::timeline::{
     SpanKind, ThreadLifetime, TimelineRecorder, TimelineSpan, TraceDetail,
 };
-use crate::fold::waits::comparison::PathComparison;
+use crate::fold::waits::comparison::{ChainLink, PathComparison};
 use crate::model::ids::{ActorId, CodeLocation};
 use crate::profile::names::Names;
 use crate::profile::names::probes::ProbeNames;
@@ -115,6 +115,7 @@ pub fn name_detail(
                     waiter: probes.name(wait.waiter.into()).to_owned(),
                     since_ns: paths.map_or(start_ns, |paths| since(paths.since).min(start_ns)),
                     paths: paths.map(|paths| steps(paths, probes)).unwrap_or_default(),
+                    chain: paths.map(|paths| relays(paths, &span, catalog)).unwrap_or_default(),
                 });
             }
         }
@@ -140,6 +141,18 @@ pub fn name_suspensions(
         }
     };
     all.into_iter().map(name).collect_vec()
+}
+
+/// The chain of the wait in `span`, less a pool's internal waits, which mean nothing to its user.
+fn relays(paths: &PathComparison, span: &Span, catalog: &Catalog) -> Vec<Relay> {
+    let shown = paths.chain.iter().filter(|link| catalog.runtime_state_of(link.object).is_none());
+    let relay = |link: &ChainLink| Relay {
+        object: catalog.object(link.object).name.clone(),
+        kind: catalog.object(link.object).kind,
+        ns: Nanos::from_f64(link.passed_on).min(span.end - span.start).0,
+        thread: link.culprit.map(|actor| actor.thread().0),
+    };
+    shown.map(relay).collect_vec()
 }
 
 /// The two paths that explain a wait, side by side.
