@@ -1,19 +1,33 @@
-// Opens a page in headless Chromium, and notes whatever a self-contained page must never do.
+// Opens a page in a headless browser, and notes whatever a self-contained page must never do.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** @import { Browser, BrowserContextOptions } from "playwright-core" */
 
-/** Starts the browser that CHROMIUM names, or else the one on PATH. */
-export function launch() {
+/**
+ * The program that a variable names, or else the first of `names` on PATH.
+ * @type {(variable: string, names: string[]) => string}
+ */
+function executable(variable, names) {
     const directories = process.env.PATH?.split(delimiter) ?? [];
-    const onPath = directories.map((directory) => join(directory, "chromium")).find(existsSync);
-    const executablePath = process.env.CHROMIUM ?? onPath;
-    if (!executablePath) throw new Error("Install chromium, or set CHROMIUM to its path.");
+    const paths = names.flatMap((name) => directories.map((directory) => join(directory, name)));
+    const path = process.env[variable] ?? paths.find(existsSync);
+    if (!path) throw new Error(`Install ${names[0]}, or set ${variable} to its path.`);
+    return path;
+}
+
+export function launchChromium() {
+    const executablePath = executable("CHROMIUM", ["chromium"]);
     return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** Mozilla's own build, over WebDriver BiDi. From 1.65 on, Playwright needs a newer one than Debian's. */
+export function launchFirefox() {
+    const executablePath = executable("FIREFOX", ["firefox-esr", "firefox"]);
+    return firefox.launch({ channel: "moz-firefox", executablePath });
 }
 
 /**

@@ -28,7 +28,10 @@ onPage("the overview has the run's and each thread's figures", "uneven", async (
 });
 
 onPage("each probe has its calls and its own time", "uneven#profile?flat=1", async (page) => {
-    const [rows, { probes }] = [await cellsIn(page.locator("main")), reportOf("uneven")];
+    const [all, { probes, call_tree }] = [await cellsIn(page.locator("main")), reportOf("uneven")];
+    const rows = all.filter(([name]) => name !== "(unprobed)");
+    probes.sort((a, b) => totalOf(b.self) - totalOf(a.self));
+    assertTime(all.find((row) => !rows.includes(row))?.[2] ?? "", totalOf(call_tree[0].self));
     assert.deepEqual(
         rows.map((row) => row.slice(0, 2)),
         probes.map(({ name, file, line, calls }) => [`${name} ${file}:${line}`, String(calls)]),
@@ -108,6 +111,12 @@ onPage("a comparison shows what moved", "compare", async (page) => {
     /** @type {import("../../pdbg-report/src/html/script/page.js").Workload} */
     const { changes, base_ns } = /** @type {any} */ (reportOf("compare")).workloads[0];
     assertTime((await page.locator(".outcome h2").innerText()).split("from")[1], base_ns);
+    assert.match(
+        await page.locator("h1").innerText(),
+        /uneven\.json \(new\) is slower than .*even\.json \(base\)$/,
+    );
+    const grown = page.locator('.frame[title^="page::solve:"] .tint').first();
+    assert.equal(await grown.getAttribute("class"), "tint more");
     const [row] = await cellsIn(cardOf(page, "Critical path"));
     assert.equal(row[0], changes[0].probe);
     assertTime(row[1], changes[0].base);
@@ -132,6 +141,8 @@ onPage("scaling shows the speed-ups and where the rest went", "scale", async (pa
     );
     assert.equal(rows[2].at(-1), percentOf(steps[2].unused_ns, steps[2].wall_ns));
     assert.equal(await page.locator(".curve circle").count(), 3);
+    const ideal = Number(/of an ideal ([\d.]+)x/.exec(await page.locator("h1").innerText())?.[1]);
+    assert.equal(ideal.toFixed(2), (steps[0].wall_ns / steps[2].ideal_ns).toFixed(2));
 });
 
 onPage("the account has each use that the cores were put to", "uneven", async (page) => {
@@ -142,5 +153,5 @@ onPage("the account has each use that the cores were put to", "uneven", async (p
         (await cellsIn(account)).map((row) => row.slice(0, 2)),
         expected.filter(([, part]) => part !== "0%"),
     );
-    assert.equal(await account.locator(".periods > span").count(), capacity[0].periods.length);
+    assert.equal(await page.locator(".periods > span").count(), capacity[0].periods.length);
 });

@@ -1,40 +1,75 @@
-// What the tests share: one browser, pages that must stay free of faults, and reading figures back.
+// What the tests share: the browsers, pages that must stay free of faults, and reading figures back.
 
 import assert from "node:assert/strict";
 import { after, before, it } from "node:test";
-import { launch, open } from "./browser.js";
+import { launchChromium, launchFirefox, open } from "./browser.js";
 import { fileOf, makePages } from "./pages.js";
 
 /** @import { Browser, BrowserContextOptions, Locator, Page } from "playwright-core" */
 /** @import { Time } from "pdbg/report" */
 
-/** @type {Browser} */
-let browser;
+/** @type {Record<string, Browser>} */
+const browsers = {};
 
 before(async () => {
     makePages();
-    browser = await launch();
+    browsers.Chromium = await launchChromium();
+    browsers.Firefox = await launchFirefox();
 });
-after(() => browser?.close());
+after(() => Promise.all(Object.values(browsers).map((browser) => browser.close())));
 
 /**
- * A test on one page, which also fails on any console error, dialog or request.
- * @param {string} title
+ * @param {string} browser
  * @param {string} place The page's name, and a fragment.
  * @param {(page: Page) => Promise<unknown>} body
  * @param {BrowserContextOptions} [options]
  */
+async function visit(browser, place, body, options) {
+    const [name, fragment] = place.split(/(?=#)/);
+    const { page, faults } = await open(
+        browsers[browser],
+        fileOf(`${name}.html`),
+        fragment,
+        options,
+    );
+    try {
+        await body(page);
+    } finally {
+        await page.close();
+        assert.deepEqual(faults, []);
+    }
+}
+
+/**
+ * A test on one page in Chromium, which also fails on any console error, dialog or request.
+ * @type {(title: string, place: string, body: (page: Page) => Promise<unknown>,
+ *     options?: BrowserContextOptions) => void}
+ */
 export function onPage(title, place, body, options) {
-    it(title, async () => {
-        const [name, fragment] = place.split(/(?=#)/);
-        const { page, faults } = await open(browser, fileOf(`${name}.html`), fragment, options);
-        try {
-            await body(page);
-        } finally {
-            await page.close();
-            assert.deepEqual(faults, []);
-        }
-    });
+    it(title, () => visit("Chromium", place, body, options));
+}
+
+/**
+ * The same in Firefox too.
+ * @type {(title: string, place: string, body: (page: Page) => Promise<unknown>) => void}
+ */
+export function inBoth(title, place, body) {
+    onPage(title, place, body);
+    it(`${title}, in Firefox`, () => visit("Firefox", place, body));
+}
+
+/**
+ * Goes to a view by its tab.
+ * @type {(page: Page, name: string) => Promise<void>}
+ */
+export async function show(page, name) {
+    await page.locator("nav").getByRole("link", { name }).click();
+    await page.locator("nav [aria-current]", { hasText: name }).waitFor();
+}
+
+/** @param {Page} page */
+export function paramsOf(page) {
+    return new URLSearchParams(page.url().split("?")[1]);
 }
 
 /**

@@ -3,17 +3,12 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { painted } from "./browser.js";
-import { assertTime, cardOf, cellsIn, onPage } from "./harness.js";
+import { assertTime, cardOf, cellsIn, onPage, paramsOf } from "./harness.js";
 import { reportOf } from "./pages.js";
 
 /** @import { Page } from "playwright-core" */
 
 const SELECTED = "tr[aria-selected=true] .name";
-
-/** @param {Page} page */
-function paramsOf(page) {
-    return new URLSearchParams(page.url().split("?")[1]);
-}
 
 /**
  * Makes a move in the timeline, and returns the window that the URL then has.
@@ -30,6 +25,8 @@ async function windowAfter(page, move) {
 
 /** @param {Page} page */
 async function picture(page) {
+    // The range is written with the first picture.
+    await page.locator(".toolbar output:not(:empty)").waitFor();
     await painted(page);
     return page
         .locator(".tracks canvas")

@@ -10,6 +10,8 @@ import { withQuietService, withService, withTasksAlone } from "./service.js";
 const root = resolve(import.meta.dirname, "../..");
 const fixtures = join(root, "tests/fixtures");
 const directory = join(root, "target/tmp/browser");
+/** Those of CI's own enabled build. */
+const FEATURES = "enabled,serde,tracing";
 
 /**
  * Has cargo build a program, as `cargo test` will have done already, and returns its path.
@@ -174,14 +176,40 @@ function withHang(report) {
     return { ...report, window_start_ns: 60e9 - report.wall_ns, waiting };
 }
 
+/** @param {Report} report */
+function withManyLines(report) {
+    const [line] = withStalls(report).cache_lines;
+    return { ...report, cache_lines: Array(20).fill(line) };
+}
+
+/**
+ * Five hundred threads, and 50,000 nodes in which each of 500 functions calls 99 others for 1 ms.
+ * @param {Report} report
+ */
+function withManyStacks(report) {
+    const [, frame] = withStacks(report).stacks.frames;
+    const self = { compute_ns: 1e6, memory_ns: 0, sync_ns: 0, blocked_ns: 0, preempted_ns: 0 };
+    /** @type {<T>(length: number, item: (at: number) => T) => T[]} */
+    const many = (length, item) => Array.from({ length }, (_, at) => item(at));
+    report.stacks.frames = many(600, (at) => ({ ...frame, name: `app::step_${at}` }));
+    report.stacks.nodes = many(50_000, (at) => ({
+        ...(at % 100 ? { frame: 500 + (at % 100), depth: 1 } : { frame: at / 100, depth: 0 }),
+        ...{ self, periods: [] },
+    }));
+    report.threads = many(500, (at) => ({ ...report.threads[1], name: `worker-${at}` }));
+    return report;
+}
+
 export function makePages() {
     const target = join(root, "target/tmp/end-to-end/target");
-    const fixture = built("page", fixtures, [
+    const options = ["--release", "--features=enabled", `--target-dir=${target}`];
+    const [fixture, data, transactions] = ["page", "data", "transactions"].map((name) =>
+        built(name, fixtures, ["build", `--bin=${name}`, ...options]),
+    );
+    const gateway = built("gateway", root, [
         "build",
-        "--release",
-        "--bin=page",
-        "--features=enabled",
-        `--target-dir=${target}`,
+        "--example=gateway",
+        `--features=${FEATURES}`,
     ]);
     const command = built("cargo-pdbg", root, ["test", "--workspace", "--test=cli", "--no-run"]);
     rmSync(directory, { recursive: true, force: true });
@@ -199,12 +227,18 @@ export function makePages() {
         // A comparison that finds a slow-down ends with 1.
         if (status !== 0 && status !== 1) throw new Error(`${program} ${words}: ${stderr}`);
     };
-    for (const name of ["uneven", "even", "nothing"]) {
-        run(fixture, [name], {
+    /** @type {(name: string, program: string, ...words: string[]) => void} */
+    const record = (name, program, ...words) =>
+        run(program, words, {
             PDBG_JSON: fileOf(`${name}.json`),
             PDBG_HTML: fileOf(`${name}.html`),
         });
-    }
+    for (const name of ["uneven", "even", "nothing", "chain", "throng", "phases"])
+        record(name, fixture, name);
+    record("sharing", data, "sharing");
+    record("allocations", data, "allocations");
+    record("rounds", transactions, "rounds");
+    record("gateway", gateway);
     run(fixture, ["even"], { PDBG: "passive", PDBG_HTML: fileOf("passive.html") });
 
     /** @type {(name: string, saved: string, ...options: string[]) => void} */
@@ -223,6 +257,8 @@ export function makePages() {
         deep: withDeepTree,
         crowd: withCrowd,
         hang: withHang,
+        lines: withManyLines,
+        large: withManyStacks,
         service: withService,
         quiet: withQuietService,
         tasks: withTasksAlone,

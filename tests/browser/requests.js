@@ -2,21 +2,14 @@
 
 import assert from "node:assert/strict";
 import { painted } from "./browser.js";
-import { cardOf, cellsIn, onPage } from "./harness.js";
+import { cardOf, cellsIn, onPage, paramsOf } from "./harness.js";
 import { reportOf } from "./pages.js";
 import { HANDLER, LABEL, REFRESH, UNPROBED_PLACE } from "./service.js";
-
-/** @import { Page } from "playwright-core" */
 
 /** Where the invented probes are. */
 function place() {
     const [{ file, line }] = reportOf("service").probes;
     return `${file}:${line}`;
-}
-
-/** @type {(page: Page, name: string) => ?string} */
-function parameter(page, name) {
-    return new URLSearchParams(page.url().split("?")[1]).get(name);
 }
 
 onPage("a program without tasks has no view of requests", "uneven", async (page) => {
@@ -177,14 +170,14 @@ onPage("a click on a task's wait explains it", "service#timeline?from=0&to=80e6"
         await page.mouse.down().then(() => page.mouse.up());
         const cause = cardOf(page, `A task waited ${length}`).locator(".cause");
         assert.equal(await cause.textContent(), `Mostly because of ${REFRESH} ${place()}`);
-        assert.equal(parameter(page, "task"), String(index));
+        assert.equal(paramsOf(page).get("task"), String(index));
     }
     await page.locator(".tracks").press("n");
     await cardOf(page, "A task waited 20.0 ms for a worker").waitFor();
 
     await cardOf(page, "Longest waits of threads").getByRole("link").first().click();
     await cardOf(page, "A task waited").waitFor({ state: "detached" });
-    assert.equal(parameter(page, "task"), null);
+    assert.equal(paramsOf(page).get("task"), null);
 });
 
 onPage("a comparison has latencies, their causes, and suspension", "latency", async (page) => {

@@ -65,6 +65,9 @@ const STALLS = [
     "memory",
     "transactions",
     "search?q=e&probe=page::solve",
+    "overview?range=1000000-200000000",
+    "profile?inverted=1&range=1000000-200000000",
+    "waits?range=1000000-200000000",
 ];
 
 for (const [look, options] of Object.entries({ "light and wide": {}, "dark and narrow": PHONE })) {
@@ -91,7 +94,7 @@ for (const name of ["every-field", "passive", "tasks", "scale-unrecorded"]) {
 
 onPage("a URL that names nothing falls back on what there is", "stalls", (page) => {
     const junk =
-        "?wait=1e9&from=5&to=-3&thread=99&node=0.5&sort=x&object=x&data=x&cache=-4&probe=x&line=%";
+        "?wait=1e9&from=5&to=-3&thread=99&node=0.5&sort=x&object=x&data=x&cache=-4&probe=x&line=%&range=9-x&track=7e7&function=x&kind=x";
     const fragments = ["nowhere", "timeline", "profile", "flame", "waits", "memory"].map(
         (view) => view + junk,
     );

@@ -1,10 +1,10 @@
 // For the benchmark in benches/page: prints how many milliseconds each view of a page takes, from the
 // start of loading the file until it is painted.
 
-import { launch, open, painted } from "./browser.js";
+import { launchChromium, open, painted } from "./browser.js";
 
 const [file, ...views] = process.argv.slice(2);
-const browser = await launch();
+const browser = await launchChromium();
 for (const view of views) {
     const { page, faults } = await open(browser, file, `#${view}`);
     await painted(page);

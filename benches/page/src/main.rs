@@ -1,15 +1,17 @@
-//! `rounds COUNT` has 64 threads sleep, take a lock and meet, that many times. A round takes about 10 ms.
+//! `rounds COUNT THREADS` has the threads sleep, take a lock and meet, that many times. A round of 64
+//! takes about 10 ms.
 
 use std::time::Duration;
 
 use pdbg::sync::{Barrier, Mutex};
 use pdbg::{probe, thread};
 
-const THREADS: u64 = 64;
+/// The lengths of sleep that the threads take turns at.
+const SLEEPS: u64 = 64;
 
 #[probe]
 fn fetch(worker: u64, round: u64) {
-    thread::sleep(Duration::from_micros(100 * ((worker * 7 + round * 13) % THREADS)));
+    thread::sleep(Duration::from_micros(100 * ((worker * 7 + round * 13) % SLEEPS)));
 }
 
 #[probe]
@@ -19,11 +21,11 @@ fn record(journal: &Mutex<()>) {
 }
 
 fn main() {
-    let rounds =
-        std::env::args().nth(1).and_then(|count| count.parse().ok()).expect("expected COUNT");
-    let (step, journal) = (&Barrier::named("step", THREADS as usize), &Mutex::named("journal", ()));
+    let argument = |at| std::env::args().nth(at).and_then(|count| count.parse().ok());
+    let [rounds, threads]: [u64; 2] = [1, 2].map(|at| argument(at).expect("expected two counts"));
+    let (step, journal) = (&Barrier::named("step", threads as usize), &Mutex::named("journal", ()));
     thread::scope(|scope| {
-        for worker in 0..THREADS {
+        for worker in 0..threads {
             scope.spawn(move || {
                 for round in 0..rounds {
                     fetch(worker, round);

@@ -1,10 +1,11 @@
-//! The result of a comparison. Its fields are those of `compare --json`.
+//! The result of a comparison. But for the stacks, its fields are those of `compare --json`.
 
 use pdbg_report::Finding;
 use serde::Serialize;
 
 use super::changes::Change;
 use super::paired::{SlowRuns, Verdict};
+use super::stack_changes::StackChange;
 
 /// The verdict on a change, and what accounts for it.
 #[derive(Debug, Serialize)]
@@ -50,4 +51,7 @@ pub struct Workload {
     pub changes: Vec<Change>,
     /// The findings that new has and base has not.
     pub new_findings: Vec<Finding>,
+    /// Both sides' stacks, which only the page has.
+    #[serde(skip)]
+    pub stacks: Vec<StackChange>,
 }

@@ -15,6 +15,7 @@ mod sample;
 mod saved;
 mod scale;
 mod single_pair;
+mod stack_changes;
 mod time_limit;
 
 pub use self::latency::failing_p99;
@@ -28,4 +29,5 @@ pub use pending::PendingComparison;
 pub use sample::WorkloadSample;
 pub use saved::{parse, read};
 pub use scale::{TimedRun, scale};
+pub use stack_changes::StackChange;
 pub use time_limit::TimeLimit;

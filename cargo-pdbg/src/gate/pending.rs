@@ -11,6 +11,7 @@ use super::latency;
 use super::paired::{Judgement, MIN_PAIRS, MIN_PAIRS_TO_PASS, PairedTimes, SlowRuns, Verdict};
 use super::sample::{RepeatedProfile, WorkloadSample};
 use super::single_pair::{self, ProfileGrowth};
+use super::stack_changes::PairedStacks;
 
 /// A time whose change is within its own noise is listed only if it is this much of the whole change.
 const MIN_NOISY_CHANGE_SHARE: f64 = 0.2;
@@ -26,6 +27,7 @@ struct WorkloadRuns {
     base: SideFigures,
     new: SideFigures,
     growth: ProfileGrowth,
+    stacks: PairedStacks,
 }
 
 impl WorkloadRuns {
@@ -33,6 +35,7 @@ impl WorkloadRuns {
     fn record(&mut self, base: &RepeatedProfile, new: &RepeatedProfile) -> Option<String> {
         self.base.push(base);
         self.new.push(new);
+        self.stacks.push([base, new]);
         let growth = |figure: fn(&Report) -> u64| {
             figure(&new.report) as f64 / new.repeats - figure(&base.report) as f64 / base.repeats
         };
@@ -206,6 +209,7 @@ impl PendingComparison {
                         judgement.average,
                     ),
                     new_findings: changes::new_findings(&series.base, &series.new),
+                    stacks: series.stacks.changes(),
                 };
                 // Counts per iteration differ a little wherever some work is done only once.
                 let is_rounding = |change: &Change| {

@@ -9,7 +9,7 @@ use pdbg_report::json::{ToJson, Writer};
 use pdbg_report::{Finding, html, impl_to_json, text};
 
 use self::document::{account, headline};
-use crate::gate::{Change, Comparison, Measure, SlowRuns, Verdict, Workload};
+use crate::gate::{Change, Comparison, Measure, SlowRuns, StackChange, Verdict, Workload};
 
 /// Writes `comparison` in at most 100 columns, with terminal styles if `styled`.
 pub fn text(comparison: &Comparison, styled: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -36,8 +36,10 @@ pub fn github(comparison: &Comparison, locate: Locate<'_>, out: &mut dyn Write) 
 }
 
 /// Writes the page of `comparison`, with the lines around its new findings if there is a `source`.
+/// `sides` are the names of base and of new.
 pub fn html(
     comparison: &Comparison,
+    sides: &[String; 2],
     source: Option<&html::Source>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -48,7 +50,7 @@ pub fn html(
     };
     let verdicts: Vec<_> = comparison.workloads.iter().map(verdict).collect();
     let places: Vec<_> = new_findings(comparison).map(|found| (&*found.file, found.line)).collect();
-    html::write_comparison(comparison, &verdicts, &places, source, out)
+    html::write_comparison(comparison, sides, &verdicts, &places, source, out)
 }
 
 /// The findings that are new in any workload.
@@ -61,9 +63,10 @@ impl_to_json!(Comparison { verdict, fails, threshold, workloads, notes });
 impl_to_json! {
     Workload {
         benchmark, per, verdict, fails, reason, pairs, slow_runs, base_ns, new_ns, ratio, interval,
-        changes, new_findings,
+        changes, new_findings, stacks,
     }
 }
+impl_to_json!(StackChange { name, depth, ns });
 impl_to_json!(SlowRuns { base, new });
 impl_to_json!(Change { measure, probe, object, base, new, within_noise });
 

@@ -5,7 +5,7 @@ use cargo_pdbg::gate::{
 };
 use cargo_pdbg::render;
 use pdbg_report::{FindingKind, Report};
-use pdbg_traces::scenes::journalled;
+use pdbg_traces::scenes::{fork_and_join, journalled};
 use pdbg_traces::trace::{MS, Trace};
 
 pub fn trial(pairs: impl IntoIterator<Item = (Report, Report)>) -> PendingComparison {
@@ -251,6 +251,28 @@ fn the_page_has_the_fields_that_the_json_has() {
     let pair = (journalled(100, 1).report(), journalled(100, 40).report());
     let (comparison, mut json) = (trial(vec![pair; MIN_PAIRS]).conclude(), Vec::new());
     pdbg_report::json::write(&comparison, &mut json).unwrap();
-    let written: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    let mut written: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    assert!(written["workloads"][0].as_object_mut().unwrap().remove("stacks").is_some());
     assert_eq!(written, serde_json::json!(comparison));
+}
+
+#[test]
+fn both_sides_stacks_are_one_tree_of_mean_times_without_joins() {
+    let millis = |comparison: &Comparison| -> Vec<_> {
+        let frames = comparison.workloads[0].stacks.iter();
+        frames.map(|it| (it.depth, it.name.clone(), it.ns.map(|ns| ns / MS as f64))).collect()
+    };
+    let new = |each| alone(&[("parse", 1, 10), ("check", 2, each)]);
+    let pairs = [10, 20].map(|each| (alone(&[("parse", 1, 10)]), new(each)));
+    assert_eq!(
+        millis(&trial(pairs).conclude()),
+        [
+            (0, String::new(), [10.0, 40.0]),
+            (1, "t::parse".into(), [10.0, 10.0]),
+            (1, "t::check".into(), [0.0, 30.0])
+        ]
+    );
+    let [base, new] = [0, 30].map(|extra| fork_and_join(10, extra).report());
+    let busy = [&base, &new].map(|report| (report.time.running_ns() / MS) as f64);
+    assert_eq!(millis(&saved(base, new))[0].2, busy);
 }

@@ -13,10 +13,12 @@ const STYLES: &str = files!("style", "css":
 );
 /// Each comes after those whose constants it needs as it loads.
 const SCRIPTS: &str = files!("script", "js":
-    "page" "dom" "figures" "route" "split" "table" "links" "source" "stacks" "findings" "account"
-    "waiting" "overview" "tree" "profile" "flame" "tracks" "painter" "gestures" "chart" "paths"
-    "suspensions" "timeline" "waits" "delays" "awaits" "slowest" "requests" "memory" "cache"
-    "conflicts" "scaling" "comparison" "search" "inspector" "main"
+    "page" "dom" "figures" "storage" "route" "range" "split" "narrowed" "strip" "table" "links"
+    "source" "moments" "tree" "calls" "stacks" "whereabouts" "totals" "chosen" "prose" "findings"
+    "account" "waiting" "overview" "drilldown" "profile" "frames" "flame" "tracks" "painter"
+    "gestures" "chart" "paths" "suspensions" "timeline" "objects" "waits" "delays" "awaits" "slowest"
+    "requests" "memory" "cache" "conflicts" "scaling" "difference" "comparison" "search" "inspector"
+    "main"
 );
 
 /// The shell has a `<!--slot-->` for each of the styles, the data and the script.

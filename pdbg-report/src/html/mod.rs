@@ -34,11 +34,13 @@ struct Page<'a> {
     /// A sentence on each table that was cut.
     left_out: &'a [String],
     comparison: Option<&'a dyn ToJson>,
+    /// The names of base and of new.
+    sides: &'a [String],
     verdicts: &'a [Verdict],
     source: Option<&'a Excerpts>,
 }
 
-impl_to_json!(Page<'_> { report, keys, findings, health, uses, left_out, comparison, verdicts, source });
+impl_to_json!(Page<'_> { report, keys, findings, health, uses, left_out, comparison, sides, verdicts, source });
 
 /// A finding's headline, as the text has it.
 pub struct Wording {
@@ -93,11 +95,12 @@ pub fn write(report: &Report, source: Option<&Source>, out: &mut dyn Write) -> i
     assets::write(&json::packed(&page), out)
 }
 
-/// Writes the page of one of `cargo pdbg`'s comparisons, which has a verdict for each workload. If
-/// there is a `source`, the page has the lines around `places`.
+/// Writes the page of one of `cargo pdbg`'s comparisons of two `sides`, which has a verdict for each
+/// workload. If there is a `source`, the page has the lines around `places`.
 #[cfg(feature = "all-formats")]
 pub fn write_comparison(
     comparison: &dyn ToJson,
+    sides: &[String; 2],
     verdicts: &[Verdict],
     places: &[Place<'_>],
     source: Option<&Source>,
@@ -105,5 +108,8 @@ pub fn write_comparison(
 ) -> io::Result<()> {
     let excerpts = source.map(|source| source.excerpts(places));
     let (comparison, source) = (Some(comparison), excerpts.as_ref());
-    assets::write(&json::packed(&Page { comparison, verdicts, source, ..Page::default() }), out)
+    assets::write(
+        &json::packed(&Page { comparison, sides, verdicts, source, ..Page::default() }),
+        out,
+    )
 }

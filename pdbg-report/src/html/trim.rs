@@ -13,7 +13,7 @@ pub(super) const MAX_ROWS: usize = 2_000;
 const MAX_TREE_NODES: usize = 12_000;
 const MAX_ALL_THREADS_NODES: usize = 16_000;
 /// One run has fewer. A merged report may have more.
-const MAX_STACK_NODES: usize = 25_000;
+const MAX_STACK_NODES: usize = 50_000;
 /// Each thread may keep this many nodes, however many threads there are.
 const MIN_THREAD_NODES: usize = 8;
 

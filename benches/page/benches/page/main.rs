@@ -1,8 +1,9 @@
-//! The page of a very large run: its size, and how soon each view is on the screen. And that a real
+//! The pages of very large runs: their sizes, and how soon each view is on the screen. And that a real
 //! run's page does not grow with its length.
 //!
 //! It needs Chromium, Node.js, and `npm ci` in `tests/browser`.
 
+mod crowd;
 mod hour;
 
 use std::fs::{self, File};
@@ -11,14 +12,25 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use harness::{Table, Verdicts, command, grouped, median, run};
+use pdbg_report::Report;
 use pdbg_report::html::{self, Source};
 
 const MOST_MB: f64 = 10.0;
-const MOST_MILLIS: f64 = 2_000.0;
+const MOST_MILLIS: f64 = 1_000.0;
 /// Ten times the rounds may make a page this much larger: its figures have more digits.
 const MOST_GROWTH: f64 = 1.25;
-const VIEWS: [&str; 7] =
-    ["overview", "profile", "profile?flat=1", "flame", "timeline", "waits", "search?q=cells"];
+const VIEWS: [&str; 10] = [
+    "overview",
+    "profile",
+    "profile?flat=1",
+    "profile?frames=stacks&inverted=1",
+    "flame",
+    "flame?inverted=1",
+    "flame?range=100000000-900000000",
+    "timeline",
+    "waits",
+    "search?q=step",
+];
 const LOADS: usize = 3;
 
 fn megabytes(file: &Path) -> f64 {
@@ -30,7 +42,7 @@ fn real_runs(directory: &Path, verdicts: &mut Verdicts) {
     let (page, mut first) = (directory.join("rounds.html"), None);
     for rounds in [600, 6_000] {
         let mut program = command(env!("CARGO_BIN_EXE_rounds"));
-        let ended = run(program.arg(rounds.to_string()).env("PDBG_HTML", &page));
+        let ended = run(program.args([&rounds.to_string(), "64"]).env("PDBG_HTML", &page));
         let size = megabytes(&page);
         table.row([
             &format!("{} rounds", grouped(rounds)),
@@ -44,21 +56,17 @@ fn real_runs(directory: &Path, verdicts: &mut Verdicts) {
     print!("{table}");
 }
 
-fn simulated_hour(directory: &Path, verdicts: &mut Verdicts) {
-    let (report, page) = (hour::report(), directory.join("hour.html"));
-    hour::write_source(directory);
+fn large_page(report: &Report, directory: &Path, verdicts: &mut Verdicts) {
+    let page = directory.join("large.html");
     let (source, began) = (Source { root: directory.to_owned(), as_of: None }, Instant::now());
-    html::write(&report, Some(&source), &mut File::create(&page).unwrap()).unwrap();
+    html::write(report, Some(&source), &mut File::create(&page).unwrap()).unwrap();
     let (writing, size) = (began.elapsed(), megabytes(&page));
 
-    let calls = report.threads.iter().map(|thread| thread.call_tree.len()).sum::<usize>();
-    let [threads, probes, calls] =
-        [report.threads.len(), report.probes.len(), calls].map(|count| grouped(count as u64));
-    let minutes = report.wall_ns / 60_000_000_000;
-    println!(
-        "\n{minutes} minutes, {threads} threads, {probes} probes, {calls} nodes in their trees."
-    );
-    let mut table = Table::new(["Simulated run", "Figure", "Target"]);
+    let [threads, probes, nodes] =
+        [report.threads.len(), report.probes.len(), report.stacks.nodes.len()]
+            .map(|count| grouped(count as u64));
+    println!("\n{threads} threads, {probes} probes and {nodes} stack nodes.");
+    let mut table = Table::new(["Large run", "Figure", "Target"]);
     table.row(["Size", &format!("{size:.2} MB"), verdicts.judge(size < MOST_MB)]);
     table.row(["Writing it", &format!("{} ms", writing.as_millis()), ""]);
 
@@ -80,6 +88,9 @@ fn main() -> ExitCode {
     let mut verdicts = Verdicts::default();
     // First, since a child's peak memory begins at its parent's.
     real_runs(&directory, &mut verdicts);
-    simulated_hour(&directory, &mut verdicts);
+    hour::write_source(&directory);
+    for report in [hour::report, crowd::report] {
+        large_page(&report(), &directory, &mut verdicts);
+    }
     verdicts.exit_code()
 }

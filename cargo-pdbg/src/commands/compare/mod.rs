@@ -2,6 +2,7 @@
 
 mod saved;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -23,15 +24,19 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
     // Before the runs, which a mistake here would waste.
     let source =
         if arguments.html.is_some() { page::source(&arguments.source, None)? } else { None };
-    let comparison = match arguments {
+    let (comparison, sides) = match arguments {
         Compare { base_cmd: Some(base), new_cmd: Some(new), .. } => {
             signals::defer();
             let programs = [Program::shell(base)?, Program::shell(new)?];
-            run_pairs(programs, TimeSource::Process, arguments)?.conclude()
+            let sides = [base, new].map(|line| line.to_string());
+            (run_pairs(programs, TimeSource::Process, arguments)?.conclude(), sides)
         }
-        Compare { base_rev: Some(revision), .. } => with_revision(revision, arguments)?,
+        Compare { base_rev: Some(revision), .. } => {
+            (with_revision(revision, arguments)?, [revision.clone(), "the work tree".to_owned()])
+        }
         Compare { rest, .. } if rest.len() == 2 => {
-            saved::compare([rest[0].as_ref(), rest[1].as_ref()], arguments.threshold)?
+            let paths: [&Path; 2] = [rest[0].as_ref(), rest[1].as_ref()];
+            (saved::compare(paths, arguments.threshold)?, paths.map(|it| it.display().to_string()))
         }
         _ => {
             return Err(Failure::new(
@@ -55,7 +60,9 @@ pub fn compare(arguments: &Compare) -> Result<ExitCode> {
         })?;
     }
     if let Some(path) = &arguments.html {
-        output::write(Some(path), |out, _| render::html(&comparison, source.as_ref(), out))?;
+        output::write(Some(path), |out, _| {
+            render::html(&comparison, &sides, source.as_ref(), out)
+        })?;
     }
     let fails = comparison.fails || arguments.strict && comparison.verdict != Verdict::Pass;
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -2,8 +2,9 @@
 
 import { card, h } from "./dom.js";
 import { count, share, time } from "./figures.js";
-import { placeLink, probeLink } from "./links.js";
+import { placeLink, nameLink } from "./links.js";
 import { report } from "./page.js";
+import { wholeRunTag } from "./range.js";
 import { barColumn, figureColumn, nameColumn, table, wide } from "./table.js";
 
 /** @import { TaskWait } from "pdbg/report" */
@@ -17,7 +18,7 @@ const MIN_CAUSE_SHARE = 0.02;
  * @param {TaskWait} row
  */
 export function awaitLink(row) {
-    return [row.object, row.waiter !== "" && [" in ", probeLink(row.waiter)], " ", placeLink(row)];
+    return [row.object, row.waiter !== "" && [" in ", nameLink(row.waiter)], " ", placeLink(row)];
 }
 
 /** @param {TaskWait} row */
@@ -29,7 +30,7 @@ function causesList({ causes, wait_ns }) {
             { title: time(ns) },
             h("span", "faint", share(ns, wait_ns)),
             " ",
-            h("span", "", probeLink(probe)),
+            h("span", "", nameLink(probe)),
         ),
     );
     return h("ul", "causes", items);
@@ -48,7 +49,7 @@ export function taskWaitsCard() {
     return (
         rows.length > 0 &&
         card(
-            "Where tasks waited",
+            ["Where tasks waited", wholeRunTag()],
             "Summed over the traced waits of all tasks, whether or not they served a request. Awaiting a timer or a socket is not a wait.",
             table(columns, rows, { most: 10, sortKey: "order" }),
         )

@@ -6,7 +6,8 @@ import { share, time } from "./figures.js";
 import { followBrush, followKeys, followPointer, placeOf } from "./gestures.js";
 import { lengthOf, report, threadName } from "./page.js";
 import { Painter, RULER_PX } from "./painter.js";
-import { numberIn, remember } from "./route.js";
+import { chosenRange } from "./range.js";
+import { numberIn, rememberSoon } from "./route.js";
 import { bandOf, hitAt, windowOf } from "./tracks.js";
 
 /** @import { State, Suspension, Wait } from "pdbg/report" */
@@ -61,7 +62,8 @@ function describe({ row, state, call, hold, wait: index, task }) {
 function firstWindow(wait) {
     const [from, to] = [numberIn("from"), numberIn("to")];
     if (from !== undefined && to !== undefined) return windowOf(from, to);
-    if (!wait) return windowOf(0, report.wall_ns);
+    const range = chosenRange();
+    if (!wait) return windowOf(range?.start_ns ?? 0, range?.end_ns ?? report.wall_ns);
     // Paths that began very long before would leave the wait itself a sliver.
     const since =
         "since_ns" in wait
@@ -125,14 +127,13 @@ export function chartOf(layout, { chosen, wanted, step, click }) {
         frame = 0;
         new Painter(canvas, shown).timeline(layout, scroller.scrollTop, chosen);
         new Painter(minimap, windowOf(0, report.wall_ns)).minimap(shown);
-        range.value = `${time(Math.round(shown.to - shown.from))} of ${time(report.wall_ns)}`;
+        range.value = `${time(shown.to - shown.from)} of ${time(report.wall_ns)}`;
     };
     const repaint = () => (frame ||= requestAnimationFrame(paint));
-    const zoomed = () => ({ from: Math.round(shown.from), to: Math.round(shown.to) });
     /** @type {(from: number, to: number) => void} */
     const show = (from, to) => {
         shown = windowOf(from, to);
-        remember(zoomed());
+        rememberSoon(shown);
         tooltip.hidden = true;
         repaint();
     };
@@ -157,7 +158,7 @@ export function chartOf(layout, { chosen, wanted, step, click }) {
     followKeys(scroller, moves);
     followPointer(canvas, moves, (event) => {
         const hit = under(event);
-        if (hit) click(hit, { ...zoomed(), top: Math.round(scroller.scrollTop) || undefined });
+        if (hit) click(hit, { ...shown, top: Math.round(scroller.scrollTop) || undefined });
     });
     const whole = (/** @type {number} */ place) => place * report.wall_ns;
     const centre = (/** @type {number} */ place) =>
@@ -174,5 +175,5 @@ export function chartOf(layout, { chosen, wanted, step, click }) {
         isPlaced = true;
         paint();
     }).observe(canvas);
-    return { elements: [minimap, scroller, tooltip], range, moves };
+    return { elements: [minimap, scroller, tooltip], range, moves, current: () => shown };
 }

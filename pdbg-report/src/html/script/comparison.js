@@ -1,5 +1,6 @@
 // From `cargo pdbg compare`: the verdict, and what moved.
 
+import { differenceCard } from "./difference.js";
 import { card, h, hint } from "./dom.js";
 import { count, extent, largest, signedTime, time } from "./figures.js";
 import { findingCard } from "./findings.js";
@@ -126,6 +127,27 @@ function movedCards(changes) {
     });
 }
 
+/**
+ * Names both programs, and says which is slower.
+ * @param {Workload[]} workloads
+ */
+function outcome(workloads) {
+    const [base, now] = page.sides.map((side, at) => [
+        h("code", "", breakable(side)),
+        at ? " (new)" : " (base)",
+    ]);
+    const slower = workloads.filter(({ verdict }) => verdict === "slower");
+    const isFaster = (/** @type {Workload} */ { interval }) => interval !== null && interval[1] < 1;
+    const among = (/** @type {Workload[]} */ some) =>
+        workloads.length > 1 && ` in ${some.length} of ${workloads.length} benchmarks`;
+    if (slower.length > 0) return [now, " is slower than ", base, among(slower)];
+    if (workloads.some(({ verdict }) => verdict !== "pass"))
+        return ["It is not clear whether ", now, " is slower than ", base];
+    const faster = workloads.filter(isFaster);
+    if (faster.length > 0) return [now, " is faster than ", base, among(faster)];
+    return [now, " is not slower than ", base, " by more than the threshold"];
+}
+
 export function comparisonView() {
     const { workloads = [], threshold = 0, notes = [] } = page.comparison ?? {};
     const section = (/** @type {Workload} */ workload, /** @type {number} */ at) => {
@@ -153,6 +175,7 @@ export function comparisonView() {
             ),
             new_findings.length > 0 && h("h2", "between", "New findings"),
             new_findings.map((finding, index) => findingCard(finding, findings[index], index)),
+            differenceCard(workload.stacks, at),
             changes.length > 0 && [
                 h("div", "toolbar top", h("h2", "between", "What moved"), key),
                 movedCards(changes),
@@ -161,7 +184,7 @@ export function comparisonView() {
         ];
     };
     return [
-        h("h1", "unseen", "Comparison"),
+        h("h1", "", outcome(workloads)),
         notes.map((note) => h("p", "warning", note)),
         workloads.map(section),
     ];

@@ -4,6 +4,7 @@ import { card, h, heading } from "./dom.js";
 import { count, largest, share, sum } from "./figures.js";
 import { placeLink } from "./links.js";
 import { page, report } from "./page.js";
+import { wholeRunTag } from "./range.js";
 import { bar } from "./split.js";
 import { figureColumn, matrix, nameColumn, table, wide } from "./table.js";
 
@@ -102,7 +103,7 @@ function keysCard() {
 export function transactionsView() {
     return [
         heading(
-            "Transactions",
+            ["Transactions", wholeRunTag()],
             "The time of a transaction that aborts is lost. The counts are exact.",
         ),
         h("section", "card", transactionsTable(report.transactions)),

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { time } from "./figures.js";
-import { probeLink } from "./links.js";
+import { nameLink } from "./links.js";
 import { legend } from "./split.js";
 
 /** @import { Delay } from "pdbg/report" */
@@ -49,7 +49,7 @@ export function delayLink(how, probe) {
         { title: DELAYS[how].meaning },
         phraseBefore(how, probe),
         " ",
-        probeLink(probe),
+        nameLink(probe),
     );
 }
 

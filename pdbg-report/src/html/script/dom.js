@@ -54,7 +54,7 @@ export function svg(tag, traits, ...children) {
 }
 
 /**
- * @param {string} title
+ * @param {Child} title
  * @param {Child} explanation
  * @param {Child[]} children
  */
@@ -68,7 +68,7 @@ export function hint(...children) {
 }
 
 /**
- * @param {string} title
+ * @param {Child} title
  * @param {Child} explanation
  */
 export function heading(title, explanation) {
@@ -101,6 +101,27 @@ export function chooser(label, options, chosen, choose) {
     select.selectedIndex = chosen;
     select.addEventListener("change", () => choose(select.selectedIndex));
     return h("label", "", h("span", "", label), select);
+}
+
+/**
+ * A box to tick, with its label.
+ * @type {(label: string, isOn: boolean, flip: () => void) => HTMLElement}
+ */
+export function checkbox(label, isOn, flip) {
+    const box = h("input", { type: "checkbox", "data-key": label, change: flip });
+    box.checked = isOn;
+    return h("label", "", box, h("span", "", label));
+}
+
+/**
+ * Whether a key is the page's to use, and not the browser's or a field's.
+ * @param {KeyboardEvent} event
+ */
+export function isShortcut({ target, ctrlKey, metaKey, altKey }) {
+    const fields = "input:not([type=checkbox]), select, pre";
+    return (
+        !(target instanceof Element && target.matches(fields)) && !ctrlKey && !metaKey && !altKey
+    );
 }
 
 /** Asks for an element to be scrolled to, once its view is shown. */

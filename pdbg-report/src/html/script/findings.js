@@ -2,20 +2,14 @@
 
 import { h } from "./dom.js";
 import { action, placeLink } from "./links.js";
-import {
-    dataIn,
-    isRest,
-    page,
-    probesByName,
-    rankedSuspensions,
-    report,
-    tracksByThread,
-    worstWait,
-} from "./page.js";
+import { worstWait } from "./moments.js";
+import { dataIn, isLock, isRest, page, probesByName, rankedSuspensions, report } from "./page.js";
+import { prose } from "./prose.js";
+import { wholeRunTag } from "./range.js";
 import { snippet } from "./source.js";
-import { evidenceStack } from "./stacks.js";
+import { stackList } from "./whereabouts.js";
 
-/** @import { Finding, Wait } from "pdbg/report" */
+/** @import { Finding } from "pdbg/report" */
 
 const ABOUT_DATA = ["false-sharing", "true-sharing", "memory-bound"];
 const ABOUT_RUNNING = ["transaction-conflict", "extra-work", "system-overhead"];
@@ -28,20 +22,27 @@ const ABOUT_WAITS = [
 ];
 const ABOUT_TASKS = ["pool-exhaustion", "stalled-runtime"];
 
-/** @param {Finding} finding */
+/**
+ * The longest wait at its object, or if its subject is no object, the longest that its code caused.
+ * @param {Finding} finding
+ */
 function waitOf({ kind, subject, probe }) {
-    const isAtSubject = (/** @type {Wait} */ wait) => wait.object === subject;
-    const isForProbe = (/** @type {Wait} */ wait) => wait.cause === probe && !isRest(wait);
-    const isForSubject = (/** @type {Wait} */ { culprit }) =>
-        culprit !== null && tracksByThread.get(culprit.thread)?.name === subject;
     if (!ABOUT_WAITS.includes(kind)) return undefined;
+    const kinds = objectsOf({ kind, subject }).map((object) => object.kind);
     return worstWait(
-        (wait) => isAtSubject(wait) && isForProbe(wait),
-        (wait) => isAtSubject(wait) && !isRest(wait),
-        (wait) => isForSubject(wait) && isForProbe(wait),
-        isForProbe,
+        (wait) => wait.object === subject && kinds.includes(wait.kind) && !isRest(wait),
         (wait) => wait.cause === probe && !wait.idle,
     );
+}
+
+/**
+ * The object that it is about. Where a lock and another have the same name, its kind tells which.
+ * @param {Pick<Finding, "kind" | "subject">} finding
+ */
+function objectsOf({ kind, subject }) {
+    const named = report.objects.filter((object) => object.name === subject);
+    const fitting = named.filter((object) => isLock(object) === (kind === "lock-contention"));
+    return fitting.length > 0 && kind !== "inappropriate-sync" ? fitting : named;
 }
 
 /**
@@ -87,7 +88,7 @@ function evidence(finding) {
     const line = report.cache_lines.findIndex((it) =>
         dataIn(it).some((name) => names.includes(name)),
     );
-    const isObject = report.objects.some((object) => object.name === subject);
+    const object = objectsOf(finding).at(0);
     const hasWaits = !ABOUT_RUNNING.includes(kind) && !ABOUT_DATA.includes(kind);
     return [
         request && action("See the requests", "requests", { request: request.name }),
@@ -101,7 +102,7 @@ function evidence(finding) {
         data !== undefined && action("See the data", "memory", { data }),
         kind === "transaction-conflict" && action("See the conflicts", "transactions"),
         kind === "extra-work" && report.scaling.length > 1 && action("See the speed-up", "scaling"),
-        isObject && action("All waits there", "waits", { object: subject }),
+        object && action("All waits there", "waits", { object: subject, kind: object.kind }),
         (wait ?? task) === undefined &&
             hasWaits &&
             report.timeline.tracks.length > 0 &&
@@ -111,14 +112,6 @@ function evidence(finding) {
             action("In the flame graph", "flame", { q: finding.function }),
         action("In the profile", "profile", probesByName.has(probe) ? { at: probe } : {}),
     ];
-}
-
-/**
- * Sets what is between backticks as code.
- * @param {string} text
- */
-function prose(text) {
-    return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", "", part) : part));
 }
 
 /**
@@ -133,14 +126,16 @@ export function findingCard(finding, { title, gain }, index) {
         h("span", "rank", String(index + 1)),
         h("h3", "", title),
         placeLink(finding),
+        page.report && wholeRunTag(),
         h("span", `gain ${finding.confidence}`, gain),
     );
     const words = h(
         "div",
         "",
-        h("p", "", prose(finding.message)),
-        evidenceStack(finding),
-        h("p", "", h("strong", "", "Try: "), prose(finding.remedy)),
+        h("p", "", prose(finding.message, finding)),
+        finding.stack.length > 1 &&
+            h("details", "", h("summary", "", "Stack"), stackList(finding.stack)),
+        h("p", "", h("strong", "", "Try: "), prose(finding.remedy, finding)),
         page.report && h("p", "actions", evidence(finding)),
     );
     const lines = snippet(finding, 2, 5);

@@ -1,5 +1,6 @@
 // Turns the pointer, the wheel and the keys into moves of the timeline.
 
+import { isShortcut } from "./dom.js";
 import { gutterOf, plotOf } from "./painter.js";
 
 /**
@@ -93,6 +94,7 @@ export function followBrush(canvas, choose, centre) {
 }
 
 /**
+ * The keys work wherever the focus is, for as long as `area` is on the page.
  * @param {HTMLElement} area
  * @param {Moves} moves
  */
@@ -107,10 +109,13 @@ export function followKeys(area, moves) {
         [["n"], () => moves.step(1)],
         [["p"], () => moves.step(-1)],
     ];
-    area.addEventListener("keydown", (event) => {
+    /** @param {KeyboardEvent} event */
+    const keydown = (event) => {
+        if (!area.isConnected) return removeEventListener("keydown", keydown);
         const move = bindings.find(([keys]) => keys.includes(event.key))?.[1];
-        if (!move || event.ctrlKey || event.metaKey || event.altKey) return;
+        if (!move || !isShortcut(event)) return;
         event.preventDefault();
         move();
-    });
+    };
+    addEventListener("keydown", keydown);
 }

@@ -1,10 +1,20 @@
-// Links to what a report names: probes, places in the source, objects and waits.
+// Links to what a report names: code, places in the source, objects and threads.
 
 import { h } from "./dom.js";
-import { NO_PROBE, UNPROBED, probesByName } from "./page.js";
+import {
+    NO_PROBE,
+    UNPROBED,
+    framesByName,
+    probesByName,
+    rowsOfTracks,
+    threadName,
+} from "./page.js";
 import { INSPECTOR_PARAMETERS, changing, linkTo } from "./route.js";
 
 /** @import { Location } from "pdbg/report" */
+
+export const HIDDEN_MEANING =
+    "A hidden wait is one that no wrapper of pdbg::sync saw, such as one inside a dependency. It is named after the code that waited.";
 
 /**
  * A name that may break after its separators.
@@ -14,15 +24,24 @@ export function breakable(name) {
     return name.split(/(?<=::|\/)/).flatMap((part) => [part, h("wbr")]);
 }
 
-/** @param {string} name */
-export function probeLink(name) {
-    if (!probesByName.has(name))
-        return h(
-            "span",
-            { class: NO_PROBE.has(name) ? "term" : undefined, title: NO_PROBE.get(name) },
-            breakable(name),
-        );
-    return h("a", changing({ ...INSPECTOR_PARAMETERS, probe: name }), breakable(name));
+/**
+ * What opens the panel of a probe or a function, if `name` is one.
+ * @param {string} name
+ */
+export function inspecting(name) {
+    const probe = probesByName.has(name) ? name : (framesByName.get(name)?.probe ?? undefined);
+    if (probe !== undefined) return changing({ ...INSPECTOR_PARAMETERS, probe });
+    return framesByName.has(name) && changing({ ...INSPECTOR_PARAMETERS, function: name });
+}
+
+/**
+ * A probe or a function, or a term that stands where one would.
+ * @param {string} name
+ */
+export function nameLink(name, label = name) {
+    const link = inspecting(name);
+    const term = { class: NO_PROBE.has(name) ? "term" : undefined, title: NO_PROBE.get(name) };
+    return h(link ? "a" : "span", link || term, breakable(label));
 }
 
 /**
@@ -43,21 +62,39 @@ export function placeLink({ file, line }) {
 /** @param {Location} location */
 export function codeLink(location) {
     const isProbed = location.probe !== UNPROBED || location.function === "";
-    return [
-        isProbed ? probeLink(location.probe) : breakable(location.function),
-        " ",
-        placeLink(location),
-    ];
+    return [nameLink(isProbed ? location.probe : location.function), " ", placeLink(location)];
 }
 
 /** @param {{ object: string, kind: string }} use */
 export function objectLink({ object, kind }) {
-    return [h("a", { href: linkTo("waits", { object }) }, breakable(object)), " ", tag(kind)];
+    const href = linkTo("waits", { object, kind });
+    return [h("a", { href }, breakable(object)), " ", kindTag(kind)];
 }
 
-/** @param {string} text */
-export function tag(text) {
-    return h("span", "tag", text);
+/** @param {string} kind */
+export function kindTag(kind) {
+    return tag(kind, kind === "hidden" ? HIDDEN_MEANING : undefined);
+}
+
+/**
+ * Leads to the thread's profile, or without one to its row of the timeline.
+ * @param {number} thread
+ */
+export function threadLink(thread) {
+    const row = rowsOfTracks.get(thread);
+    const href =
+        row === undefined
+            ? linkTo("timeline", { track: thread })
+            : linkTo("profile", { thread: row });
+    return h("a", { href }, threadName(thread));
+}
+
+/**
+ * @param {string} text
+ * @param {string} [title] What it means.
+ */
+export function tag(text, title) {
+    return h("span", { class: "tag", title }, text);
 }
 
 /**

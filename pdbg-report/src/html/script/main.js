@@ -2,17 +2,20 @@
 
 import { comparisonView } from "./comparison.js";
 import { transactionsView } from "./conflicts.js";
-import { SCROLL_TARGET_CLASS, fill, h } from "./dom.js";
+import { SCROLL_TARGET_CLASS, fill, h, isShortcut } from "./dom.js";
 import { flameView } from "./flame.js";
 import { inspected } from "./inspector.js";
 import { allocatingProbes, memoryView } from "./memory.js";
 import { overviewView } from "./overview.js";
 import { page, report } from "./page.js";
 import { profileView } from "./profile.js";
+import { hasPeriods } from "./range.js";
 import { requestsView } from "./requests.js";
-import { INSPECTOR_PARAMETERS, go, linkHere, linkTo, readRoute, route } from "./route.js";
+import { INSPECTOR_PARAMETERS, go, linkBack, linkHere, linkTo, readRoute, route } from "./route.js";
 import { scalingView } from "./scaling.js";
 import { searchView } from "./search.js";
+import { keep, stored } from "./storage.js";
+import { rangeStrip } from "./strip.js";
 import { timelineView } from "./timeline.js";
 import { waitsView } from "./waits.js";
 
@@ -41,7 +44,12 @@ function viewsOfPage() {
 
 const views = viewsOfPage();
 const subject = page.report ? [report.program, report.benchmark].filter(Boolean).join(": ") : "";
-const tabs = views.map(({ name, label }) => h("a", { href: linkTo(name) }, label));
+const tabs = views.map(({ name, label }) => {
+    // The view may have changed since its link was set.
+    const click = () => (tab.href = linkBack(name));
+    const tab = h("a", { click }, label);
+    return tab;
+});
 const content = h("main", { tabindex: -1 });
 const panel = h("aside", { tabindex: -1, "aria-label": "Details", hidden: true });
 const searchBox = h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search" });
@@ -60,13 +68,17 @@ function drawView(isAnother) {
     const focused = document.activeElement;
     const [key, hadFocus] = [focused?.getAttribute("data-key"), content.contains(focused)];
     try {
-        fill(content, draw());
+        const isTimed = page.report && hasPeriods() && name !== "scaling";
+        fill(content, isTimed && rangeStrip(), draw());
     } catch (error) {
         fill(content, h("p", "warning", `This view could not be drawn: ${error}`));
         reportError(error);
     }
     document.title = [subject, label, "pdbg"].filter(Boolean).join(" · ");
-    tabs.forEach((tab, at) => (tab.ariaCurrent = views[at].name === name ? "page" : null));
+    views.forEach((view, at) => {
+        tabs[at].ariaCurrent = view.name === name ? "page" : null;
+        tabs[at].setAttribute("href", linkBack(view.name));
+    });
     if (focused !== searchBox)
         searchBox.value = name === "search" ? (route.params.get("q") ?? "") : "";
     if (isAnother) scrollTo(0, 0);
@@ -80,6 +92,7 @@ function drawPanel() {
     const hadFocus = panel.contains(document.activeElement);
     if (!hadFocus) opener = document.activeElement;
     fill(panel, details).hidden = !details;
+    panel.scrollTop = 0;
     if (details) panel.focus({ preventScroll: true });
     else if (wasOpen && hadFocus)
         (opener instanceof HTMLElement && opener.isConnected ? opener : content).focus({
@@ -90,7 +103,7 @@ function drawPanel() {
 /** @param {boolean} isFirst */
 function follow(isFirst) {
     const [view, state] = [route.view, linkHere(INSPECTOR_PARAMETERS)];
-    readRoute();
+    readRoute(views[0].name);
     // Opening the panel leaves the view as it is.
     if (isFirst || state !== linkHere(INSPECTOR_PARAMETERS)) drawView(view !== route.view);
     drawPanel();
@@ -104,18 +117,16 @@ function search() {
     follow(false);
 }
 
-/** @param {boolean} isDark */
-function setTheme(isDark) {
-    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+/** @param {string} [theme] By default the one that was last chosen, or else the system's. */
+function setTheme(theme = stored("localStorage", "theme") ?? systemTheme()) {
+    document.documentElement.dataset.theme = theme;
     content.querySelector(".tracks")?.dispatchEvent(new Event("themechange"));
 }
 
 /** @param {KeyboardEvent} event */
 function shortcut(event) {
     if (event.key === "Escape" && !panel.hidden) go(INSPECTOR_PARAMETERS);
-    const isTyping =
-        event.target instanceof Element && event.target.matches("[type=search], select");
-    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!isShortcut(event)) return;
     if (event.key === "/") searchBox.focus();
     else if (/^[1-9]$/.test(event.key)) tabs[Number(event.key) - 1]?.click();
     else return;
@@ -123,7 +134,12 @@ function shortcut(event) {
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const flipTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+const systemTheme = () => (prefersDark.matches ? "dark" : "light");
+const flipTheme = () => {
+    const theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+    keep("localStorage", "theme", theme);
+    setTheme(theme);
+};
 const themeButton = h(
     "button",
     { class: "button", title: "Light or dark", "aria-label": "Light or dark", click: flipTheme },
@@ -137,8 +153,8 @@ document.body.append(
 );
 
 searchBox.addEventListener("input", search);
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+prefersDark.addEventListener("change", () => setTheme());
 addEventListener("hashchange", () => follow(false));
 addEventListener("keydown", shortcut);
-setTheme(prefersDark.matches);
+setTheme();
 follow(true);

@@ -3,9 +3,10 @@
 import { cacheLineCard } from "./cache.js";
 import { SCROLL_TARGET_CLASS, card, h, heading, hint } from "./dom.js";
 import { count, counted, extent, largest, share, sum, time } from "./figures.js";
-import { breakable, codeLink, placeLink, probeLink, tag } from "./links.js";
+import { breakable, codeLink, placeLink, nameLink, tag } from "./links.js";
 import { report } from "./page.js";
-import { linkTo, numberIn, route } from "./route.js";
+import { wholeRunTag } from "./range.js";
+import { changing, linkTo, numberIn, route } from "./route.js";
 import { ENOUGH_SAMPLES } from "./split.js";
 import { barColumn, figureColumn, matrix, nameColumn, table, wide } from "./table.js";
 
@@ -14,7 +15,8 @@ import { barColumn, figureColumn, matrix, nameColumn, table, wide } from "./tabl
 
 /** The most rows of code in the matrix, and the most columns of data. */
 const MAX_MATRIX_SIZE = [14, 8];
-const MAX_CACHE_LINES = 12;
+/** The cache lines that show at first, and with each request for more. */
+const CACHE_LINES_AT_ONCE = 12;
 const TOO_FEW_SAMPLES = "too few samples";
 
 const PATTERNS = {
@@ -65,9 +67,8 @@ export function dataTable(rows, chosen) {
 }
 
 function dataAgainstCode() {
-    const data = report.data
-        .filter((row) => row.samples >= ENOUGH_SAMPLES)
-        .slice(0, MAX_MATRIX_SIZE[1]);
+    const sure = report.data.filter((row) => row.samples >= ENOUGH_SAMPLES);
+    const data = sure.slice(0, MAX_MATRIX_SIZE[1]);
     const keyOf = (/** @type {DataCode} */ code) => JSON.stringify(code.location);
     const uses = data.flatMap((row) => row.code).filter((code) => code.memory_ns > 0);
     const byKey = new Map(
@@ -88,7 +89,13 @@ function dataAgainstCode() {
         code.length > 0 &&
         card(
             "Data against code",
-            "How long each piece of code stalled on each of the costliest data.",
+            [
+                "How long each piece of code stalled on each of the costliest data.",
+                keys.length > code.length &&
+                    ` It leaves out ${counted(keys.length - code.length, "more line")}.`,
+                sure.length > data.length &&
+                    ` The table above has ${count(sure.length - data.length)} more data.`,
+            ],
             grid,
         )
     );
@@ -170,7 +177,7 @@ function allocationsCard() {
     );
     /** @type {Column<Probe>[]} */
     const columns = [
-        nameColumn("probe", (probe) => probeLink(probe.name)),
+        nameColumn("probe", (probe) => nameLink(probe.name)),
         figureColumn("self", (probe) => probe.self_allocations, count),
         wide(figureColumn("total", (probe) => probe.allocations, count)),
         figureColumn("total bytes", (probe) => probe.allocated_bytes, count),
@@ -186,13 +193,14 @@ export function memoryView() {
     const [data, wanted] = [named ?? report.data[0], numberIn("cache")];
     const users = data && dataCard(data);
     if (named) users.classList.add(SCROLL_TARGET_CLASS);
-    const lines = report.cache_lines.map(
-        (line, at) => (at < MAX_CACHE_LINES || at === wanted) && cacheLineCard(line),
-    );
-    (lines[wanted ?? -1] || undefined)?.classList.add(SCROLL_TARGET_CLASS);
+    const most = Math.max(CACHE_LINES_AT_ONCE, numberIn("lines") ?? 0, (wanted ?? 0) + 1);
+    const lines = report.cache_lines.slice(0, most).map(cacheLineCard);
+    const left = report.cache_lines.length - lines.length;
+    const more = changing({ lines: most + CACHE_LINES_AT_ONCE, cache: undefined, data: undefined });
+    lines[wanted ?? -1]?.classList.add(SCROLL_TARGET_CLASS);
     return [
         heading(
-            "Memory",
+            ["Memory", wholeRunTag()],
             `Time in which threads ran, but were stalled on memory. It is an estimate from ${counted(report.memory.samples, "sample")}.`,
         ),
         data && [
@@ -201,6 +209,12 @@ export function memoryView() {
             dataAgainstCode(),
         ],
         lines,
+        left > 0 &&
+            h(
+                "p",
+                "actions",
+                h("a", { class: "button", ...more }, counted(left, "more cache line")),
+            ),
         linesCard(),
         allocationsCard(),
     ];

@@ -1,14 +1,16 @@
 // The page's data, unpacked, and look-ups into it.
 
-/** @import { CacheLine, Finding, Report, Wait } from "pdbg/report" */
+/** @import { CacheLine, Finding, Report } from "pdbg/report" */
 
 /**
  * @typedef {{ title: string, gain: string }} Wording
  * @typedef {{ file: string, is_newer: boolean, lines: [number, string][] }} Excerpt
  * @typedef {{ measure: string, probe: ?string, object: ?string, base: number, new: number,
  *     within_noise: boolean }} Change
+ * @typedef {{ name: string, depth: number, ns: [number, number] }} StackChange
  * @typedef {{ verdict: string, base_ns: number, new_ns: number, ratio: number,
- *     interval: ?[number, number], changes: Change[], new_findings: Finding[] }} Workload
+ *     interval: ?[number, number], changes: Change[], new_findings: Finding[],
+ *     stacks: StackChange[] }} Workload
  * @typedef {{ verdict: string, threshold: number, workloads: Workload[], notes: string[] }} Comparison
  *
  * @typedef {object} Page As `Page` in `html/mod.rs`.
@@ -19,6 +21,7 @@
  * @property {string[]} uses
  * @property {string[]} left_out
  * @property {?Comparison} comparison
+ * @property {string[]} sides
  * @property {{ headline: string, account: string, findings: Wording[] }[]} verdicts
  * @property {?{ files: Excerpt[], is_cut: boolean }} source
  */
@@ -61,20 +64,58 @@ export const NO_PROBE = new Map([
 export const probesByName = new Map(page.report?.probes.map((probe) => [probe.name, probe]));
 export const tracksByThread = new Map(page.report?.timeline.tracks.map((it) => [it.thread, it]));
 
-const lastOfName = new Map([...tracksByThread.values()].map((track) => [track.name, track]));
-const sharedNames = new Set(
-    [...tracksByThread.values()]
-        .filter((it) => lastOfName.get(it.name) !== it)
-        .map((it) => it.name),
+/** The functions that were on sampled stacks. */
+export const framesByName = new Map(
+    page.report?.stacks.frames.filter((it) => it.kind === "function").map((it) => [it.name, it]),
 );
 
 /**
- * With its number if others have the same name, as a pool's workers do.
+ * The indexes of the rows that have each name.
+ * @param {{ name: string }[]} [rows]
+ */
+function namesakesIn(rows = []) {
+    /** @type {Map<string, number[]>} */
+    const groups = new Map(rows.map(({ name }) => [name, []]));
+    rows.forEach(({ name }, at) => groups.get(name)?.push(at));
+    return groups;
+}
+
+const [namesakeRows, namesakeTracks] = [page.report?.threads, page.report?.timeline.tracks].map(
+    namesakesIn,
+);
+
+/**
+ * By a thread's number, the index of its row of `threads`. Both are in the order of starting, so
+ * threads of one name can be paired where none of them is missing.
+ */
+export const rowsOfTracks = new Map(
+    [...namesakeTracks].flatMap(([name, tracks]) => {
+        const rows = namesakeRows.get(name) ?? [];
+        const paired = rows.length === tracks.length ? rows : [];
+        return paired.map((row, at) => [report.timeline.tracks[tracks[at]].thread, row]);
+    }),
+);
+export const tracksOfRows = new Map([...rowsOfTracks].map(([thread, row]) => [row, thread]));
+
+/**
+ * With its number if others have the same name, as a pool's workers do. Findings word it so too.
  * @param {number} thread
  */
 export function threadName(thread) {
     const name = tracksByThread.get(thread)?.name ?? `thread-${thread}`;
-    return sharedNames.has(name) ? `${name} #${thread}` : name;
+    const isShared = [namesakeRows, namesakeTracks].some((all) => all.get(name)?.[1] !== undefined);
+    return isShared ? `${name} (thread-${thread})` : name;
+}
+
+/**
+ * The same for a row of `threads`. One whose number is not known has its place among its namesakes.
+ * @param {number} index
+ */
+export function rowName(index) {
+    const [{ name }, thread] = [report.threads[index], tracksOfRows.get(index)];
+    if (thread !== undefined) return threadName(thread);
+    const rows = namesakeRows.get(name) ?? [];
+    return rows.length > 1 ? `${name} (${rows.indexOf(index) + 1} of ${rows.length})` : name;
 }
 
 /** @param {{ start_ns: number, end_ns: number }} span */
@@ -88,6 +129,11 @@ export function lengthOf(span) {
  */
 export function isRest(wait) {
     return wait.idle || wait.joining;
+}
+
+/** @param {{ kind: string }} object */
+export function isLock({ kind }) {
+    return kind === "mutex" || kind === "rwlock";
 }
 
 /**
@@ -108,15 +154,15 @@ export const rankedSuspensions = (page.report?.timeline.tasks ?? [])
     .map((wait, index) => ({ wait, index }))
     .sort((a, b) => lengthOf(b.wait) - lengthOf(a.wait));
 
-/**
- * The number of the first wait to pass the first of `tests` that any passes.
- * @param {...((wait: Wait) => boolean)} tests
- */
-export function worstWait(...tests) {
-    return tests.map((test) => rankedWaits.find(({ wait }) => test(wait))).find(Boolean)?.index;
-}
-
 /** @param {CacheLine} line */
 export function dataIn(line) {
     return [...new Set(line.stalls.flatMap((stall) => [stall.stalled.data, stall.by.data]))];
+}
+
+/**
+ * The name of the frame that stands for waits at an object.
+ * @param {string} object
+ */
+export function waitFrame(object) {
+    return `[wait at ${object}]`;
 }

@@ -1,9 +1,9 @@
 // One wait: the culprit's path and the waiter's side by side, and their difference.
 
 import { card, h, hint } from "./dom.js";
-import { largest, moment, signedTime, time } from "./figures.js";
-import { objectLink, placeLink, probeLink } from "./links.js";
-import { NO_PROBE, lengthOf, probesByName, threadName } from "./page.js";
+import { largest, moment, share, signedTime, time } from "./figures.js";
+import { nameLink, objectLink, placeLink, threadLink } from "./links.js";
+import { NO_PROBE, isLock, lengthOf, probesByName, threadName } from "./page.js";
 import { bar, signedBar } from "./split.js";
 import { nameColumn, table } from "./table.js";
 
@@ -36,7 +36,7 @@ function pathsTable({ paths, thread, start_ns, since_ns }, culprit) {
             signedBar(step.difference_ns, scale),
         ],
     };
-    const name = nameColumn("probe", (/** @type {Step} */ step) => probeLink(step.probe));
+    const name = nameColumn("probe", (/** @type {Step} */ step) => nameLink(step.probe));
     const own = [path(`waiter: ${threadName(thread)}`, (step) => step.waiter_ns), difference];
     return table(
         [name, path(culprit, (step) => step.culprit_ns), ...(since_ns < start_ns ? own : [])],
@@ -44,42 +44,73 @@ function pathsTable({ paths, thread, start_ns, since_ns }, culprit) {
     );
 }
 
+/**
+ * Such as `For 80% of this, worker-1 was itself waiting: through the mutex journal, held by worker-2.`
+ * @param {Wait} wait
+ */
+function chainSentence(wait) {
+    const { chain, culprit } = wait;
+    if (chain.length === 0 || !culprit) return null;
+    const links = chain.map((link, at) => [
+        at > 0 && ", and in turn",
+        ` through the ${link.kind === "hidden" ? "wait at" : link.kind} `,
+        objectLink(link)[0],
+        link.thread !== null && [isLock(link) ? ", held by " : ", for ", threadLink(link.thread)],
+    ]);
+    return h(
+        "p",
+        "chain",
+        `For ${share(chain[0].ns, lengthOf(wait))} of this, `,
+        isLock(wait) ? "the lock's holder" : threadLink(culprit.thread),
+        " was itself kept waiting:",
+        links,
+        ".",
+    );
+}
+
 /** @param {Wait} wait */
 export function waitCard(wait) {
     const waiter = threadName(wait.thread);
     const culprit = wait.culprit && threadName(wait.culprit.thread);
-    const isLock = wait.kind === "mutex" || wait.kind === "rwlock";
+    const others = wait.chain.length > 0 ? ", and those that it waited for" : "";
     const cause = probesByName.get(wait.cause);
     const title = `${waiter} waited ${time(lengthOf(wait))}${culprit === null ? "" : ` for ${culprit}`}`;
     const where = [
-        "At ",
+        threadLink(wait.thread),
+        " at ",
         objectLink(wait),
         " in ",
-        probeLink(wait.waiter),
+        nameLink(wait.waiter),
         `, from ${moment(wait.start_ns, lengthOf(wait) / 10)}.`,
     ];
     const meaning =
         wait.since_ns < wait.start_ns
             ? `What each ran since they last met, ${time(wait.start_ns - wait.since_ns)} before the wait. Work that both did cancels out, and the difference is the wait.`
-            : `What ${isLock ? "ran under the lock" : `${culprit} ran`} during the wait.`;
+            : `What ${isLock(wait) ? "ran under the lock" : `${culprit}${others && `${others},`} ran`} during the wait.`;
     return card(
         title,
         [
             where,
             wait.idle && " It was waiting for work, which is no loss.",
-            !wait.idle && wait.joining && " It was waiting for work that it had handed out.",
+            !wait.idle &&
+                wait.joining &&
+                " It was waiting for work that it had handed out, which is no loss.",
         ],
         h(
             "p",
             "cause",
             "Mostly because of ",
-            h("strong", "", probeLink(wait.cause)),
+            h("strong", "", nameLink(wait.cause)),
             " ",
             cause ? placeLink(cause) : h("span", "faint", NO_PROBE.get(wait.cause)),
         ),
+        chainSentence(wait),
         culprit !== null && wait.paths.length > 0
             ? [
-                  pathsTable(wait, isLock ? "the lock's holders" : `culprit: ${culprit}`),
+                  pathsTable(
+                      wait,
+                      isLock(wait) ? "the lock's holders" : `culprit: ${culprit}${others}`,
+                  ),
                   hint(meaning),
               ]
             : hint("No thread was seen to end this wait, so there is no path to compare it with."),

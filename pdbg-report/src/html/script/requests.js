@@ -4,8 +4,9 @@ import { taskWaitsCard } from "./awaits.js";
 import { DELAYS, delayLink, delaysLegend } from "./delays.js";
 import { card, h, heading, hint } from "./dom.js";
 import { count, share, sum, time } from "./figures.js";
-import { action, breakable, placeLink, probeLink } from "./links.js";
+import { action, breakable, placeLink, nameLink } from "./links.js";
 import { report } from "./page.js";
+import { wholeRunTag } from "./range.js";
 import { INSPECTOR_PARAMETERS, changing, route } from "./route.js";
 import { slowestCard } from "./slowest.js";
 import { bar } from "./split.js";
@@ -37,7 +38,7 @@ function leadLine({ name, count: all, percentiles, typical, tail }) {
         "p",
         "",
         `${count(all)} of `,
-        probeLink(name),
+        nameLink(name),
         percentiles && [", p50 ", figure(percentiles.p50_ns), ", p99 ", figure(percentiles.p99_ns)],
         ".",
         cause,
@@ -57,7 +58,7 @@ export function requestsLead() {
         h(
             "section",
             "card lead",
-            h("header", "", h("h2", "", "Requests"), link),
+            h("header", "", h("h2", "", "Requests", wholeRunTag()), link),
             requests.slice(0, MAX_LEADING_REQUESTS).map(leadLine),
         )
     );
@@ -88,6 +89,7 @@ function kindsCard(chosen) {
     return h(
         "section",
         "card",
+        wholeRunTag(),
         table(columns, requests, { most, sortKey: "sort" }),
         requests.some((request) => request.percentiles?.sampled) &&
             hint("~ rests on a sample of the requests."),
@@ -130,7 +132,7 @@ function explanationCard({ name, count: all, traced, typical, tail }) {
     return h(
         "section",
         "card",
-        h("h2", "", "Where the time of ", probeLink(name), " went"),
+        h("h2", "", "Where the time of ", nameLink(name), " went", wholeRunTag()),
         traced > 0
             ? [
                   traced < all &&

@@ -1,30 +1,58 @@
 // The current view, which lives in the URL's fragment: `#timeline?wait=3&file=src/main.rs&line=7`.
 
+import { keep, stored } from "./storage.js";
+
 /** @typedef {Record<string, string | number | undefined>} Changes Undefined removes one. */
 
 /** These open the inspector, beside whatever view is shown. */
-export const INSPECTOR_PARAMETERS = { probe: undefined, file: undefined, line: undefined };
+export const INSPECTOR_PARAMETERS = {
+    probe: undefined,
+    function: undefined,
+    file: undefined,
+    line: undefined,
+};
 
 export const route = { view: "", params: new URLSearchParams() };
 let unsaved = 0;
 /** The fragment as it was last read or written here. */
 let known = "";
 
-export function readRoute() {
+/** How each view was last left, with no panel and no range of time. */
+const leftAs = new URLSearchParams(stored("sessionStorage", location.pathname) ?? "");
+
+function noteView() {
+    leftAs.set(route.view, linkHere({ ...INSPECTOR_PARAMETERS, range: undefined }));
+    keep("sessionStorage", location.pathname, String(leftAs));
+}
+
+/** @param {string} firstView The one that an empty fragment stands for. */
+export function readRoute(firstView) {
     clearTimeout(unsaved);
+    if (route.view !== "") noteView();
     known = location.hash;
     const [view, ...rest] = known.slice(1).split("?");
-    Object.assign(route, { view, params: new URLSearchParams(rest.join("?")) });
+    Object.assign(route, { view: view || firstView, params: new URLSearchParams(rest.join("?")) });
 }
 
 /**
+ * Leads to a view as it was left.
+ * @param {string} view
+ */
+export function linkBack(view) {
+    if (view === route.view) return linkHere(INSPECTOR_PARAMETERS);
+    return linkTo(view, {}, new URLSearchParams(leftAs.get(view)?.split("?")[1]));
+}
+
+/**
+ * The range of time goes along to every view.
  * @param {string} view
  * @param {Changes} changes
  * @param {URLSearchParams} [kept]
  */
 export function linkTo(view, changes = {}, kept = undefined) {
     const params = new URLSearchParams(kept);
-    for (const [name, value] of Object.entries(changes)) {
+    const range = route.params.get("range") ?? undefined;
+    for (const [name, value] of Object.entries({ range, ...changes })) {
         if (value === undefined) params.delete(name);
         else params.set(name, String(value));
     }
@@ -58,9 +86,17 @@ function save() {
  * @param {Changes} changes
  */
 export function remember(changes) {
+    rememberSoon(changes);
+    save();
+}
+
+/**
+ * The same for one of many in a row. Browsers refuse to change the URL at every frame of a drag.
+ * @param {Changes} changes
+ */
+export function rememberSoon(changes) {
     route.params = new URLSearchParams(linkHere(changes).split("?")[1]);
     clearTimeout(unsaved);
-    // Browsers refuse to change the URL at every frame of a drag.
     unsaved = window.setTimeout(save, 150);
 }
 

@@ -1,9 +1,10 @@
 // From `cargo pdbg scale`: the speed-up curve, and where the rest of the speed-up went.
 
 import { card, h, heading, hint, svg } from "./dom.js";
-import { count, largest, roundStep, share, signedTime, sum, time } from "./figures.js";
-import { objectLink, probeLink } from "./links.js";
-import { report } from "./page.js";
+import { count, counted, largest, roundStep, share, signedTime, sum, time } from "./figures.js";
+import { findingCard } from "./findings.js";
+import { objectLink, nameLink } from "./links.js";
+import { NO_PROBE, isRest, page, report } from "./page.js";
 import { bar, legend } from "./split.js";
 import { barColumn, figureColumn, nameColumn, table } from "./table.js";
 
@@ -22,7 +23,8 @@ const LOSSES = [
 
 const speedup = (/** @type {ScalingStep} */ step) =>
     report.scaling[0].wall_ns / (step.wall_ns || 1);
-const ideal = (/** @type {ScalingStep} */ step) => step.threads / (report.scaling[0].threads || 1);
+const ideal = (/** @type {ScalingStep} */ { threads, ideal_ns }) =>
+    ideal_ns ? report.scaling[0].wall_ns / ideal_ns : threads / (report.scaling[0].threads || 1);
 const times = (/** @type {number} */ ratio) => `${ratio.toFixed(2)}x`;
 
 /** @param {ScalingStep[]} steps */
@@ -118,15 +120,31 @@ function stepsTable(steps) {
     return table(report.recorded ? [...columns, ...losses] : columns, steps);
 }
 
+/**
+ * The code that caused most of the waiting at an object, with the most threads.
+ * @param {import("pdbg/report").Link} link
+ */
+function mainCause({ object, kind }) {
+    const classes = report.waits.filter(
+        (it) => it.object === object && it.kind === kind && !isRest(it),
+    );
+    const causes = classes.flatMap((row) => row.causes).sort((a, b) => b.ns - a.ns);
+    const name = causes.map((it) => it.function?.name ?? it.probe).find((it) => !NO_PROBE.has(it));
+    return name && h("small", "", "mostly for ", nameLink(name));
+}
+
 /** @param {ScalingStep} last */
 function growthCard({ probes, functions, objects }) {
     /** @type {{ name: Child, ns: number }[]} */
     const rows = [
         ...[...probes, ...functions].map(({ probe, ns }) => ({
-            name: ["running in ", probeLink(probe)],
+            name: ["running in ", nameLink(probe)],
             ns,
         })),
-        ...objects.map((link) => ({ name: ["waiting at ", objectLink(link)], ns: link.ns })),
+        ...objects.map((link) => ({
+            name: ["waiting at ", objectLink(link), mainCause(link)],
+            ns: link.ns,
+        })),
     ];
     /** @type {Column<(typeof rows)[number]>[]} */
     const columns = [
@@ -135,7 +153,7 @@ function growthCard({ probes, functions, objects }) {
         barColumn("more", rows, (row) => row.ns),
     ];
     const none = report.recorded
-        ? "No probe ran for longer, and no waiting grew."
+        ? "No code ran for longer, and no waiting grew."
         : "The program wrote no pdbg report, so only its times are known.";
     return card(
         "What grew",
@@ -153,12 +171,14 @@ export function scalingView() {
         colour,
         `${name}: ${meaning.toLowerCase().replace("i/o", "I/O")}`,
     ]);
+    const isCapped = ideal(last) < (0.99 * last.threads) / first.threads;
     return [
-        heading(
-            verdict,
+        heading(verdict, [
+            isCapped && `The ideal is what ${counted(report.cores, "core")} can give. `,
             report.recorded && `The other views are of the run with ${last.threads} threads.`,
-        ),
+        ]),
         h("div", "pair", card("Speed-up", "", curve(steps)), growthCard(last)),
+        report.findings.slice(0, 1).map((finding) => findingCard(finding, page.findings[0], 0)),
         card(
             report.recorded ? "Where the rest went" : "Times",
             "",

@@ -1,44 +1,80 @@
-// Finds probes, functions, objects, threads, data and transactions by name or by file.
+// Finds code, objects, threads, data and transactions by name or by file, and a line as `lu.rs:83`.
 
 import { transactionsTable } from "./conflicts.js";
-import { card, heading } from "./dom.js";
+import { card, h, heading } from "./dom.js";
 import { counted } from "./figures.js";
+import { findingCard } from "./findings.js";
+import { placeLink } from "./links.js";
 import { dataTable } from "./memory.js";
-import { threadsTable } from "./overview.js";
-import { report } from "./page.js";
-import { probesTable } from "./profile.js";
-import { functionsTable, unprobedFunctions } from "./stacks.js";
+import { objectRows, objectsTable } from "./objects.js";
+import { threadRows, threadsTable } from "./overview.js";
+import { UNPROBED, framesByName, page, probesByName, report } from "./page.js";
 import { route } from "./route.js";
-import { objectsTable } from "./waits.js";
+import { snippet } from "./source.js";
+import { functionRows, functionsTable, probeRows, probesTable } from "./totals.js";
+
+/** @typedef {{ name?: string, file?: string, line?: number }} Findable */
+
+const MAX_FOUND_FINDINGS = 10;
+
+/**
+ * A word that ends in a line's number matches only that line.
+ * @param {string} word
+ * @returns {(row: Findable) => boolean}
+ */
+function matcherOf(word) {
+    const [, file, line] = /^\(?(.+):(\d+)(?::\d+)?\)?$/.exec(word) ?? [];
+    return (row) =>
+        row.name?.toLowerCase().includes(word) ||
+        (line === undefined
+            ? (row.file ?? "").toLowerCase().includes(word)
+            : (row.file ?? "").toLowerCase().endsWith(file) && row.line === Number(line));
+}
 
 export function searchView() {
     const words = (route.params.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    const matchers = words.map(matcherOf);
+    const isMatch = (/** @type {Findable} */ row) => matchers.every((matches) => matches(row));
     let found = 0;
     /**
-     * @template {{ name: string, file?: string }} T
+     * @template T
      * @param {string} title
-     * @param {T[]} rows
-     * @param {(rows: T[]) => HTMLElement} tableOf
+     * @param {T[]} rows Those that match.
+     * @param {(rows: T[]) => import("./dom.js").Child} draw
      */
-    const section = (title, rows, tableOf) => {
-        const matching = rows.filter(({ name, file = "" }) =>
-            words.every((word) => `${name} ${file}`.toLowerCase().includes(word)),
-        );
-        found += matching.length;
-        return matching.length > 0 && card(title, "", tableOf(matching));
+    const section = (title, rows, draw) => {
+        found += rows.length;
+        return rows.length > 0 && card(title, "", draw(rows));
     };
+    const line = Number(/:(\d+)/.exec(words.join(" "))?.[1]);
+    const lines = (page.source?.files ?? [])
+        .map(({ file }) => ({ file, line }))
+        .filter((place) => isMatch(place) && snippet(place));
+    const findings = report.findings.flatMap((finding, at) =>
+        line > 0 && isMatch(finding) ? [at] : [],
+    );
+    found += findings.length;
+    const isUnprobed = (/** @type {{ name: string }} */ { name }) =>
+        name !== UNPROBED && !probesByName.has(name) && !framesByName.get(name)?.probe;
+    const objects = objectRows().filter((row) => isMatch(row.object));
     const sections = [
-        section("Probes", report.probes, probesTable),
-        section("Functions", unprobedFunctions(), functionsTable),
-        section("Objects", report.objects, objectsTable),
-        section("Threads", report.threads, threadsTable),
-        section("Data", report.data, dataTable),
-        section("Transactions", report.transactions, transactionsTable),
+        section("Source", lines, (all) =>
+            all.map((it) => [h("p", "", placeLink(it)), snippet(it)]),
+        ),
+        findings
+            .slice(0, MAX_FOUND_FINDINGS)
+            .map((at) => findingCard(report.findings[at], page.findings[at], at)),
+        section("Probes", probeRows().filter(isMatch), probesTable),
+        section("Functions", functionRows().filter(isUnprobed).filter(isMatch), functionsTable),
+        section("Objects", objects, objectsTable),
+        section("Threads", threadRows().filter(isMatch), threadsTable),
+        section("Data", report.data.filter(isMatch), dataTable),
+        section("Transactions", report.transactions.filter(isMatch), transactionsTable),
     ];
     return [
         heading(
             counted(found, "result"),
-            "Among the names and files of probes, functions, objects, threads, data and transactions.",
+            "Among the names and files of probes, functions, objects, threads, data and transactions. A line is found as lu.rs:83.",
         ),
         sections,
     ];

@@ -5,6 +5,7 @@ import { card, h } from "./dom.js";
 import { extent, largest, moment, time } from "./figures.js";
 import { action, breakable } from "./links.js";
 import { rankedSuspensions, report } from "./page.js";
+import { rangeFilter } from "./range.js";
 import { bar } from "./split.js";
 import { figureColumn, nameColumn, table, wide } from "./table.js";
 
@@ -67,7 +68,11 @@ function timelineAction({ start_ns, ns }, steps) {
 }
 
 /** @param {Request} request */
-export function slowestCard({ name, slowest }) {
+export function slowestCard({ name, slowest: all }) {
+    const isInRange = rangeFilter();
+    const slowest = all.filter(({ start_ns, ns }) =>
+        isInRange({ start_ns, end_ns: start_ns + ns }),
+    );
     const longest = largest(slowest, (slow) => slow.ns);
     const details = (/** @type {SlowRequest} */ slow, /** @type {number} */ at) => {
         const steps = placedSteps(slow.steps);

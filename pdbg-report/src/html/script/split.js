@@ -52,6 +52,23 @@ export function waiting(sync_ns) {
 }
 
 /**
+ * Adds `more`, times a factor, to a sum. Memory stays unknown only while it is unknown in both.
+ * @type {(into: Time, more: Time, factor?: number) => void}
+ */
+export function addTime(into, more, factor = 1) {
+    into.compute_ns += factor * more.compute_ns;
+    if (more.memory_ns !== null) into.memory_ns = (into.memory_ns ?? 0) + factor * more.memory_ns;
+    into.sync_ns += factor * more.sync_ns;
+    into.blocked_ns += factor * more.blocked_ns;
+    into.preempted_ns += factor * more.preempted_ns;
+}
+
+/** @returns {Time} */
+export function noTime() {
+    return { ...waiting(0), memory_ns: null };
+}
+
+/**
  * @param {[string, number, string?][]} pieces Each one's class, its size, and what it is.
  * @param {number} scale The size that would fill the bar.
  */

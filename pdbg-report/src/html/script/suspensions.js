@@ -2,7 +2,7 @@
 
 import { card, h, hint } from "./dom.js";
 import { moment, time } from "./figures.js";
-import { action, placeLink, probeLink } from "./links.js";
+import { action, placeLink, nameLink } from "./links.js";
 import { NO_PROBE, lengthOf, probesByName, report } from "./page.js";
 import { snippet } from "./source.js";
 
@@ -18,12 +18,12 @@ export function suspensionCard(wait) {
         : "The task waited for another task or a thread, which was in that code.";
     return card(
         `A task waited ${time(lengthOf(wait))}${isReady ? " for a worker" : ""}`,
-        ["In ", probeLink(wait.name), `, from ${moment(wait.start_ns, lengthOf(wait) / 10)}.`],
+        ["In ", nameLink(wait.name), `, from ${moment(wait.start_ns, lengthOf(wait) / 10)}.`],
         h(
             "p",
             "cause",
             "Mostly because of ",
-            h("strong", "", probeLink(wait.cause)),
+            h("strong", "", nameLink(wait.cause)),
             " ",
             cause ? placeLink(cause) : h("span", "faint", NO_PROBE.get(wait.cause)),
         ),

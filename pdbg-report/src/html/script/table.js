@@ -70,11 +70,12 @@ export function table(columns, rows, { most = 25, sortKey } = {}) {
         const sorted = sortKey ? route.params.get(sortKey) : null;
         const size = columns.find((column) => column.name === sorted)?.size;
         const ordered = size ? [...rows].sort((a, b) => size(b) - size(a)) : rows;
-        const head = h("thead", "", headRow(columns, sorted, sortKey ? sort : undefined));
+        const shown = keepingSorted(columns, sorted);
+        const head = h("thead", "", headRow(shown, sorted, sortKey ? sort : undefined));
         const body = h(
             "tbody",
             "",
-            ordered.slice(0, most).map((row) => bodyRow(columns, row)),
+            ordered.slice(0, most).map((row) => bodyRow(shown, row)),
         );
         const more = h(
             "button",
@@ -157,6 +158,18 @@ export function percentileColumns(percentilesOf) {
  */
 export function wide(column) {
     return { ...column, kind: `${column.kind ?? ""} wide` };
+}
+
+/**
+ * The same columns, of which a narrow window keeps the one that is `sorted`.
+ * @template T
+ * @param {Column<T>[]} columns
+ * @param {?string} sorted
+ */
+export function keepingSorted(columns, sorted) {
+    return columns.map((column) =>
+        column.name === sorted ? { ...column, kind: column.kind?.replace(" wide", "") } : column,
+    );
 }
 
 /**

@@ -2,11 +2,12 @@
 
 import { chartOf } from "./chart.js";
 import { delayText } from "./delays.js";
-import { card, h, heading, hint } from "./dom.js";
+import { SCROLL_TARGET_CLASS, card, checkbox, h, heading, hint } from "./dom.js";
 import { tag } from "./links.js";
 import { isRest, lengthOf, rankedSuspensions, rankedWaits, report, threadName } from "./page.js";
 import { waitCard } from "./paths.js";
-import { INSPECTOR_PARAMETERS, changing, go, numberIn } from "./route.js";
+import { rangeFilter, rangeParameter } from "./range.js";
+import { INSPECTOR_PARAMETERS, changing, go, numberIn, route } from "./route.js";
 import { legend } from "./split.js";
 import { suspensionCard } from "./suspensions.js";
 import { figureColumn, nameColumn, table } from "./table.js";
@@ -24,9 +25,25 @@ import { layOut } from "./tracks.js";
 
 const CLEARED_CHOICE = { wait: undefined, task: undefined };
 /** Choosing a wait from the list moves the chart to it. */
-const CLEARED_CHART_POSITION = { from: undefined, to: undefined, top: undefined, pin: undefined };
+const CLEARED_CHART_POSITION = {
+    from: undefined,
+    to: undefined,
+    top: undefined,
+    pin: undefined,
+    track: undefined,
+};
 /** With more threads than this, calls are hidden at first, and a wait's two threads come first. */
 const FEW_THREADS = 6;
+
+/**
+ * Those in the chosen range.
+ * @template {Wait | Suspension} W
+ * @param {{ wait: W, index: number }[]} ranked
+ */
+function inRange(ranked) {
+    const isInRange = rangeFilter();
+    return ranked.filter(({ wait }) => isInRange(wait));
+}
 
 /** @param {Choice} choice */
 function chartCard(choice) {
@@ -35,12 +52,16 @@ function chartCard(choice) {
     const hasCalls = (numberIn("calls") ?? +!isCrowded) > 0;
     // A click in the chart must not move the rows from under the pointer.
     const pin = numberIn("pin") ?? (choice.key === "wait" ? choice.index : -1);
-    const pinned = isCrowded && waits[pin] ? [waits[pin].culprit?.thread, waits[pin].thread] : [];
-    const { elements, range, moves } = chartOf(layOut(pinned, hasCalls), {
+    const pinned = isCrowded && pin in waits ? waits[pin] : undefined;
+    const track = numberIn("track");
+    const involved = [pinned?.culprit, pinned, ...(pinned?.chain ?? [])].map((it) => it?.thread);
+    const layout = layOut(track === undefined ? involved : [track], hasCalls);
+    const { elements, range, moves, current } = chartOf(layout, {
         chosen: choice.wait,
         wanted: choice.isAsked ? choice.wait : undefined,
         step: (by) => {
-            const ranked = choice.key === "task" ? rankedSuspensions : rankedWaits;
+            const ranked =
+                choice.key === "task" ? inRange(rankedSuspensions) : inRange(rankedWaits);
             const next = ranked[ranked.findIndex(({ index }) => index === choice.index) + by];
             if (next)
                 go({ ...CLEARED_CHOICE, [choice.key]: next.index, ...CLEARED_CHART_POSITION });
@@ -60,10 +81,12 @@ function chartCard(choice) {
         button("−", "Zoom out (-)", () => moves.zoom(0.5)),
         button("Whole run", "Whole run (0)", moves.fit),
     ];
-    const change = () => go({ calls: +!hasCalls, top: undefined });
-    const box = h("input", { type: "checkbox", "data-key": "calls", change });
-    box.checked = hasCalls;
-    const calls = isCrowded && h("label", "", box, h("span", "", "All threads' calls"));
+    const narrow = button("Use as the range", "Use as the range of every view", () => {
+        const { from, to } = current();
+        go({ range: rangeParameter(from, to), from, to });
+    });
+    const flip = () => go({ calls: +!hasCalls, top: undefined });
+    const calls = isCrowded && checkbox("All threads' calls", hasCalls, flip);
     /** @type {[string, string][]} */
     const ready = tasks.some(({ how }) => how === "ready") ? [["ready", "ready task"]] : [];
     const key = legend([
@@ -75,14 +98,16 @@ function chartCard(choice) {
         ["preempted", "preempted"],
         ["critical", "critical path"],
     ]);
-    const toolbar = h("div", "toolbar", h("div", "segments", buttons), range, calls, key);
+    const toolbar = h("div", "toolbar", h("div", "segments", buttons), range, narrow, calls, key);
     const help = hint(
         "Drag to pan, and zoom with Ctrl and the wheel. Keys: + − ← → 0, and n or p for another wait. ",
         "Stacked colours are shares of a stretch.",
         tasks.length > 0 && " The first rows have only the longest waits of tasks.",
         isCrowded && ` Scroll for all ${tracks.length} threads.`,
     );
-    return h("section", "card", toolbar, elements, help);
+    // A wait that was clicked in the chart is in sight already.
+    const isSought = choice.isAsked && !route.params.has("from");
+    return h("section", isSought ? `card ${SCROLL_TARGET_CLASS}` : "card", toolbar, elements, help);
 }
 
 /**
@@ -123,21 +148,22 @@ function rankedList(key, ranked, choice, title, describe) {
 
 /** @param {Choice} choice */
 function waitLists(choice) {
-    const tasks = rankedList("task", rankedSuspensions, choice, "who, and why", (wait) => ({
+    const [ofTasks, ofThreads] = [inRange(rankedSuspensions), inRange(rankedWaits)];
+    const tasks = rankedList("task", ofTasks, choice, "who, and why", (wait) => ({
         who: wait.name,
         detail: delayText(wait.how, wait.cause),
     }));
-    const threads = rankedList("wait", rankedWaits, choice, "who, and where", (wait) => ({
+    const threads = rankedList("wait", ofThreads, choice, "who, and where", (wait) => ({
         who: threadName(wait.thread),
         rest: isRest(wait) && (wait.idle ? "idle" : "join"),
-        detail: `at ${wait.object}`,
+        detail: `at ${wait.object} (${wait.kind})`,
     }));
-    const hasTasks = rankedSuspensions.length > 0;
+    const hasTasks = ofTasks.length > 0;
     return h(
         "div",
         "lists",
         hasTasks && card("Longest waits of tasks", "", tasks),
-        rankedWaits.length > 0 &&
+        ofThreads.length > 0 &&
             card(hasTasks ? "Longest waits of threads" : "Longest waits", "", threads),
     );
 }
@@ -151,7 +177,7 @@ function choiceOfWait() {
     const [wait, task] = [numberIn("wait") ?? -1, numberIn("task") ?? -1];
     if (task in tasks) return { key: "task", index: task, wait: tasks[task], isAsked: true };
     if (wait in waits) return { key: "wait", index: wait, wait: waits[wait], isAsked: true };
-    const [ofThread, ofTask] = [rankedWaits.at(0), rankedSuspensions.at(0)];
+    const [ofThread, ofTask] = [inRange(rankedWaits).at(0), inRange(rankedSuspensions).at(0)];
     // In a service the threads' waits are mostly those of the runtime's workers.
     const isRival = ofThread && !isRest(ofThread.wait) && report.requests.length === 0;
     const lost = isRival ? lengthOf(ofThread.wait) : -1;
@@ -171,6 +197,6 @@ export function timelineView() {
         chartCard(choice),
         explained
             ? h("div", "pair lopsided", explained, waitLists(choice))
-            : card("No waits", "No wait was long enough to be traced."),
+            : card("No waits", "No wait in this time was long enough to be kept."),
     ];
 }

@@ -75,7 +75,7 @@ function taskRows() {
 }
 
 /**
- * @param {(number | undefined)[]} pinned The threads that come first, with their calls.
+ * @param {(number | null | undefined)[]} pinned The threads that come first, with their calls.
  * @param {boolean} hasCalls Whether the others have theirs.
  * @returns {Layout}
  */
@@ -162,8 +162,9 @@ export function hitAt({ tasks, threads }, y, at, slack) {
  */
 export function windowOf(from, to) {
     const whole = Math.max(report.wall_ns, 1);
-    // In a shorter window, a float could not tell one moment from the next.
-    const length = Math.min(whole, Math.max(to - from, 1000, whole / 1e12));
-    const start = Math.min(whole - length, Math.max(0, (from + to - length) / 2));
+    // In a shorter window, a float could not tell one moment from the next. Whole nanoseconds are
+    // what the URL holds.
+    const length = Math.round(Math.min(whole, Math.max(to - from, 1000, whole / 1e12)));
+    const start = Math.round(Math.min(whole - length, Math.max(0, (from + to - length) / 2)));
     return { from: start, to: start + length };
 }

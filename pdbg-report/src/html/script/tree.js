@@ -1,111 +1,108 @@
-// A call tree as linked nodes, with each object that a call used as a leaf below it.
+// A tree of calls as linked nodes, whether it is of probes or of sampled stacks, and its inversion.
 //
 // A tree can be thousands deep, so nothing here or in its views recurses.
 
-import { chooser } from "./dom.js";
-import { sum } from "./figures.js";
-import { isRest, report } from "./page.js";
-import { go, numberIn } from "./route.js";
-import { total, waiting } from "./split.js";
+import { addTime, noTime, total } from "./split.js";
 
-/** @import { Call, ObjectUse, StackFrame, Time } from "pdbg/report" */
+/** @import { ObjectUse, StackFrame, Time } from "pdbg/report" */
 
 /**
- * @typedef {object} Branch
- * @property {number} id
+ * @typedef {object} Label What a node stands for.
+ * @property {number} key The same for all nodes that stand for the same.
  * @property {string} name
- * @property {?ObjectUse} use For an object.
+ * @property {ObjectUse} [use] For an object.
  * @property {StackFrame} [frame] For a node of the stacks.
- * @property {?Branch} parent
- * @property {Branch[]} children
- * @property {number} depth
- * @property {number} calls
+ *
+ * @typedef {object} Figures
+ * @property {?number} calls
  * @property {?number} iterations
  * @property {Time} split
+ * @property {Time} own The part of that which no child has.
  * @property {number} samples
  * @property {number} rest Its waiting that was no loss.
+ * @property {number} ownRest
+ *
+ * @typedef {Label & Figures & { parent: ?Branch, children: Branch[], depth: number }} Branch
  */
 
 /** How many loops and blocks up to look for the enclosing function. */
 const MAX_LOOP_NESTING = 8;
 
-/** @type {Map<string, { rest: number, all: number }> | undefined} */
-let waitsByPlace;
-
 /**
- * The idle part of a call's waiting at an object. The report has that share for the probe as a whole.
- * @param {Call} call
- * @param {ObjectUse} use
+ * A node with no time yet, which is added to its parent's children.
+ * @type {(parent: ?Branch, label: Label) => Branch}
  */
-function restAt(call, use) {
-    waitsByPlace ??= report.waits.reduce((places, row) => {
-        const key = `${row.waiter}\0${row.object}`;
-        const { rest, all } = places.get(key) ?? { rest: 0, all: 0 };
-        return places.set(key, {
-            rest: rest + (isRest(row) ? row.wait_ns : 0),
-            all: all + row.wait_ns,
-        });
-    }, new Map());
-    const place = waitsByPlace.get(`${call.probe}\0${use.object}`);
-    return use.kind === "join"
-        ? use.wait_ns
-        : place?.all
-          ? (use.wait_ns * place.rest) / place.all
-          : 0;
-}
-
-/** @param {Call[]} calls */
-export function restIn(calls) {
-    return sum(calls, (call) => sum(call.objects, (use) => restAt(call, use)));
-}
-
-/**
- * All the nodes, each after its parent.
- * @param {Call[]} calls
- * @param {string} rootName
- */
-function branchesOf(calls, rootName) {
-    /** @type {Branch[]} */
-    const all = [];
-    /** @type {Branch[]} */
-    const above = [];
-    /** @type {(parent: ?Branch, own: Omit<Branch, "id" | "parent" | "children" | "depth">) => Branch} */
-    const add = (parent, own) => {
-        const branch = {
-            id: all.length,
-            parent,
-            children: [],
-            depth: (parent?.depth ?? -1) + 1,
-            ...own,
-        };
-        parent?.children.push(branch);
-        all.push(branch);
-        return branch;
+export function branchBelow(parent, { key, name, use, frame }) {
+    /** @type {Branch} */
+    const branch = {
+        key,
+        name,
+        use,
+        frame,
+        parent,
+        children: [],
+        depth: parent ? parent.depth + 1 : 0,
+        calls: null,
+        iterations: null,
+        split: noTime(),
+        own: noTime(),
+        samples: 0,
+        rest: 0,
+        ownRest: 0,
     };
-    for (const call of calls) {
-        const { depth, iterations, samples, total: split } = call;
-        const own = {
-            name: depth ? call.probe : rootName,
-            calls: call.calls,
-            iterations,
-            split,
-            samples,
-        };
-        above[depth] = add(above[depth - 1] ?? null, { ...own, use: null, rest: 0 });
-        for (const use of call.objects) {
-            const figures = {
-                calls: use.operations,
-                iterations: null,
-                split: waiting(use.wait_ns),
-                samples: 0,
-            };
-            add(above[depth], { name: use.object, use, rest: restAt(call, use), ...figures });
-        }
-    }
-    for (const { parent, rest } of [...all].reverse()) {
-        if (parent) parent.rest += rest;
-    }
+    parent?.children.push(branch);
+    return branch;
+}
+
+/**
+ * Every node from `root` down, each after its parent.
+ * @param {Branch} root
+ */
+export function branchesFrom(root) {
+    const all = [root];
+    for (const branch of all) branch.children.forEach((child) => all.push(child));
     return all;
+}
+
+/**
+ * The tree upside down: first the code that time was spent in, and below each its callers. It could be
+ * as large as all paths together, so a node's children are made when they are first asked for.
+ * @param {Branch} root
+ */
+export function inverted(root) {
+    /** @typedef {{ innermost: Branch, reached: ?Branch }} Walk From a node with time towards the root. */
+    /** @type {(branch: Branch, walks: Walk[]) => Branch} */
+    const growing = (branch, walks) => {
+        /** @type {Branch[] | undefined} */
+        let children;
+        const get = () => (children ??= callersOf(branch, walks));
+        return Object.defineProperty(branch, "children", { get });
+    };
+    /** @type {(parent: Branch, walks: Walk[]) => Branch[]} */
+    const callersOf = (parent, walks) => {
+        /** @type {Map<number, { branch: Branch, onward: Walk[] }>} */
+        const callers = new Map();
+        for (const { innermost, reached } of walks) {
+            if (!reached?.parent) continue;
+            const caller = callers.get(reached.key) ?? {
+                branch: { ...branchBelow(null, reached), parent, depth: parent.depth + 1 },
+                onward: [],
+            };
+            callers.set(reached.key, caller);
+            const { branch, onward } = caller;
+            addTime(branch.split, innermost.own);
+            if (!parent.parent) addTime(branch.own, innermost.own);
+            branch.rest += innermost.ownRest;
+            branch.samples += (innermost.samples * total(innermost.own)) / total(innermost.split);
+            onward.push({ innermost, reached: reached.parent });
+        }
+        return [...callers.values()].map(({ branch, onward }) => growing(branch, onward));
+    };
+    const spent = branchesFrom(root).filter((branch) => total(branch.own) > 0);
+    return growing(
+        { ...root, own: noTime() },
+        spent.map((innermost) => ({ innermost, reached: innermost })),
+    );
 }
 
 /**
@@ -116,27 +113,41 @@ export function lossOf({ split, rest }) {
     return Math.max(0, total(split) - split.compute_ns - rest);
 }
 
-/** The tree that the URL asks for, and the control that chooses another. */
-export function chosenTree() {
-    const index = numberIn("thread") ?? -1;
-    const thread = report.threads.at(index < 0 ? Infinity : index);
-    const names = ["All threads", ...report.threads.map(({ name }) => name)];
-    const choose = (/** @type {number} */ at) =>
-        go({ thread: at ? at - 1 : undefined, node: undefined });
-    return {
-        branches: branchesOf(thread?.call_tree ?? report.call_tree, thread?.name ?? report.program),
-        control: chooser("Thread", names, thread ? index + 1 : 0, choose),
-    };
-}
-
 /**
  * It and those above it, the root first.
- * @param {Branch} branch
+ * @template {{ parent: ?T }} T
+ * @param {T} branch
  */
 export function lineOf(branch) {
     const line = [];
-    for (let /** @type {?Branch} */ next = branch; next; next = next.parent) line.push(next);
+    for (let /** @type {?T} */ next = branch; next; next = next.parent) line.push(next);
     return line.reverse();
+}
+
+/**
+ * What names a node in the URL, such as `3.17`. It holds for any range of time.
+ * @template {{ parent: ?T, key: number }} T
+ * @param {T} branch
+ */
+export function pathOf(branch) {
+    const keys = lineOf(branch).map(({ key }) => key);
+    return keys.slice(1).join(".");
+}
+
+/**
+ * The node with that path, or the nearest above it.
+ * @template {{ children: T[], key: number }} T
+ * @param {T} root
+ * @param {string} path
+ */
+export function branchAt(root, path) {
+    let branch = root;
+    for (const key of path.split(".")) {
+        const child = branch.children.find((it) => String(it.key) === key);
+        if (!child) break;
+        branch = child;
+    }
+    return branch;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { card } from "./dom.js";
 import { count } from "./figures.js";
-import { breakable, placeLink, tag } from "./links.js";
+import { breakable, nameLink, placeLink, tag } from "./links.js";
 import { report } from "./page.js";
 import { figureColumn, nameColumn, table, wide } from "./table.js";
 
@@ -14,7 +14,7 @@ export function waitingCard() {
     const columns = [
         nameColumn("who", (row) => [breakable(row.waiter), row.tasks && [" ", tag("task")]]),
         nameColumn("at", (row) => [breakable(row.object), " ", row.idle && tag("idle")]),
-        nameColumn("in", (row) => [breakable(row.function), " ", placeLink(row)]),
+        nameColumn("in", (row) => [nameLink(row.function), " ", placeLink(row)]),
         wide(nameColumn("for", (row) => row.holders.join(", "))),
         wide(figureColumn("alike", (row) => row.count, count)),
         figureColumn("so far", (row) => row.waited_ns),

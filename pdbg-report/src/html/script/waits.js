@@ -1,65 +1,44 @@
 // Every object that threads waited at, and for one of them, why they did.
 
 import { SCROLL_TARGET_CLASS, card, facts, h, heading, hint } from "./dom.js";
-import { count, largest, share, signedTime, time } from "./figures.js";
-import { action, breakable, objectLink, placeLink, probeLink, tag } from "./links.js";
-import { NO_PROBE, UNPROBED, isRest, report, worstWait } from "./page.js";
-import { route } from "./route.js";
+import { count, largest, moment, share, signedTime, time } from "./figures.js";
+import {
+    HIDDEN_MEANING,
+    action,
+    kindTag,
+    nameLink,
+    objectLink,
+    placeLink,
+    tag,
+    threadLink,
+} from "./links.js";
+import { waitsWhere } from "./moments.js";
+import { objectRows, objectsTable } from "./objects.js";
+import { NO_PROBE, UNPROBED, isLock, isRest, lengthOf, report, waitFrame } from "./page.js";
+import { wholeRunTag } from "./range.js";
+import { linkTo, route } from "./route.js";
+import { snippet } from "./source.js";
 import { bar, legend, signedBar } from "./split.js";
 import { figureColumn, nameColumn, table, wide } from "./table.js";
+import { isNarrowed } from "./totals.js";
+import { stackList, usualStack, whereaboutsOf } from "./whereabouts.js";
 
-/** @import { Cause, Object as Shared, Term, WaitClass } from "pdbg/report" */
+/** @import { Cause, Object as Shared, Term, Wait, WaitClass } from "pdbg/report" */
 /** @import { Column } from "./table.js" */
 
 /** The most classes of waits that are explained for one object. */
 const MAX_WAIT_CLASSES = 20;
 
-/**
- * @param {Shared[]} objects
- * @param {Shared[]} chosen
- */
-export function objectsTable(objects, chosen = []) {
-    const longest = largest(objects, (object) => object.wait_ns);
-    const chart = (/** @type {Shared} */ { name, kind, wait_ns }) => {
-        const classes = report.waits.filter(
-            (row) => row.object === name && row.kind === kind && isRest(row),
-        );
-        const rest = classes.reduce((all, row) => all + row.wait_ns, 0);
-        return bar(
-            [
-                ["sync", wait_ns - rest],
-                ["rest", rest],
-            ],
-            longest,
-        );
-    };
-    /** @type {Column<Shared>[]} */
-    const columns = [
-        nameColumn("object", (it) =>
-            h(
-                "span",
-                { "aria-current": chosen.includes(it) },
-                objectLink({ object: it.name, kind: it.kind }),
-            ),
-        ),
-        wide(figureColumn("operations", (object) => object.operations, count)),
-        wide(figureColumn("waits", (object) => object.waits, count)),
-        figureColumn("waited", (object) => object.wait_ns),
-        { name: "", kind: "chart", cell: chart },
-    ];
-    return table(columns, objects, { most: 10, sortKey: "sort" });
-}
-
 /** @param {WaitClass} row */
 function causesTable({ causes, wait_ns }) {
     const name = (/** @type {Cause} */ cause) => [
-        probeLink(cause.probe),
+        nameLink(cause.probe),
         cause.function &&
             h(
                 "small",
                 "",
                 "mostly in ",
-                breakable(cause.function.name),
+                nameLink(cause.function.name),
                 " ",
                 placeLink(cause.function),
             ),
@@ -101,7 +80,7 @@ function explanationTable(terms) {
     const scale = largest(terms, (term) => Math.abs(term.ns));
     /** @type {Column<Term>[]} */
     const columns = [
-        nameColumn("culprit's path less the waiter's", (term) => probeLink(term.probe)),
+        nameColumn("culprit's path less the waiter's", (term) => nameLink(term.probe)),
         figureColumn("time", (term) => term.ns, signedTime),
         { name: "", kind: "chart", cell: (term) => signedBar(term.ns, scale) },
     ];
@@ -118,8 +97,9 @@ function classSection(row) {
             "h3",
             "",
             `${time(row.wait_ns)} of waiting in `,
-            probeLink(row.waiter),
-            row.idle && [" ", tag("idle, no loss")],
+            nameLink(row.waiter),
+            isRest(row) && [" ", tag(row.idle ? "idle, no loss" : "join, no loss")],
+            wholeRunTag(),
         ),
         through.length > 0 && hint("The culprit had itself waited at ", through, "."),
         row.sampled_ns > 0 &&
@@ -132,17 +112,56 @@ function classSection(row) {
             causesTable(row),
             row.explanation.some((term) => term.ns < 0) && explanationTable(row.explanation),
         ),
+        row.waker.length > 0 &&
+            h("details", "", h("summary", "", "The stack that ended them"), stackList(row.waker)),
     );
+}
+
+/** @param {{ wait: Wait, index: number }[]} waits */
+function longestWaitsTable(waits) {
+    /** @type {Column<{ wait: Wait, index: number }>[]} */
+    const columns = [
+        nameColumn("longest waits", ({ wait, index }) => [
+            threadLink(wait.thread),
+            ", ",
+            h(
+                "a",
+                { href: linkTo("timeline", { wait: index }) },
+                `from ${moment(wait.start_ns, lengthOf(wait) / 10)}`,
+            ),
+        ]),
+        nameColumn("mostly because of", ({ wait }) => nameLink(wait.cause)),
+        figureColumn("length", ({ wait }) => lengthOf(wait)),
+    ];
+    return waits.length > 0 && table(columns, waits, { most: 3 });
+}
+
+/**
+ * The longest of the holds that were timed, which are a sample, and of those in the timeline.
+ * @param {Shared} object
+ * @returns {[string, string | null, string?]}
+ */
+function longestHoldFact(object) {
+    const { name, holds } = object;
+    if (!holds?.sampled) return ["Longest hold", holds && time(holds.max_ns)];
+    const kept = report.timeline.holds.filter((hold) => isLock(object) && hold.name === name);
+    return [
+        "Longest hold",
+        `at least ${time(Math.max(holds.max_ns, largest(kept, lengthOf)))}`,
+        "Of a sample of the holds, and of the long ones that kept others waiting",
+    ];
 }
 
 /** @param {Shared} object */
 function objectCard(object) {
-    const classes = report.waits.filter(
-        (row) => row.object === object.name && row.kind === object.kind,
-    );
-    const wait = worstWait((one) => one.object === object.name && one.kind === object.kind);
+    const isHere = (/** @type {Wait | WaitClass} */ it) =>
+        it.object === object.name && it.kind === object.kind;
+    const classes = report.waits.filter(isHere).sort((a, b) => +isRest(a) - +isRest(b));
+    const waits = waitsWhere(isHere);
     const { holds, hold_ns } = object;
     const about = holds?.sampled === false ? "" : "~";
+    const stack = usualStack(whereaboutsOf((frame) => frame.name === waitFrame(object.name)));
+    const lines = snippet(object, 1, 3);
     const key = legend([
         ["compute", "the culprit was running"],
         ["blocked", "blocked"],
@@ -150,18 +169,19 @@ function objectCard(object) {
     ]);
     return card(
         `Why threads waited at ${object.name}`,
-        [tag(object.kind), " ", placeLink(object)],
+        [kindTag(object.kind), " ", placeLink(object), wholeRunTag()],
         facts([
             ["Waited", time(object.wait_ns)],
             ["Operations that waited", `${count(object.waits)} of ${count(object.operations)}`],
             ["Held", hold_ns !== null && about + time(hold_ns)],
             ["Median hold", holds && about + time(holds.p50_ns)],
-            ["Longest hold", holds && about + time(holds.max_ns)],
+            longestHoldFact(object),
         ]),
         h(
             "div",
             "toolbar",
-            wait !== undefined && action("See the longest wait", "timeline", { wait }),
+            waits.length > 0 &&
+                action("See the longest wait", "timeline", { wait: waits[0].index }),
             classes.length > 0 && key,
         ),
         classes.length > 1 &&
@@ -175,20 +195,29 @@ function objectCard(object) {
             hint(
                 object.waits ? "The causes of these waits were not traced." : "Nobody waited here.",
             ),
+        longestWaitsTable(waits),
+        (stack || lines) && h("div", "pair", stack, lines && h("div", "", lines)),
     );
 }
 
 export function waitsView() {
-    const named = report.objects.filter((object) => object.name === route.params.get("object"));
-    const chosen = named.length > 0 ? named : report.objects.slice(0, 1);
+    const [rows, name, kind] = [objectRows(), route.params.get("object"), route.params.get("kind")];
+    const named = report.objects.filter((it) => it.name === name && it.kind === (kind ?? it.kind));
+    const chosen = named.length > 0 ? named : rows.slice(0, 1).map((row) => row.object);
     const cards = chosen.map(objectCard);
     if (named.length > 0) cards[0].classList.add(SCROLL_TARGET_CLASS);
     return [
         heading(
             "Waits",
-            "Every lock, barrier, channel and join, and the code that kept threads waiting there. Choose one to see its causes.",
+            "Every lock, barrier, channel and join, and the code that kept threads waiting there. The largest loss is first. Choose one to see its causes.",
         ),
-        h("section", "card", objectsTable(report.objects, chosen)),
+        h(
+            "section",
+            "card",
+            isNarrowed() ? hint("The waiting in the range, as samples place it.") : wholeRunTag(),
+            objectsTable(rows, chosen),
+            report.objects.some((object) => object.kind === "hidden") && hint(HIDDEN_MEANING),
+        ),
         cards,
     ];
 }
