@@ -1,7 +1,7 @@
 //! The pages of very large runs: their sizes, and how soon each view is on the screen. And that a real
 //! run's page does not grow with its length.
 //!
-//! It needs Chromium, Node.js, and `npm ci` in `tests/browser`.
+//! Its arguments choose among `length`, `hour` and `crowd`. It needs Chromium, Node.js, and `npm ci` in `tests/browser`.
 
 mod crowd;
 mod hour;
@@ -29,7 +29,7 @@ const VIEWS: [&str; 10] = [
     "flame?range=100000000-900000000",
     "timeline",
     "waits",
-    "search?q=step",
+    "search?q=_1",
 ];
 const LOADS: usize = 3;
 
@@ -87,10 +87,14 @@ fn main() -> ExitCode {
     fs::create_dir_all(&directory).unwrap();
     let mut verdicts = Verdicts::default();
     // First, since a child's peak memory begins at its parent's.
-    real_runs(&directory, &mut verdicts);
+    if harness::is_chosen("length") {
+        real_runs(&directory, &mut verdicts);
+    }
     hour::write_source(&directory);
-    for report in [hour::report, crowd::report] {
-        large_page(&report(), &directory, &mut verdicts);
+    for (name, report) in [("hour", hour::report as fn() -> Report), ("crowd", crowd::report)] {
+        if harness::is_chosen(name) {
+            large_page(&report(), &directory, &mut verdicts);
+        }
     }
     verdicts.exit_code()
 }

@@ -31,7 +31,7 @@ const MAX_CALLER_LEVELS = 12;
 const MAX_LEVELS = 80;
 const MIN_FRAME_SHARE = 1 / 600;
 /** The lowest levels are left out past this many frames, which a browser lays out in a moment. */
-const MAX_FRAMES = 1500;
+const MAX_FRAMES = 1000;
 
 /**
  * Level by level, and whether some were left out below the last.

@@ -11,6 +11,8 @@ import { threadRows, threadsTable } from "./overview.js";
 import { UNPROBED, framesByName, page, probesByName, report } from "./page.js";
 import { route } from "./route.js";
 import { snippet } from "./source.js";
+import { frameLink } from "./stacks.js";
+import { nameColumn, table } from "./table.js";
 import { functionRows, functionsTable, probeRows, probesTable } from "./totals.js";
 
 /** @typedef {{ name?: string, file?: string, line?: number }} Findable */
@@ -56,6 +58,12 @@ export function searchView() {
     found += findings.length;
     const isUnprobed = (/** @type {{ name: string }} */ { name }) =>
         name !== UNPROBED && !probesByName.has(name) && !framesByName.get(name)?.probe;
+    const functions = functionRows().filter(isUnprobed).filter(isMatch);
+    // The report lists only the costliest functions, and the stacks have more.
+    const listed = new Set(functions.map(({ name }) => name));
+    const frames = [...framesByName.values()].filter(
+        (frame) => !listed.has(frame.name) && isUnprobed(frame) && isMatch(frame),
+    );
     const objects = objectRows().filter((row) => isMatch(row.object));
     const sections = [
         section("Source", lines, (all) =>
@@ -65,7 +73,10 @@ export function searchView() {
             .slice(0, MAX_FOUND_FINDINGS)
             .map((at) => findingCard(report.findings[at], page.findings[at], at)),
         section("Probes", probeRows().filter(isMatch), probesTable),
-        section("Functions", functionRows().filter(isUnprobed).filter(isMatch), functionsTable),
+        section("Functions", functions, functionsTable),
+        section("Lesser functions", frames, (all) =>
+            table([nameColumn("function", frameLink)], all),
+        ),
         section("Objects", objects, objectsTable),
         section("Threads", threadRows().filter(isMatch), threadsTable),
         section("Data", report.data.filter(isMatch), dataTable),

@@ -28,35 +28,37 @@ export function samplesIn(split) {
 export function stackTree(shown) {
     const { frames, nodes } = report.stacks;
     const all = [branchBelow(null, { key: -1, name: report.program })];
-    /** @type {Map<Branch, Map<number, Branch>>} */
+    /** @type {Map<number, number>} */
     const known = new Map();
-    /** @type {(parent: Branch, key: number) => Branch} */
+    /**
+     * The index in `all` of the child that has a frame. One past the last frame is time in none.
+     * @type {(parent: number, key: number) => number}
+     */
     const child = (parent, key) => {
-        const siblings = known.get(parent) ?? new Map();
-        if (!siblings.has(key)) {
+        const place = parent * (frames.length + 1) + key;
+        if (!known.has(place)) {
             const frame = frames[key];
             const name = (shown === "probes" && frame?.probe) || (frame?.name ?? UNPROBED);
-            all.push(branchBelow(parent, { key, name, frame }));
-            known.set(parent, siblings.set(key, all[all.length - 1]));
+            known.set(place, all.push(branchBelow(all[parent], { key, name, frame })) - 1);
         }
-        return siblings.get(key);
+        return known.get(place) ?? 0;
     };
     const isShown = frames.map(({ kind, origin, probe }) =>
         shown === "probes"
             ? probe !== null || kind === "wait"
             : shown === "all" || kind !== "function" || origin !== "system",
     );
-    const [above, rests, range] = [[all[0]], restShares(), chosenRange()];
+    const [above, rests, range] = [[0], restShares(), chosenRange()];
     for (const [at, self] of ownTimes(range).entries()) {
         const { frame, depth } = nodes[at];
         above[depth + 1] = isShown[frame] ? child(above[depth], frame) : above[depth];
         if (!self) continue;
         const innermost = shown === "probes" ? above[depth + 1] : child(above[depth], frame);
-        const spent = innermost.parent ? innermost : child(innermost, frames.length);
+        const spent = all[innermost || child(0, frames.length)];
         addTime(spent.own, self);
         spent.ownRest += self.sync_ns * (rests.get(frames[frame].name) ?? 0);
     }
-    for (const branch of all.reverse()) {
+    for (const branch of [...all].reverse()) {
         addTime(branch.split, branch.own);
         branch.rest += branch.ownRest;
         branch.samples = samplesIn(branch.split);
@@ -65,7 +67,7 @@ export function stackTree(shown) {
         addTime(branch.parent.split, branch.split);
         branch.parent.rest += branch.rest;
     }
-    return above[0];
+    return all[0];
 }
 
 /**
