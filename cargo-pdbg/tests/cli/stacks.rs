@@ -57,7 +57,9 @@ fn a_callee_is_split_between_its_callers_inlined_or_not() {
     let total = |name| function(&report, name).total.total_ns() as f64;
     let share = total("app::heavy") / (total("app::heavy") + total("app::light"));
     assert!((0.6..0.9).contains(&share), "{share}");
-    assert_eq!((&*report.functions[0].name, &*report.functions[0].file), ("app::steps", "app.rs"));
+    // Which of the functions inlined in it is innermost at most samples depends on the processor.
+    assert!(total("app::steps") > 0.8 * (total("app::heavy") + total("app::light")));
+    assert_eq!(function(&report, "app::steps").file, "app.rs");
     dir.pdbg("report split --format full").expect(0, &["from app::burn", "in app::steps"]);
 
     // Without line tables there are still the symbols.
