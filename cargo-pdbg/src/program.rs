@@ -29,6 +29,8 @@ pub struct Program {
     pub title: String,
     pub path: OsString,
     pub arguments: Vec<OsString>,
+    /// The arguments are for `cmd`, which has its own rules for quotes, and so get none added.
+    pub is_verbatim: bool,
     /// Set beside our own variables.
     pub variables: Vec<(OsString, OsString)>,
     /// Where it runs, if not where we do.
@@ -66,11 +68,16 @@ impl Program {
         if line.trim().is_empty() {
             return Err(Failure::new("a command is empty."));
         }
-        let [shell, option] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        // With `/S`, `cmd` takes off the outer quotes and leaves all others.
+        let (shell, arguments) = match cfg!(windows) {
+            true => ("cmd", vec!["/S".into(), "/C".into(), format!("\"{line}\"").into()]),
+            false => ("sh", vec!["-c".into(), line.into()]),
+        };
         Ok(Self {
             title: format!("`{line}`"),
             path: shell.into(),
-            arguments: vec![option.into(), line.into()],
+            arguments,
+            is_verbatim: cfg!(windows),
             ..Self::default()
         })
     }
@@ -93,7 +100,14 @@ impl Program {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
-        command.args(&self.arguments).envs(self.variables.iter().cloned());
+        for argument in &self.arguments {
+            match self.is_verbatim {
+                #[cfg(windows)]
+                true => std::os::windows::process::CommandExt::raw_arg(&mut command, argument),
+                _ => command.arg(argument),
+            };
+        }
+        command.envs(self.variables.iter().cloned());
         if let Some(directory) = &self.directory {
             command.current_dir(directory);
         }

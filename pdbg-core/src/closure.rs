@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::thread::LocalKey;
 
 use crate::call_tree::{NodeKey, ReturnPoint};
+use crate::os;
 use crate::probe::{Guard, enter_as};
 use crate::record::{ClosureKind, TINY_CLOSURE};
 use crate::site::Site;
@@ -86,10 +87,10 @@ pub fn enter_item(
         site: &'static Site,
         kind: ClosureKind,
     ) -> Guard {
-        rate.with(ClosureRate::count_call);
+        os::local(rate).with(ClosureRate::count_call);
         enter_closure(site, kind)
     }
-    if rate.with(|rate| rate.is_tiny.get()) {
+    if os::local(rate).with(|rate| rate.is_tiny.get()) {
         return ItemGuard(None);
     }
     ItemGuard(Some(ManuallyDrop::new(enter(rate, site, kind))))

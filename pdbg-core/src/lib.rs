@@ -11,6 +11,11 @@ pub mod record;
 
 pub use nanos::Nanos;
 
+// First, for its macro.
+#[cfg(feature = "recorder")]
+#[macro_use]
+mod os;
+
 #[cfg(feature = "recorder")]
 mod allocation_rate;
 #[cfg(feature = "recorder")]
@@ -26,7 +31,7 @@ mod collector;
 #[cfg(feature = "recorder")]
 mod data;
 #[cfg(feature = "recorder")]
-#[cfg_attr(not(linux_backend), path = "ending/portable.rs")]
+#[cfg_attr(not(linux_backend), path = "ending/portable/mod.rs")]
 mod ending;
 #[cfg(all(feature = "recorder", intercepts))]
 mod intercept;
@@ -34,8 +39,6 @@ mod intercept;
 mod memory;
 #[cfg(feature = "recorder")]
 mod meter;
-#[cfg(feature = "recorder")]
-mod os;
 #[cfg(feature = "recorder")]
 #[cfg_attr(not(linux_backend), path = "os_thread/portable.rs")]
 mod os_thread;

@@ -22,10 +22,10 @@ pub fn start(mode: Mode, callbacks: Callbacks) {
         Mode::Active if collector_thread::start() => None,
         Mode::Active => Some(Unavailable::ThreadRefused),
     };
-    #[cfg(linux_backend)]
     if passive.is_none() {
+        #[cfg(linux_backend)]
         crate::run::backend::sampler::start();
-        ending::FATAL.into_iter().for_each(ending::take_signal);
+        ending::watch_interruptions();
     }
     state::begin(callbacks, passive, || thread::begin(ThreadBlock::claim(ThreadOrigin::Main)));
     contain(|| {

@@ -27,6 +27,9 @@ pub enum Build {
     /// Enabled, for musl. `.ci/run musl` sets up the toolchain for it.
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Musl,
+    /// Enabled, for Windows, and run under Wine. `.ci/run windows` sets that up.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Windows,
     /// Disabled, and run with the library of `cargo pdbg record`.
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Preloaded,
@@ -45,11 +48,11 @@ fn take_turn() -> File {
 }
 
 impl Build {
-    /// `MUSL_TOOLCHAIN` is the directory of a cargo and a rustc that have the source of std.
+    /// `CROSS_TOOLCHAIN` is the directory of a cargo and a rustc that have the source of std.
     fn cargo(self) -> Command {
-        match std::env::var_os("MUSL_TOOLCHAIN").map(PathBuf::from) {
+        match std::env::var_os("CROSS_TOOLCHAIN").map(PathBuf::from) {
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            Some(tools) if self == Self::Musl => {
+            Some(tools) if matches!(self, Self::Musl | Self::Windows) => {
                 let mut cargo = Command::new(tools.join("cargo"));
                 cargo
                     .env("RUSTC", tools.join("rustc"))
@@ -87,6 +90,10 @@ impl Build {
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
             Self::Musl => cargo
                 .args(["--target", "x86_64-unknown-linux-musl"])
+                .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Windows => cargo
+                .args(["--target", "x86_64-pc-windows-gnu"])
                 .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
             _ => cargo,
         };
@@ -150,6 +157,12 @@ impl Build {
                 let mut command = Command::new(Self::Disabled.artifact(kind, program));
                 command.env("LD_PRELOAD", self.artifact("--package", "pdbg-preload"));
                 command.env(pdbg_report::settings::RECORD_VARIABLE, &directory);
+                command
+            }
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Windows => {
+                let mut command = Command::new("wine");
+                command.arg(self.artifact(kind, program));
                 command
             }
             _ => Command::new(self.artifact(kind, program)),

@@ -221,7 +221,7 @@ impl Collector {
             supply: os::core_supply().since(&self.first_supply.unwrap_or_default()),
             samples: state::passive().or_else(coverage::why_no_samples),
             off_cpu_samples: self.batch.sampler.why_no_looks,
-            usage: state::passive().or_else(coverage::why_no_usage),
+            preemption: state::passive().or_else(coverage::why_no_preemption),
             thread_starts: state::passive().or_else(coverage::why_no_thread_starts),
             hidden_waits: state::passive().or_else(coverage::why_no_hidden_waits),
             events: state::passive(),

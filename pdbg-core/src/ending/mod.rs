@@ -117,6 +117,10 @@ extern "C" fn on_hold(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     }
 }
 
+pub(crate) fn watch_interruptions() {
+    FATAL.into_iter().for_each(take_signal);
+}
+
 pub(crate) fn take_signal(signal: c_int) {
     // The kernel shields a container's first process from signals that it has no handler for.
     if std::process::id() != 1 && collector::exists() {

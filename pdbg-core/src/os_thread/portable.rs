@@ -1,7 +1,8 @@
 //! The portable back end's `os_thread`, which gives a thread no stack and no timer.
 
 use crate::Nanos;
-use crate::os::ThreadName;
+use crate::memory::Counter;
+use crate::os::{ThreadClock, ThreadName, permit};
 use crate::record::ObjectInstance;
 
 pub(crate) fn joined_as() -> Option<ObjectInstance> {
@@ -18,17 +19,21 @@ pub(crate) fn thread_name() -> Option<ThreadName> {
     std::thread::current().name().map(ThreadName::new)
 }
 
-/// The system's handle on a thread, of which this back end has none.
-pub(crate) struct OsThread;
+/// The system's side of a recorded thread: its clock, or zero while there is no thread.
+pub(crate) struct OsThread(Counter);
 
 impl OsThread {
     pub(crate) const fn new() -> Self {
-        Self
+        Self(Counter::new())
     }
 
-    pub(crate) fn attach(&self) {}
+    pub(crate) fn attach(&self) {
+        self.0.set(ThreadClock::own().map_or(0, |clock| clock.0));
+    }
 
-    pub(crate) fn detach(&self) {}
+    pub(crate) fn detach(&self) {
+        self.0.set(0);
+    }
 
     pub(crate) fn own_name(&self) -> Option<ThreadName> {
         None
@@ -51,7 +56,8 @@ impl OsThread {
     }
 
     pub(crate) fn cpu_time(&self) -> Option<Nanos> {
-        None
+        let _permit = permit()?;
+        Some(self.0.get()).filter(|&clock| clock != 0).and_then(|clock| ThreadClock(clock).read())
     }
 
     pub(crate) fn run_delay(&self) -> Option<Nanos> {

@@ -24,8 +24,8 @@ pub struct RunFacts {
     pub samples: Option<Unavailable>,
     /// Why threads that slept were not sampled, if others were.
     pub off_cpu_samples: Option<Unavailable>,
-    /// Why threads' use of the CPU was not read, if it was not.
-    pub usage: Option<Unavailable>,
+    /// Why a thread without a core was not told from one that slept, if it was not.
+    pub preemption: Option<Unavailable>,
     /// Why threads were only seen from their first probe or lock on, if they were.
     pub thread_starts: Option<Unavailable>,
     /// Why waits outside the wrappers were not seen, if they were not.
@@ -162,7 +162,7 @@ pub enum CutShort {
 /// Why something was not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unavailable {
-    /// The portable back end has only a clock.
+    /// The portable back end has only clocks.
     Portable,
     /// The user asked for passive mode.
     Passive,

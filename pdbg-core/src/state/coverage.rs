@@ -15,7 +15,7 @@ static OVERRIDES_WORK: AtomicBool = AtomicBool::new(false);
 /// A private futex call has reached our override of `syscall`.
 static HAS_SEEN_FUTEX: AtomicBool = AtomicBool::new(false);
 
-pub(crate) fn why_no_usage() -> Option<Unavailable> {
+pub(crate) fn why_no_preemption() -> Option<Unavailable> {
     PORTABLE
 }
 

@@ -1,20 +1,22 @@
-//! Reads a thread's CPU time, and evens out a clock that moves only in steps, as gVisor's does.
+//! Reads a thread's CPU time, and evens out a clock that moves only in steps, as gVisor's and Windows' do.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::{Nanos, os};
 
-/// The step of such a clock, which is a tick of the emulated kernel.
-const COARSE_STEP: Nanos = Nanos::millis(10);
+/// The step of such a clock, which is the kernel's tick.
+const COARSE_STEP: Nanos = if cfg!(windows) { Nanos::micros(15_625) } else { Nanos::millis(10) };
 
 /// Set before any other thread is recorded.
 static IS_COARSE: AtomicBool = AtomicBool::new(false);
 
-/// An exact clock moves between any two readings, since they take time themselves.
+/// An exact clock moves between any two readings, since they take time themselves. Apple's counts
+/// microseconds, so it need not, and is exact enough all the same.
 pub(crate) fn check_resolution() {
     let [first, second, third] = [(); 3].map(|()| os::cpu_time());
-    IS_COARSE.store(first.is_some() && (first == second || second == third), Relaxed);
+    let has_stood = first.is_some() && (first == second || second == third);
+    IS_COARSE.store(has_stood && !cfg!(target_vendor = "apple"), Relaxed);
 }
 
 /// The calling thread's CPU time. It was `last` before, and the thread has since been outside its
@@ -29,7 +31,7 @@ fn between_steps(reading: Nanos, last: Nanos, active: Nanos) -> Nanos {
     (last + active).clamp(reading - COARSE_STEP, reading + COARSE_STEP).max(last)
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(windows)))]
 mod tests {
     use super::*;
 

@@ -186,9 +186,12 @@ impl EventWriter {
             off_cpu = elapsed - (cpu - std::mem::replace(&mut self.cpu, cpu));
             let mut usage = CpuUsage { cpu, slept: false, preempted: false };
             if off_cpu >= CpuUsage::ERROR {
-                let before = std::mem::replace(&mut self.context_switches, os::context_switches());
-                usage.slept = self.context_switches.voluntary != before.voluntary;
-                usage.preempted = self.context_switches.involuntary != before.involuntary;
+                // Where the system does not count them, every absence is taken for a sleep.
+                (usage.slept, usage.preempted) =
+                    os::context_switches().map_or((true, false), |now| {
+                        let before = std::mem::replace(&mut self.context_switches, now);
+                        (now.voluntary != before.voluntary, now.involuntary != before.involuntary)
+                    });
                 self.unexplained_off_cpu += off_cpu;
                 // With both waits and a preemption, the time off the CPU cannot be attributed.
                 let is_plain = waited == Nanos::ZERO || !usage.preempted;

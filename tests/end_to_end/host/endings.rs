@@ -107,7 +107,7 @@ fn in_passive_mode() {
 
 #[test]
 fn with_the_portable_back_end() {
-    for scenario in EXITS.into_iter().chain(["leaves_threads"]) {
+    for scenario in EXITS.into_iter().chain(["leaves_threads", "interrupted", "terminated"]) {
         ends_whole(Build::Portable, scenario);
     }
 }

@@ -8,6 +8,7 @@ mod forks;
 #[cfg(target_arch = "x86_64")]
 mod musl;
 mod places;
+mod portable;
 #[cfg(target_arch = "x86_64")]
 mod preloaded;
 mod sandboxes;

@@ -162,10 +162,7 @@ fn on_the_recorder(
             "Only counts and totals were recorded ({why}). Compute holds all time but waits, and threads are known by their probes and locks alone."
         ));
     } else {
-        let in_hidden_waits = match run.usage {
-            Some(_) => "Waits outside pdbg's wrappers count as compute and have no cause",
-            None => "Waits outside pdbg's wrappers count as blocked and have no cause",
-        };
+        let in_hidden_waits = "Waits outside pdbg's wrappers count as blocked and have no cause";
         for (effect, why) in [
             (
                 if run.samples.is_some() {
@@ -176,7 +173,7 @@ fn on_the_recorder(
                 report.memory.unavailable.as_deref(),
             ),
             ("The stacks of threads that slept", run.off_cpu_samples.map(why_unavailable)),
-            ("Blocked and preempted time count as compute", run.usage.map(why_unavailable)),
+            ("Preempted time counts as blocked", run.preemption.map(why_unavailable)),
             (
                 "A thread counts from its first probe or lock",
                 run.thread_starts.map(why_unavailable),

@@ -1,13 +1,25 @@
-//! The portable back end's `ending`: the last report is made in an `atexit` handler.
+//! The portable back end's `ending`: the last report is made at an exit, or on Ctrl-C. The host's other
+//! threads run on meanwhile.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::os::{self, POLL};
 use crate::run::last_report;
 use crate::state::{self, exit_status, report_stage};
 use crate::thread;
+
+/// A thread will end the process as the interruption would have, once the report is out.
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// Far longer than that takes.
+const DYING_TIME: Duration = Duration::from_secs(1);
 
 /// Has the last report made, and the budget judged, when the process exits.
 pub(crate) fn watch_exit() {
@@ -17,8 +29,7 @@ pub(crate) fn watch_exit() {
         safe fn _exit(status: c_int) -> !;
     }
     extern "C" fn at_exit() {
-        await_last_report();
-        if let Some(failure) = exit_status::amended(None) {
+        if let Some(failure) = before_exit(None) {
             // SAFETY: null stands for every stream.
             unsafe { fflush(std::ptr::null_mut()) };
             _exit(failure)
@@ -29,6 +40,7 @@ pub(crate) fn watch_exit() {
         thread::ignore();
         exit_status::leave_to_parent();
         os::quiet::begin();
+        IS_INTERRUPTED.store(false, Relaxed);
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -37,7 +49,35 @@ pub(crate) fn watch_exit() {
         if cfg!(any(unix, windows)) {
             atexit(at_exit);
         }
+        #[cfg(windows)]
+        windows::watch_exit_process(before_exit);
     });
+}
+
+/// Has the last report made when the process is interrupted. There must be a collector to make it.
+pub(crate) fn watch_interruptions() {
+    #[cfg(unix)]
+    unix::watch_signals(when_interrupted);
+    #[cfg(windows)]
+    windows::watch_console(when_interrupted);
+}
+
+/// Returns the status to exit with in place of `status`, if there is one.
+fn before_exit(status: Option<c_int>) -> Option<c_int> {
+    await_last_report();
+    // Without pdbg the process would be dead by now, and this exit would not have happened.
+    if IS_INTERRUPTED.load(Relaxed) {
+        std::thread::sleep(DYING_TIME);
+    }
+    exit_status::amended(status)
+}
+
+/// Safe in a signal handler.
+fn when_interrupted() {
+    if report_stage::is_due() {
+        IS_INTERRUPTED.store(true, Relaxed);
+        await_last_report();
+    }
 }
 
 fn await_last_report() {

@@ -56,15 +56,15 @@ pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     (status == 0).then(|| Nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64))
 }
 
-pub(crate) fn context_switches() -> ContextSwitches {
-    let Some(_permit) = permit() else { return ContextSwitches::default() };
+pub(crate) fn context_switches() -> Option<ContextSwitches> {
+    let _permit = permit()?;
     // SAFETY: the struct is plain data, which the call fills in or leaves zeroed.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
         usage
     };
-    ContextSwitches { voluntary: usage.ru_nvcsw as u64, involuntary: usage.ru_nivcsw as u64 }
+    Some(ContextSwitches { voluntary: usage.ru_nvcsw as u64, involuntary: usage.ru_nivcsw as u64 })
 }
 
 /// How long the calling thread has been runnable without a core.

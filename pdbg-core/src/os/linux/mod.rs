@@ -4,8 +4,6 @@ pub(crate) mod children;
 pub(crate) mod context;
 mod core_supply;
 pub(crate) mod cpu;
-pub(crate) mod dispositions;
-mod errno;
 mod futex;
 pub(crate) mod interpose;
 pub(crate) mod kernel;
@@ -28,7 +26,6 @@ pub(crate) use core_supply::core_supply;
 pub(crate) use cpu::{
     context_switches, cpu_time, cycles, cycles_are_stable, cycles_unordered, run_delay,
 };
-pub(crate) use errno::keep_errno;
 pub(crate) use futex::{wait_while, wake};
 pub(crate) use loader::is_preloaded;
 pub(crate) use lock_owners::owner_of_lock;

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use super::dispositions::{self, Handler};
+use crate::os::dispositions::{self, Handler};
 use crate::os::masks::{self, HOLD_SIGNAL};
 
 /// Its default action is to do nothing, so a host that resets its dispositions is not killed.

@@ -1,9 +1,13 @@
-//! The portable back end's stand-ins for the calls in `linux`: a clock and a sleep, and nothing
-//! else.
+//! The portable back end's stand-ins for the calls in `linux`: clocks and a sleep, and nothing else.
+
+#[cfg_attr(windows, path = "windows_clock.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "no_clock.rs")]
+mod thread_clock;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+pub(crate) use self::thread_clock::ThreadClock;
 use super::{ContextSwitches, Cycles};
 use crate::Nanos;
 use crate::record::{ChildProcesses, CoreSupply};
@@ -31,13 +35,6 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, timeout: Duration) {
 
 pub(crate) fn wake(_: &AtomicU32) {}
 
-/// Nothing on the recording paths of this back end sets the system's error code.
-pub(crate) struct KeptErrno;
-
-pub(crate) fn keep_errno() -> KeptErrno {
-    KeptErrno
-}
-
 pub(crate) fn cycles_are_stable() -> bool {
     false
 }
@@ -48,12 +45,15 @@ pub(crate) fn cycles() -> Cycles {
 
 pub(crate) use cycles as cycles_unordered;
 
+/// The calling thread's CPU time.
 pub(crate) fn cpu_time() -> Option<Nanos> {
-    None
+    let _permit = super::permit()?;
+    ThreadClock::read_own()
 }
 
-pub(crate) fn context_switches() -> ContextSwitches {
-    ContextSwitches::default()
+/// These systems do not say why a thread left its core.
+pub(crate) fn context_switches() -> Option<ContextSwitches> {
+    None
 }
 
 pub(crate) fn run_delay() -> Option<Nanos> {

@@ -6,7 +6,7 @@ use std::ptr;
 use crate::os::masks;
 
 #[cfg(libc_overrides)]
-super::interpose::real_definitions! {
+crate::os::interpose::real_definitions! {
     next:
     sigaction: unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 }
@@ -50,6 +50,7 @@ pub(crate) fn install(signal: c_int, handler: Handler) {
     action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
     // Another handler on top of ours could overflow the alternate stack.
     action.sa_mask = masks::every_signal();
+    #[cfg(linux_backend)]
     masks::add_hold_signal(&mut action.sa_mask);
     exchange_action(signal, Some(&action));
 }

@@ -9,7 +9,12 @@ pub(crate) struct KeptErrno(*mut c_int, c_int);
 pub(crate) fn keep_errno() -> KeptErrno {
     // SAFETY: the pointer is to the calling thread's `errno`.
     unsafe {
-        let errno = libc::__errno_location();
+        let errno = cfg_select! {
+            any(target_vendor = "apple", target_os = "freebsd") => { libc::__error() }
+            any(target_os = "android", target_os = "netbsd", target_os = "openbsd") => { libc::__errno() }
+            any(target_os = "illumos", target_os = "solaris") => { libc::___errno() }
+            _ => { libc::__errno_location() }
+        };
         KeptErrno(errno, *errno)
     }
 }
