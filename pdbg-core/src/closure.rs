@@ -5,7 +5,6 @@ use std::mem::ManuallyDrop;
 use std::thread::LocalKey;
 
 use crate::call_tree::{NodeKey, ReturnPoint};
-use crate::os;
 use crate::probe::{Guard, enter_as};
 use crate::record::{ClosureKind, TINY_CLOSURE};
 use crate::site::Site;
@@ -87,10 +86,13 @@ pub fn enter_item(
         site: &'static Site,
         kind: ClosureKind,
     ) -> Guard {
-        os::local(rate).with(ClosureRate::count_call);
+        rate.with(ClosureRate::count_call);
         enter_closure(site, kind)
     }
-    if os::local(rate).with(|rate| rate.is_tiny.get()) {
+    // As `locals` says, a look at a thread-local clears the last error there.
+    #[cfg(all(windows, target_env = "gnu"))]
+    let _errno = crate::errno::keep_errno();
+    if rate.with(|rate| rate.is_tiny.get()) {
         return ItemGuard(None);
     }
     ItemGuard(Some(ManuallyDrop::new(enter(rate, site, kind))))

@@ -12,9 +12,9 @@ pub mod record;
 pub use nanos::Nanos;
 
 // First, for its macro.
-#[cfg(feature = "recorder")]
+#[cfg(all(feature = "recorder", windows, target_env = "gnu"))]
 #[macro_use]
-mod os;
+mod locals;
 
 #[cfg(feature = "recorder")]
 mod allocation_rate;
@@ -33,12 +33,16 @@ mod data;
 #[cfg(feature = "recorder")]
 #[cfg_attr(not(linux_backend), path = "ending/portable/mod.rs")]
 mod ending;
+#[cfg(feature = "recorder")]
+mod errno;
 #[cfg(all(feature = "recorder", intercepts))]
 mod intercept;
 #[cfg(feature = "recorder")]
 mod memory;
 #[cfg(feature = "recorder")]
 mod meter;
+#[cfg(feature = "recorder")]
+mod os;
 #[cfg(feature = "recorder")]
 #[cfg_attr(not(linux_backend), path = "os_thread/portable.rs")]
 mod os_thread;

@@ -3,10 +3,9 @@
 //! `linux` and `portable` have the same functions, as have `unix` and `not_unix`.
 
 #[cfg(linux_backend)]
+pub(crate) mod interpose;
+#[cfg(linux_backend)]
 mod linux;
-#[cfg(all(windows, target_env = "gnu"))]
-#[macro_use]
-pub(crate) mod locals;
 #[cfg(not(unix))]
 mod not_unix;
 #[cfg(not(linux_backend))]
@@ -17,8 +16,8 @@ mod thread_name;
 mod unix;
 
 use std::io::Write;
-use std::thread::LocalKey;
 
+pub(crate) use crate::errno::keep_errno;
 #[cfg(linux_backend)]
 pub(crate) use linux::*;
 #[cfg(not(unix))]
@@ -29,20 +28,6 @@ pub(crate) use quiet::permit;
 pub(crate) use thread_name::ThreadName;
 #[cfg(unix)]
 pub use unix::*;
-
-/// A thread-local of another crate's, to be used as those of this one are.
-#[inline(always)]
-pub(crate) fn local<T>(key: &'static LocalKey<T>) -> Local<T> {
-    cfg_select! {
-        all(windows, target_env = "gnu") => { locals::Local(key) }
-        _ => { key }
-    }
-}
-
-cfg_select! {
-    all(windows, target_env = "gnu") => { use locals::Local; }
-    _ => { type Local<T> = &'static LocalKey<T>; }
-}
 
 /// The descriptor of standard error.
 pub const STDERR: i32 = 2;

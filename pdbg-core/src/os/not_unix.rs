@@ -1,4 +1,4 @@
-//! What `unix` does, for systems that have no signals and no `fork`.
+//! What `unix` does, with std alone, for systems that have no signals and no `fork`.
 
 use std::fs::File;
 use std::io::{ErrorKind, Result, Write};
@@ -10,32 +10,6 @@ impl OwnThread {
     /// The system provides the stack.
     pub(crate) fn spawn(work: fn()) -> Option<Self> {
         std::thread::Builder::new().name("pdbg".to_owned()).spawn(work).ok().map(|_| Self)
-    }
-}
-
-/// Puts the thread's last error back when dropped.
-pub(crate) struct KeptErrno(#[cfg(windows)] u32);
-
-#[cfg(windows)]
-#[link(name = "kernel32")]
-unsafe extern "system" {
-    safe fn GetLastError() -> u32;
-    safe fn SetLastError(error: u32);
-}
-
-#[inline]
-pub(crate) fn keep_errno() -> KeptErrno {
-    KeptErrno(
-        #[cfg(windows)]
-        GetLastError(),
-    )
-}
-
-#[cfg(windows)]
-impl Drop for KeptErrno {
-    #[inline]
-    fn drop(&mut self) {
-        SetLastError(self.0);
     }
 }
 

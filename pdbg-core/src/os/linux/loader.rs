@@ -45,7 +45,7 @@ pub(crate) fn is_in_preloaded_library(address: usize) -> bool {
 /// has overrides of its own, as one that links pdbg does, or has a sanitiser's.
 #[cfg(feature = "preload")]
 pub fn claim_preloaded_process() -> bool {
-    let _errno = super::keep_errno();
+    let _errno = crate::errno::keep_errno();
     // SAFETY: the name is a C string.
     let find = |name: &std::ffi::CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     let is_first = object_of(find(c"pthread_create")).dli_fbase == own_object().dli_fbase;

@@ -5,7 +5,6 @@ pub(crate) mod context;
 mod core_supply;
 pub(crate) mod cpu;
 mod futex;
-pub(crate) mod interpose;
 pub(crate) mod kernel;
 pub(crate) mod loader;
 mod lock_owners;

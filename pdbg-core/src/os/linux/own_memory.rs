@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::{Duration, Instant};
 
-use super::{keep_errno, kernel, threads};
+use super::{kernel, threads};
+use crate::errno::keep_errno;
 use crate::os::permit;
 
 /// The number of reads under way, and the flag `FORBIDDEN`. Every change is a read-modify-write of

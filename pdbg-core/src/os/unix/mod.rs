@@ -1,7 +1,6 @@
 //! What both back ends do on any Unix, to keep out of the host's way.
 
 pub(crate) mod dispositions;
-mod errno;
 pub(crate) mod inherited;
 pub(crate) mod masks;
 pub(crate) mod outlet;
@@ -10,7 +9,6 @@ mod own_thread;
 pub use inherited::note_inherited;
 pub use outlet::Outlet;
 
-pub(crate) use errno::keep_errno;
 pub(crate) use own_thread::{OWN_STACK_BYTES, OWN_THREAD_NAME, OwnThread};
 
 /// Has these called at every `fork`. Each must be safe in a signal handler.

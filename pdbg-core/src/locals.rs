@@ -6,14 +6,14 @@
 use std::cell::Cell;
 use std::thread::{AccessError, LocalKey};
 
-use super::keep_errno;
+use crate::errno::keep_errno;
 
 macro_rules! thread_local {
     ($($(#[$meta:meta])* static $name:ident: $type:ty = const $value:block);+ $(;)?) => {$(
         $(#[$meta])*
-        static $name: $crate::os::locals::Local<$type> = {
+        static $name: $crate::locals::Local<$type> = {
             std::thread_local!(static KEY: $type = const $value);
-            $crate::os::locals::Local(&KEY)
+            $crate::locals::Local(&KEY)
         };
     )+};
 }
