@@ -29,9 +29,14 @@ fn exported(json: &str) -> (Report, Vec<Sample>) {
 
 fn assert_sums(report: &Report, samples: &[Sample]) {
     let sum = |part: fn(&Sample) -> u64| samples.iter().map(part).sum::<u64>();
-    assert_eq!(sum(|it| it.cpu), report.time.running_ns());
-    assert_eq!(sum(|it| it.cpu + it.off_cpu), report.time.total_ns());
-    assert_eq!(sum(|it| if it.state == "sync" { it.off_cpu } else { 0 }), report.time.sync_ns);
+    for (exported, whole) in [
+        (sum(|it| it.cpu), report.time.running_ns()),
+        (sum(|it| it.cpu + it.off_cpu), report.time.total_ns()),
+        (sum(|it| if it.state == "sync" { it.off_cpu } else { 0 }), report.time.sync_ns),
+    ] {
+        // Each stack's time is rounded to a nanosecond.
+        assert!(exported.abs_diff(whole) <= samples.len() as u64, "{exported} of {whole}");
+    }
 }
 
 #[test]
