@@ -14,16 +14,16 @@ fn main() {
     // A static program has no second definition of a libc function for an override to call.
     let libc_overrides =
         may_override && !target("FEATURE").contains("crt-static") && !is_static_by_default();
-    let x86_64 = target("ARCH") == "x86_64";
-    // These need a few lines of assembly. On x86-64 they can also do without libc's definitions.
-    let intercepts = (may_override && x86_64) || (libc_overrides && target("ARCH") == "aarch64");
+    // The rest needs a few lines of assembly, and can do without the loader.
+    let known_processor = matches!(target("ARCH").as_str(), "x86_64" | "aarch64");
+    let intercepts = may_override && known_processor;
 
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-env=PDBG_PROFILE={}", env::var("PROFILE").unwrap_or_default());
     for (name, is_set) in [
         ("linux_backend", linux),
         ("libc_overrides", libc_overrides),
-        ("wait_hooks", libc_overrides && x86_64),
+        ("known_processor", known_processor),
         ("intercepts", intercepts),
         ("own_heap", intercepts && libc_overrides && target("ENV") == "gnu"),
         ("loom", false),

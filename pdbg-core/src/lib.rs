@@ -3,8 +3,9 @@
 //! Programs depend on `pdbg`, not on this crate, whose interface changes with every release.
 
 // Only the fullest back end uses everything, and so only that build can tell what is unused.
-#![cfg_attr(not(all(own_heap, wait_hooks)), allow(dead_code, unused_imports, unused_macros))]
+#![cfg_attr(not(own_heap), allow(dead_code, unused_imports, unused_macros))]
 
+pub mod a64;
 pub mod governor;
 mod nanos;
 pub mod record;
@@ -46,7 +47,7 @@ mod os;
 #[cfg(feature = "recorder")]
 #[cfg_attr(not(linux_backend), path = "os_thread/portable.rs")]
 mod os_thread;
-#[cfg(all(feature = "recorder", libc_overrides))]
+#[cfg(all(feature = "recorder", any(libc_overrides, intercepts)))]
 mod overrides;
 #[cfg(feature = "recorder")]
 mod own_work;

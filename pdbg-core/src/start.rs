@@ -54,7 +54,7 @@ fn prepare_linux(mode: Mode) {
     if mode == Mode::Active {
         crate::symbols::prepare();
     }
-    #[cfg(libc_overrides)]
+    #[cfg(any(libc_overrides, intercepts))]
     if crate::overrides::prepare()
         && os::loader::linkage() != os::loader::Linkage::Library
         && mode == Mode::Active

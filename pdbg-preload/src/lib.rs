@@ -1,7 +1,11 @@
 //! The shared library that `cargo pdbg record` puts in `LD_PRELOAD`: the recorder of
 //! [pdbg](https://docs.rs/pdbg), for a program that does not link it.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#![cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_env = "gnu"
+))]
 
 use std::ffi::c_char;
 
@@ -15,6 +19,8 @@ pdbg_core::before_main!(|| {
 // allocate after any `dlopen`, which a signal handler must not. A preloaded library's thread-locals
 // lie at a fixed distance from the thread pointer, so this private definition only adds offsets. Its
 // argument points to a module's number, which is always this library's, and an offset in its block.
+// On aarch64 the loader gives such a library descriptors that do the same.
+#[cfg(target_arch = "x86_64")]
 std::arch::global_asm!(
     ".pushsection .tbss, \"awT\", @nobits",
     "pdbg_tls_anchor: .zero 1",

@@ -2,7 +2,11 @@
 
 mod directory;
 #[cfg_attr(
-    not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")),
+    not(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        target_env = "gnu"
+    )),
     path = "unsupported.rs"
 )]
 mod platform;

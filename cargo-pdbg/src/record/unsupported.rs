@@ -13,7 +13,7 @@ pub enum Library {}
 impl Library {
     pub fn install() -> Result<Self> {
         Err(Failure::new(
-            "a program that does not link pdbg can be recorded only on x86-64 Linux with glibc. Add pdbg to [dependencies], and `use pdbg as _;` to the program.",
+            "a program that does not link pdbg can be recorded only on Linux with glibc, on x86-64 or aarch64. Add pdbg to [dependencies], and `use pdbg as _;` to the program.",
         ))
     }
 

@@ -11,13 +11,21 @@ mod outputs;
 mod pages;
 mod pprof;
 mod project;
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_env = "gnu"
+))]
 mod recording;
 mod repository;
 mod revisions;
 mod runners;
 mod settings;
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_env = "gnu"
+))]
 mod stacks;
 mod submodules;
 mod watching;

@@ -194,7 +194,11 @@ fn a_pipe_gets_plain_text_until_it_is_closed() {
 }
 
 #[test]
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_env = "gnu"
+))]
 fn a_recorded_program_is_watched_and_its_output_kept() {
     let dir = crate::recording::with_app("");
     let mut command = dir.command("record --watch -- ./app 100 stay");

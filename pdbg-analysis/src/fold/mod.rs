@@ -29,7 +29,8 @@ use std::sync::Arc;
 
 use pdbg_core::Nanos;
 use pdbg_core::record::{
-    CpuUsage, Event, NodeId, Record, SyncStats, TaskEvent, ThreadId, ThreadRecord, WaitOutcome,
+    CpuUsage, Event, InstructionSet, NodeId, Record, SyncStats, TaskEvent, ThreadId, ThreadRecord,
+    WaitOutcome,
 };
 
 use self::actors::Actors;
@@ -96,8 +97,11 @@ impl Fold {
             Record::Node(info) => self.catalog.define_node(info),
             Record::Stack(info) => self.catalog.stacks.push(info),
             Record::Code(code) => {
-                self.spins.define(&code);
-                self.stalls.define_code(*code);
+                let instruction_set = self.catalog.process.instruction_set;
+                self.spins.define(&code, instruction_set);
+                if instruction_set == InstructionSet::X86_64 {
+                    self.stalls.define_code(*code);
+                }
             }
             Record::Process(process) => self.catalog.process = Arc::from(process),
             Record::Region(region) => self.stalls.owners.define(region),

@@ -1,7 +1,7 @@
 //! Hands each sample to those that need it, with what its thread did at the end of its stack.
 
 use pdbg_core::Nanos;
-use pdbg_core::record::{KernelWork, NodeId, OffCpuSample, Sample, ThreadId};
+use pdbg_core::record::{InstructionSet, KernelWork, NodeId, OffCpuSample, Sample, ThreadId};
 
 use super::Fold;
 use super::actors::path::PathSample;
@@ -11,9 +11,10 @@ use super::stacks::{SampledStack, Transfer};
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::thresholds::*;
 
-/// The registers that hold a system call's result and its first argument once it has returned.
+/// The register that holds a system call's result once it has returned.
 const RESULT: usize = 0;
-const FIRST_ARGUMENT: usize = 7;
+/// The one that still holds its first argument. On aarch64 the result has replaced that.
+const X86_FIRST_ARGUMENT: usize = 7;
 /// The calls that take a descriptor, and return a number of bytes.
 const TRANSFERS: [&str; 8] =
     ["read", "write", "pread64", "pwrite64", "readv", "writev", "recvfrom", "sendto"];
@@ -44,7 +45,9 @@ impl Fold {
             instruction == SampledInstruction::Polling || stack.call() == Some("sched_yield");
         stack.spin = self.spins.kind_at(sample.address).or(polls.then_some(SpinKind::Other));
         if stack.call().is_some_and(|call| TRANSFERS.contains(&call)) {
-            stack.transfer.stream = standard_stream(sample.registers[FIRST_ARGUMENT]);
+            if self.catalog.process.instruction_set == InstructionSet::X86_64 {
+                stack.transfer.stream = standard_stream(sample.registers[X86_FIRST_ARGUMENT]);
+            }
             // Zero is the end of a file.
             stack.transfer.would_block = sample.registers[RESULT] == WOULD_BLOCK;
             stack.transfer.is_small =

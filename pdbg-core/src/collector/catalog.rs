@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use super::calibration;
 use crate::call_tree::Node;
 use crate::program::{StartupFacts, startup_facts};
-use crate::record::{CodeSnippet, NodeId, NodeInfo, ProcessInfo, Record, Region, SiteId};
+use crate::record::{
+    CodeSnippet, InstructionSet, NodeId, NodeInfo, ProcessInfo, Record, Region, SiteId,
+};
 use crate::site::{Place, Site};
 use crate::symbols;
 
@@ -76,7 +78,14 @@ impl Catalog {
             let (atomic_ns, rewrite_ns) = calibration::accesses();
             let StartupFacts { tick, private_cache_bytes, .. } = *startup_facts();
             let statics = symbols::statics();
-            let process = ProcessInfo { atomic_ns, rewrite_ns, tick, private_cache_bytes, statics };
+            let process = ProcessInfo {
+                instruction_set: InstructionSet::NATIVE,
+                atomic_ns,
+                rewrite_ns,
+                tick,
+                private_cache_bytes,
+                statics,
+            };
             self.definitions.push(Record::Process(Box::new(process)));
         }
         let block = address - address % CodeSnippet::BLOCK;

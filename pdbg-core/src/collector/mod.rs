@@ -220,6 +220,7 @@ impl Collector {
             end,
             supply: os::core_supply().since(&self.first_supply.unwrap_or_default()),
             samples: state::passive().or_else(coverage::why_no_samples),
+            stalls: coverage::why_no_stalls(),
             off_cpu_samples: self.batch.sampler.why_no_looks,
             preemption: state::passive().or_else(coverage::why_no_preemption),
             thread_starts: state::passive().or_else(coverage::why_no_thread_starts),

@@ -8,8 +8,9 @@ use std::ffi::CString;
 use super::host_load::HostLoad;
 use crate::call_tree::NodeIndex;
 use crate::os::private_descriptors::{self, EndingThread};
+use crate::os::processor::FramePosition;
 use crate::os::system_calls::{self, Asleep};
-use crate::os::{cpu, own_memory, threads};
+use crate::os::{cpu, threads};
 use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
 use crate::program::startup_facts;
@@ -36,8 +37,6 @@ const TURNS_AFTER_SLEEP: u8 = 32;
 const BUSY_SHARE: f64 = 0.8;
 /// With more cores busy, a tick takes little of the whole, and the copies of stacks would pile up.
 const MAX_SLOW_CORES: f64 = 16.0;
-/// Enough code to load the number and the arguments of a system call.
-const CALL_SET_UP_BYTES: u64 = 32;
 
 /// What is known of one thread as of its last turn.
 #[derive(Default)]
@@ -130,7 +129,8 @@ impl Look<'_> {
         let (cpu, at) = (block.os.cpu_time()?, clock::now());
         let (kernel, address, stack_pointer, frame_pointer) = match &self.file {
             None => {
-                let [address, stack_pointer, frame_pointer] = block.os.sleeping_frame()?;
+                let FramePosition { address, stack_pointer, frame_pointer } =
+                    block.os.sleeping_frame()?;
                 (KernelWork::SystemCall(Some("futex")), address, stack_pointer, Some(frame_pointer))
             }
             Some(file) => match system_calls::asleep_in(file)? {
@@ -170,19 +170,16 @@ impl StackSampler {
     /// A sample that has been taken out of its ring, with its stack.
     pub(super) fn complete(
         &mut self,
-        RawSample { sample, stack }: RawSample,
+        RawSample { sample, interrupted, stack }: RawSample,
         definitions: &mut Vec<Record>,
     ) -> Sample<NodeIndex> {
-        // The instruction `syscall` leaves the address after it in `rcx`.
-        let may_follow_call = sample.registers[1] == sample.address;
-        let kernel = may_follow_call.then(|| {
-            let start = sample.address.saturating_sub(CALL_SET_UP_BYTES);
-            let code = own_memory::bytes(start, CALL_SET_UP_BYTES as usize);
-            system_calls::just_made(&code, &sample.registers)
-        });
-        let (kernel, registers) =
-            (kernel.flatten(), Registers::interrupted(sample.address, &sample.registers));
-        let registers = if kernel.is_some() { registers.in_last_instruction() } else { registers };
+        let named = |number: Option<_>| KernelWork::SystemCall(number.and_then(system_calls::name));
+        let (call, registers) =
+            (interrupted.call_just_made().map(named), Registers::interrupted(&interrupted));
+        let registers = if call.is_some() { registers.in_last_instruction() } else { registers };
+        // Where the registers tell of a restart, only the decoded instruction says if it was a fault.
+        let has_faulted = sample.restarted && interrupted.is_restarted().is_none();
+        let kernel = call.or(has_faulted.then_some(KernelWork::PageFault));
         // SAFETY: the ring has given up its copy.
         let stack = unsafe { self.stacks.identify(registers, stack, definitions) };
         Sample { stack, kernel, ..sample }

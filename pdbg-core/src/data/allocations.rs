@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use super::{regions, small_objects};
 use crate::call_tree::{NO_SITE, NULL_NODE, Node};
-#[cfg(wait_hooks)]
+#[cfg(intercepts)]
 use crate::os_thread::call_stacks::site_of_allocation;
 use crate::{clock, os, own_work, thread};
 
@@ -70,7 +70,7 @@ fn live_regions(start: usize) -> &'static AtomicU8 {
     &LIVE_REGIONS[((start >> 4) ^ (start >> 18)) % LIVE_REGIONS.len()]
 }
 
-#[cfg(not(wait_hooks))]
+#[cfg(not(intercepts))]
 fn site_of_allocation(_is_large: bool) -> Option<&'static crate::Site> {
     None
 }

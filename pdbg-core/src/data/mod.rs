@@ -16,11 +16,12 @@ pub use watch::Watching;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::memory::{AtomicOptionRef, Zeroable, address_space, zeroed};
-use crate::{os, state};
+use crate::os;
+use crate::state::{self, coverage};
 
-/// Whether there will be any samples to name.
+/// Whether there will be any stalls to name.
 fn is_wanted() -> bool {
-    state::writes_events() && state::coverage::why_no_samples().is_none()
+    state::writes_events() && coverage::why_no_stalls().or_else(coverage::why_no_samples).is_none()
 }
 
 /// The table behind `link`, which is made on first use.

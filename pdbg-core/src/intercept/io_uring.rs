@@ -13,7 +13,7 @@ use crate::os::keep_errno;
 use crate::os::signals::{SAMPLE_SIGNAL, block_samples, unblock_samples_if};
 use crate::os_thread::timer;
 use crate::record::Unavailable;
-use crate::state::coverage::why_no_thread_starts;
+use crate::state::coverage::are_signals_overridden;
 
 /// The flags of `io_uring_enter`.
 const GETEVENTS: c_long = 1;
@@ -36,7 +36,7 @@ pub(super) fn enter(mut arguments: Arguments, call: Call<'_>) -> c_long {
     if !timer::is_sampling() {
         return call(arguments);
     }
-    if why_no_thread_starts().is_some() {
+    if !are_signals_overridden() {
         let _errno = keep_errno();
         timer::stop(Unavailable::UnseenIoUring);
     }

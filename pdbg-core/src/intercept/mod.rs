@@ -162,8 +162,7 @@ unsafe fn call_as_libc(name: &str, number: c_long, mut arguments: Arguments) -> 
     unsafe { kernel::call(number, arguments) }
 }
 
-/// libc's is variadic, which on x86-64 reads its arguments just as this does.
-#[cfg(target_arch = "x86_64")]
+/// libc's is variadic, which on both processors reads its arguments just as this does.
 #[cfg_attr(libc_overrides, unsafe(no_mangle))]
 #[inline(never)]
 unsafe extern "C-unwind" fn syscall(
@@ -179,7 +178,6 @@ unsafe extern "C-unwind" fn syscall(
     let (number, arguments) = (c_long::from(number as c_int), [a, b, c, d, e, f]);
     // SAFETY: the host's own call.
     let call = move |arguments| unsafe { kernel::call(number, arguments) };
-    #[cfg(wait_hooks)]
     if number == libc::SYS_futex {
         return crate::overrides::hidden_waits::futex(arguments, || call(arguments));
     }

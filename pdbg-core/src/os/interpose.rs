@@ -5,12 +5,19 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+/// The instruction that jumps to an operand.
+macro_rules! jump {
+    () => {
+        cfg_select! { target_arch = "x86_64" => { "jmp {}" } _ => { "b {}" } }
+    };
+}
+
 /// Exports each function of the calling module as a weak symbol of the same name. It gives way if
 /// the program, or a library that is linked into it, defines that name. A shared library keeps such
 /// symbols to itself.
 macro_rules! export_weakly {
     ($($name:ident)+) => {
-        $($crate::os::interpose::export_weakly!(@ $name, cfg_select! { target_arch = "x86_64" => { "jmp {}" } _ => { "b {}" } },);)+
+        $($crate::os::interpose::export_weakly!(@ $name, $crate::os::interpose::jump!(),);)+
 
         /// Has the linker take this module's code, which nothing calls by name.
         #[used]
@@ -39,12 +46,12 @@ macro_rules! export_weakly {
 macro_rules! export_to_host {
     ($($name:ident)+) => {
         cfg_select! {
-            all(feature = "preload", target_arch = "x86_64") => {
+            feature = "preload" => {
                 $(const _: () = {
                     #[unsafe(export_name = stringify!($name))]
                     #[unsafe(naked)]
                     extern "C" fn exported() {
-                        std::arch::naked_asm!(".cfi_startproc", "jmp {}", ".cfi_endproc", sym $name)
+                        std::arch::naked_asm!(".cfi_startproc", $crate::os::interpose::jump!(), ".cfi_endproc", sym $name)
                     }
                 };)+
             }
@@ -87,7 +94,7 @@ macro_rules! real_definitions {
     }};
 }
 
-pub(crate) use {export_to_host, export_weakly, real_definitions};
+pub(crate) use {export_to_host, export_weakly, jump, real_definitions};
 
 /// The function of type `F` that one of our overrides passes its calls on to.
 pub(crate) struct RealDefinition<F> {

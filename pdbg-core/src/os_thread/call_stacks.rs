@@ -10,7 +10,7 @@ use std::thread::LocalKey;
 
 use super::spare_stacks;
 use crate::memory::{Arena, List, list_node};
-use crate::os::{stack_switch, unwinder, valgrind};
+use crate::os::{processor, unwinder, valgrind};
 use crate::site::{Place, Site};
 
 /// Enough frames to get from the system call out of std. More would tell apart the callers of a
@@ -143,8 +143,10 @@ pub(crate) fn site_of_allocation(is_large: bool) -> Option<&'static Site> {
 #[inline(never)]
 fn site_of_caller(stacks: &CallStackTable) -> Option<&'static Site> {
     // The base of a coroutine's stack may hold what the unwinder would crash on.
-    let Range { start, end: high } =
-        spare_stacks::in_use_above(stack_switch::stack_pointer(), UNWINDER_STACK_BYTES)?;
+    let Range { start, end: high } = spare_stacks::in_use_above(
+        processor::own_frame().stack_pointer as usize,
+        UNWINDER_STACK_BYTES,
+    )?;
     let mut latest = stacks.latest.get();
     let is_here = |stack: &&CallStack| valgrind::unchecked(|| stack.lies_in(start..high));
     if let Some(first) = latest[0].filter(is_here) {
@@ -161,17 +163,12 @@ fn site_of_caller(stacks: &CallStackTable) -> Option<&'static Site> {
     Some(&stack.site)
 }
 
-/// The word at `offset` in the part of the calling thread's stack that is in use.
+/// The return address, if that is one, at `offset` in the part of the calling thread's stack that is in use.
 fn word_at(used: &Range<usize>, offset: usize) -> Option<u64> {
     let address =
         used.start.checked_add(offset).filter(|&address| address + size_of::<u64>() <= used.end)?;
-    let word: u64;
-    // SAFETY: the address is in the thread's own stack. It is read in assembly, since it may be
-    // part of any variable of any caller.
-    unsafe {
-        std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(nostack, readonly, preserves_flags))
-    };
-    Some(word)
+    // SAFETY: the address is in the thread's own stack.
+    Some(processor::without_signature(unsafe { processor::load(address) }))
 }
 
 impl CallStack {
@@ -189,15 +186,18 @@ impl CallStack {
             return None;
         }
         let (mut returns, mut offsets, mut len) = ([0; MAX_DEEP_FRAMES], [0; MAX_DEEP_FRAMES], 0);
+        let mut callee_at = 0;
         let mut note = |address: u64, stack_pointer: usize| {
-            // A call has pushed its return address just below its caller's stack pointer.
-            let Some(offset) = stack_pointer.checked_sub(used.start + size_of::<u64>()) else {
+            // The return address lies in the callee's frame, and on x86-64 at its very top.
+            let top = stack_pointer.min(used.end).saturating_sub(used.start);
+            let frame = std::mem::replace(&mut callee_at, top)..top;
+            if top == 0 {
                 return true;
-            };
-            let Some(offset) = u32::try_from(offset)
-                .ok()
-                .filter(|_| address != 0 && word_at(&used, offset) == Some(address))
-            else {
+            }
+            let is_there =
+                |&offset: &usize| address != 0 && word_at(&used, offset) == Some(address);
+            let offset = frame.step_by(size_of::<u64>()).rfind(is_there);
+            let Some(offset) = offset.and_then(|offset| u32::try_from(offset).ok()) else {
                 return false;
             };
             (returns[len], offsets[len]) = (address, offset);

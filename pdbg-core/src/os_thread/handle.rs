@@ -11,6 +11,7 @@ use super::timer::Timer;
 use super::{signal_stack, spare_stacks};
 use crate::Nanos;
 use crate::memory::{Counter, lock};
+use crate::os::processor::FramePosition;
 use crate::os::threads::{NAME_LEN, kernel_name, own_id};
 use crate::os::{ThreadName, cpu, loader, permit};
 
@@ -138,18 +139,11 @@ impl OsThread {
     }
 
     /// Runs a `sleep` of the calling thread, which is this one, with its frame on show.
-    #[cfg(wait_hooks)]
+    #[cfg(intercepts)]
     #[inline(always)]
     pub(crate) fn showing_frame<R>(&self, sleep: impl FnOnce() -> R) -> R {
-        let (address, stack_pointer, frame_pointer);
-        // SAFETY: it only copies registers.
-        unsafe {
-            std::arch::asm!(
-                "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",
-                out("rax") address, out("rcx") stack_pointer, out("rdx") frame_pointer,
-                options(nostack, preserves_flags),
-            );
-        }
+        let FramePosition { address, stack_pointer, frame_pointer } =
+            crate::os::processor::own_frame();
         self.sleeping_frame[1].set(stack_pointer);
         self.sleeping_frame[2].set(frame_pointer);
         compiler_fence(SeqCst);
@@ -160,8 +154,10 @@ impl OsThread {
     }
 
     /// What `showing_frame` shows. The parts belong together only if the thread did not run meanwhile.
-    pub(crate) fn sleeping_frame(&self) -> Option<[u64; 3]> {
-        Some(self.sleeping_frame.each_ref().map(Counter::get)).filter(|frame| frame[0] != 0)
+    pub(crate) fn sleeping_frame(&self) -> Option<FramePosition> {
+        let [address, stack_pointer, frame_pointer] =
+            self.sleeping_frame.each_ref().map(Counter::get);
+        (address != 0).then_some(FramePosition { address, stack_pointer, frame_pointer })
     }
 
     /// The part of the thread's own stack that is known to exist.

@@ -2,9 +2,11 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use libc::pthread_attr_t;
 
+use crate::os::loader;
 use crate::os::stack_switch::stack_pointer;
 
 pub(crate) type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
@@ -35,15 +37,25 @@ impl StackSize {
     }
 
     /// The range that is sure to be in the stack of the calling thread, which has just begun. libc
-    /// puts the thread control block at the top, and its address is the thread's handle. Between
-    /// that and the first frame lie the thread-locals, which samples need not copy.
+    /// takes the thread control block, whose address is the thread's handle, and the thread-locals from
+    /// the top. Samples need not copy those.
     pub(crate) fn bounds(self) -> Range<usize> {
         const MAX_TCB_BYTES: usize = 8 << 10;
         const MAX_FIRST_FRAMES_BYTES: usize = 2 << 10;
         // SAFETY: `pthread_self` has no preconditions.
         let high = unsafe { libc::pthread_self() } as usize;
-        (high + MAX_TCB_BYTES).saturating_sub(self.0)
+        (high + MAX_TCB_BYTES + BYTES_ABOVE_TCB.get().unwrap_or(&0)).saturating_sub(self.0)
             ..high.min(stack_pointer() + MAX_FIRST_FRAMES_BYTES)
+    }
+}
+
+/// The size of the thread-locals, where they lie above the thread control block.
+static BYTES_ABOVE_TCB: OnceLock<usize> = OnceLock::new();
+
+/// Call this before `main`.
+pub(crate) fn measure_thread_locals() {
+    if cfg!(not(target_arch = "x86_64")) {
+        BYTES_ABOVE_TCB.get_or_init(loader::thread_local_bytes);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the Linux back end attaches to each of the host's threads: spare stacks, a timer, and a
 //! signal mask. It also identifies or copies a thread's call stack.
 
-#[cfg(wait_hooks)]
+#[cfg(intercepts)]
 pub(crate) mod call_stacks;
 mod handle;
 pub(crate) mod launch;
@@ -31,7 +31,7 @@ pub(crate) fn join_instance(thread: libc::pthread_t) -> ObjectInstance {
 /// What a thread that joins the calling one waits at, where joins are seen.
 pub(crate) fn joined_as() -> Option<ObjectInstance> {
     // SAFETY: `pthread_self` has no preconditions.
-    cfg!(wait_hooks).then(|| join_instance(unsafe { libc::pthread_self() }))
+    cfg!(intercepts).then(|| join_instance(unsafe { libc::pthread_self() }))
 }
 
 /// Runs a slow path of the recorder, which does not unwind, on a stack with enough room. Returns

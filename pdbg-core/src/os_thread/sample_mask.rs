@@ -16,7 +16,7 @@ use crate::os::context::SignalContext;
 use crate::os::signals::{self, SAMPLE_SIGNAL};
 use crate::os::{masks, permit};
 use crate::record::Unavailable;
-use crate::state::{self, coverage::why_no_thread_starts};
+use crate::state::{self, coverage::are_signals_overridden};
 
 /// The type of `pthread_sigmask` and `sigprocmask`.
 pub(crate) type MaskFunction = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
@@ -47,7 +47,7 @@ fn is_concealed() -> bool {
 /// Conceals the signal on a thread that has begun with everything blocked.
 pub(crate) fn conceal() {
     if timer::is_sampling()
-        && why_no_thread_starts().is_none()
+        && are_signals_overridden()
         && let Some(_permit) = permit()
     {
         let mask = masks::change(SIG_BLOCK, None);

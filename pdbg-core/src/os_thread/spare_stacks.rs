@@ -176,7 +176,7 @@ pub(crate) fn on_large_stack(work: &mut dyn FnMut()) {
     }
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::symbols::read_code;

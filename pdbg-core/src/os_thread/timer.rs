@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use crate::memory::{Counter, List, list_node};
 use crate::os::signals::SAMPLE_SIGNAL;
-use crate::os::{masks, permit};
+use crate::os::{cpu, keep_errno, masks, permit};
 use crate::record::Unavailable;
 use crate::state::{self, GOVERNOR, coverage};
 use crate::{Nanos, clock};
@@ -68,6 +68,8 @@ pub(crate) struct Timer {
     first_weight: Counter,
     /// One more than the CPU time since its last sample, or zero before its first.
     unsampled: Counter,
+    /// The thread's time in user code and in the kernel, as of the last call of `was_in_kernel`.
+    tick_times: [Counter; 2],
     is_listed: AtomicBool,
     older: List<Timer>,
 }
@@ -80,6 +82,7 @@ impl Timer {
             fired_at: Counter::new(),
             first_weight: Counter::new(),
             unsampled: Counter::new(),
+            tick_times: [const { Counter::new() }; 2],
             is_listed: AtomicBool::new(false),
             older: List::new(),
         }
@@ -96,6 +99,18 @@ impl Timer {
         let weight = GOVERNOR.sample_weight((now, tick), ran, &mut unsampled);
         self.unsampled.set(unsampled.map_or(0, |time| time.0 + 1));
         weight
+    }
+
+    /// Whether the ticks since the last call all found the calling thread in the kernel.
+    pub(crate) fn was_in_kernel(&self) -> bool {
+        let _errno = keep_errno();
+        let Some(times) = cpu::user_and_kernel_time() else { return false };
+        let has_grown = |index: usize| {
+            let before = self.tick_times[index].time();
+            self.tick_times[index].set(times[index].0);
+            times[index] != before
+        };
+        [0, 1].map(has_grown) == [false, true]
     }
 
     pub(crate) fn fired_at(&self) -> Nanos {
@@ -122,6 +137,7 @@ impl Timer {
         let schedule = libc::itimerspec { it_interval: period, it_value: at_once };
         self.first_weight.set(TICK.get().copied().unwrap_or_default().0);
         self.unsampled.set(0);
+        self.tick_times.iter().for_each(|time| time.set(0));
         let mut id = NO_TIMER;
         // SAFETY: the structs are plain data, and the pointers outlive the calls.
         unsafe {

@@ -39,8 +39,36 @@ cfg_select! {
         );
     }
     _ => {
-        export_weakly!(@ malloc, "b {}",);
-        export_weakly!(@ free, "b {}",);
+        export_weakly!(
+            @ malloc,
+            "adrp x16, :got:{threads}
+             ldr x16, [x16, :got_lo12:{threads}]
+             ldr w16, [x16]
+             cbz w16, 2f
+             b {0}
+             2: adrp x16, :got:{next}
+             ldr x16, [x16, :got_lo12:{next}]
+             ldr x16, [x16]
+             br x16",
+            threads = sym crate::own_work::THREADS,
+            next = sym NEXT_MALLOC,
+        );
+        export_weakly!(
+            @ free,
+            "adrp x16, :got:{extent}
+             ldr x16, [x16, :got_lo12:{extent}]
+             ldp x16, x17, [x16]
+             sub x16, x0, x16
+             cmp x16, x17
+             b.hs 2f
+             b {0}
+             2: adrp x16, :got:{next}
+             ldr x16, [x16, :got_lo12:{next}]
+             ldr x16, [x16]
+             br x16",
+            extent = sym heap::EXTENT,
+            next = sym NEXT_FREE,
+        );
     }
 }
 

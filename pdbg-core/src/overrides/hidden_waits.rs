@@ -7,7 +7,6 @@ use std::ffi::{c_int, c_long, c_void};
 use std::io::Error;
 
 use crate::meter::WaitChannel;
-use crate::os::interpose::real_definitions;
 use crate::os::kernel::Arguments;
 use crate::os_thread::{call_stacks, join_instance};
 use crate::record::ObjectInstance;
@@ -26,9 +25,33 @@ static WAITERS: [Slot; SLOTS] = [const { Slot(WaitChannel::new()) }; SLOTS];
 
 type Join = unsafe extern "C" fn(libc::pthread_t, *mut *mut c_void) -> c_int;
 
-real_definitions! {
-    next:
-    pthread_join: Join;
+cfg_select! {
+    libc_overrides => {
+        crate::os::interpose::real_definitions! {
+            next:
+            pthread_join: Join;
+        }
+
+        fn real_join() -> Join {
+            real::pthread_join.resolve()
+        }
+    }
+    _ => {
+        crate::os::interpose::export_weakly!(pthread_join);
+
+        fn real_join() -> Join {
+            unsafe extern "C" fn join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
+                unsafe extern "C" {
+                    fn pthread_timedjoin_np(
+                        _: libc::pthread_t, _: *mut *mut c_void, _: *const libc::timespec,
+                    ) -> c_int;
+                }
+                // SAFETY: the caller's promise. With no deadline, this is what both libcs join with.
+                unsafe { pthread_timedjoin_np(joined, result, std::ptr::null()) }
+            }
+            join
+        }
+    }
 }
 
 /// What stands for the object at `address`, and the state that its waiters share.
@@ -113,7 +136,7 @@ pub(super) fn begin_wait(recorder: &mut Recorder, site: &'static Site) -> Option
 
 /// glibc waits for a thread without going through `syscall`. A cancellation may unwind through
 /// this frame, which must have no landing pad, and so makes only `"C"` calls.
-#[unsafe(no_mangle)]
+#[cfg_attr(libc_overrides, unsafe(no_mangle))]
 #[inline(never)]
 unsafe extern "C" fn pthread_join(joined: libc::pthread_t, result: *mut *mut c_void) -> c_int {
     let mut wait = None;
@@ -134,7 +157,7 @@ extern "C" fn begin_join(wait: &mut Option<OpenWait>, joined: libc::pthread_t) -
         block.awaited.set_address(joined as usize as u64);
         block.awaited.set_untimed(true);
     }
-    real::pthread_join.resolve()
+    real_join()
 }
 
 #[inline(never)]

@@ -6,7 +6,6 @@ use std::ptr;
 use libc::{pthread_attr_t, pthread_t};
 
 use crate::memory::lock;
-use crate::os::interpose::real_definitions;
 use crate::os::signals;
 use crate::os_thread::launch::{Launch, Routine, StackSize};
 use crate::os_thread::{sample_mask, spare_stacks};
@@ -17,12 +16,34 @@ use crate::{clock, own_work, state};
 type Create =
     unsafe extern "C" fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
 
-real_definitions! {
-    next:
-    pthread_create: Create;
+cfg_select! {
+    libc_overrides => {
+        crate::os::interpose::real_definitions! {
+            next:
+            pthread_create: Create;
+        }
+
+        pub(super) fn real_create() -> Create {
+            real::pthread_create.resolve()
+        }
+    }
+    _ => {
+        crate::os::interpose::export_weakly!(pthread_create);
+
+        /// Both libcs define the function by this name, and `pthread_create` as a weak alias of it.
+        pub(super) fn real_create() -> Create {
+            unsafe extern "C" {
+                #[cfg_attr(target_env = "gnu", link_name = "__pthread_create_2_1")]
+                fn __pthread_create(
+                    _: *mut pthread_t, _: *const pthread_attr_t, _: Routine, _: *mut c_void,
+                ) -> c_int;
+            }
+            __pthread_create
+        }
+    }
 }
 
-#[unsafe(no_mangle)]
+#[cfg_attr(libc_overrides, unsafe(no_mangle))]
 unsafe extern "C" fn pthread_create(
     thread: *mut pthread_t,
     attributes: *const pthread_attr_t,
@@ -32,8 +53,7 @@ unsafe extern "C" fn pthread_create(
     let create = |routine, argument| {
         let was_concealed = sample_mask::show_true_mask();
         // SAFETY: the host's own call, with its routine or one that goes on to that.
-        let status =
-            unsafe { real::pthread_create.resolve()(thread, attributes, routine, argument) };
+        let status = unsafe { real_create()(thread, attributes, routine, argument) };
         signals::unblock_samples_if(was_concealed);
         status
     };

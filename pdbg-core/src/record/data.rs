@@ -6,6 +6,8 @@ use crate::Nanos;
 /// What holds for the whole process. It is defined before the first sample.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProcessInfo {
+    /// What its code is written in.
+    pub instruction_set: InstructionSet,
     /// The nanoseconds that an atomic addition takes, where no other thread has its cache line.
     pub atomic_ns: f64,
     /// The nanoseconds that a plain load, addition and store take there.
@@ -16,6 +18,27 @@ pub struct ProcessInfo {
     pub private_cache_bytes: Option<u64>,
     /// The program's statics, in the order of their addresses.
     pub statics: Vec<StaticSymbol>,
+}
+
+/// The machine code of a processor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum InstructionSet {
+    /// That of x86-64.
+    #[default]
+    X86_64,
+    /// That of aarch64.
+    A64,
+    /// One that is not sampled.
+    Other,
+}
+
+impl InstructionSet {
+    /// That of the program.
+    pub const NATIVE: Self = cfg_select! {
+        target_arch = "x86_64" => { Self::X86_64 }
+        target_arch = "aarch64" => { Self::A64 }
+        _ => { Self::Other }
+    };
 }
 
 /// A variable or a table in the program's symbols.

@@ -17,7 +17,7 @@ mod transaction;
 
 use std::ops::{AddAssign, Range};
 
-pub use data::{ProcessInfo, Region, RegionOwner, RegionSlot, StaticSymbol};
+pub use data::{InstructionSet, ProcessInfo, Region, RegionOwner, RegionSlot, StaticSymbol};
 pub use event::{CpuUsage, Event, WaitOutcome};
 pub use pending::PendingWait;
 pub use run::{
@@ -192,7 +192,7 @@ pub struct Sample<N> {
     pub weight: Nanos,
     /// The address of the next instruction to run.
     pub address: u64,
-    /// The general registers of x86-64, in the order of their encoding: RAX, RCX, RDX, RBX, ...
+    /// The first general registers, in the order of their encoding: RAX, RCX, RDX, ... or X0, X1, ...
     pub registers: [u64; 16],
     /// For each of those that points into a small allocation, the probe that made it.
     pub allocated_in: [Option<SiteId>; 16],
@@ -203,7 +203,7 @@ pub struct Sample<N> {
     pub speed_test: Nanos,
     /// Its stack.
     pub stack: StackId,
-    /// The system call that the time was spent in. Page faults show only in the decoded instruction.
+    /// What the kernel spent the time on. On x86-64, page faults show only in the decoded instruction.
     pub kernel: Option<KernelWork>,
     /// The thread was in a slow path of pdbg's, which any system call is then for.
     pub is_in_recorder: bool,

@@ -22,6 +22,8 @@ pub struct RunFacts {
     pub supply: CoreSupply,
     /// Why there are no samples, if there are none.
     pub samples: Option<Unavailable>,
+    /// Why the samples show no memory stalls, if they show none.
+    pub stalls: Option<Unavailable>,
     /// Why threads that slept were not sampled, if others were.
     pub off_cpu_samples: Option<Unavailable>,
     /// Why a thread without a core was not told from one that slept, if it was not.
@@ -170,8 +172,10 @@ pub enum Unavailable {
     ThreadRefused,
     /// The system refused a timer.
     TimerRefused,
-    /// The sampler and the hooks know only x86-64.
+    /// The sampler and the hooks know only x86-64 and aarch64.
     Architecture,
+    /// The accesses of an instruction are decoded only for x86-64.
+    NoDecoder,
     /// On this kernel a sample could interrupt a system call.
     OldKernel,
     /// The program runs under Valgrind.
@@ -184,6 +188,6 @@ pub enum Unavailable {
     UnseenIoUring,
     /// The system does not let the collector read the state of the process's threads.
     ThreadState,
-    /// The program is linked statically, or pdbg is in a library that was loaded later.
+    /// pdbg is in a shared library, or was built with no overrides.
     NoOverrides,
 }

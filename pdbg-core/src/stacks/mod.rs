@@ -1,8 +1,8 @@
 //! Turns copies of threads' stacks into numbered chains of addresses.
 
-mod frame_size;
 mod memory;
 mod trie;
+mod untabled;
 mod unwinder;
 
 use self::memory::StackMemory;

@@ -5,54 +5,48 @@
 
 use rustc_hash::FxHashMap;
 
-use super::frame_size::{ends_in_call, least_frame_bytes};
 use super::memory::StackMemory;
+use super::untabled::{LikelyCaller, LostFrame, likely_callers, rule_of_signal_return};
 use crate::os::own_memory;
-use crate::symbols::call_frames::{
-    FRAME_ADDRESS, FRAME_POINTER, FrameRule, Operand, RETURN_ADDRESS, STACK_POINTER,
+use crate::os::processor::{
+    FRAME_POINTER, Interrupted, LINK_REGISTER, PROGRAM_COUNTER, STACK_POINTER, without_signature,
 };
+use crate::symbols::call_frames::{FRAME_ADDRESS, FrameRule, Operand};
 use crate::symbols::objects::{LoadedObjects, loaded_objects};
 
 /// A stack with more frames is left without its outer ones. These take about 0.2 ms.
 const MAX_FRAMES: usize = 8_192;
 /// The addresses whose rules are remembered. Past this, all are forgotten.
 const MAX_KNOWN_ADDRESSES: usize = 65_536;
-/// The words that are searched for one return address.
-const MAX_SEARCHED_WORDS: u64 = 256;
 /// The guesses that are tried for one stack.
 const MAX_GUESSES: u32 = 8;
-/// Enough of a function to hold its prologue.
-const PROLOGUE_BYTES: usize = 128;
-const WORD: u64 = 8;
 
-/// A frame's registers, as DWARF numbers them, and its frame address. The return address is that at
-/// which the frame itself goes on.
-#[derive(Clone, Copy, Default)]
+/// A frame's registers, as DWARF numbers them, and its frame address. The program counter is past
+/// the start of the frame's instruction, as a return address is.
+#[derive(Clone, Copy)]
 pub(crate) struct Registers([Option<u64>; FRAME_ADDRESS as usize + 1]);
 
 impl Registers {
-    /// Those of a thread that was interrupted before the instruction at `address`. The `general`
-    /// ones are in the order of their encoding.
-    pub(crate) fn interrupted(address: u64, general: &[u64; 16]) -> Self {
-        const FIRST_EIGHT: [usize; 8] = [0, 2, 1, 3, 6, 7, 5, 4];
-        let mut registers = Self::default();
-        for (number, value) in registers.0.iter_mut().take(general.len()).enumerate() {
-            *value = Some(general[FIRST_EIGHT.get(number).copied().unwrap_or(number)]);
-        }
-        registers.with(RETURN_ADDRESS, address.checked_add(1))
+    const UNKNOWN: Self = Self([None; _]);
+
+    /// Those of a thread that was interrupted.
+    pub(crate) fn interrupted(interrupted: &Interrupted) -> Self {
+        let known = |known: Self, number| known.with(number, Some(interrupted.numbered(number)));
+        let general = (0..PROGRAM_COUNTER).fold(Self::UNKNOWN, known);
+        general.with(PROGRAM_COUNTER, interrupted.address().checked_add(1))
     }
 
     /// Those of a thread that sleeps, and will go on at `address`.
     pub(crate) fn asleep(address: u64, stack_pointer: u64, frame_pointer: Option<u64>) -> Self {
-        Self::default()
+        Self::UNKNOWN
             .with(FRAME_POINTER, frame_pointer)
-            .with(RETURN_ADDRESS, address.checked_add(1))
+            .with(PROGRAM_COUNTER, address.checked_add(1))
             .with(STACK_POINTER, Some(stack_pointer))
     }
 
     /// Takes the frame to be in the instruction before, as one that has just made a system call is.
     pub(crate) fn in_last_instruction(self) -> Self {
-        self.with(RETURN_ADDRESS, self.get(RETURN_ADDRESS).map(|address| address - 1))
+        self.with(PROGRAM_COUNTER, self.get(PROGRAM_COUNTER).map(|address| address - 1))
     }
 
     fn get(&self, register: u8) -> Option<u64> {
@@ -118,7 +112,7 @@ impl Unwinder {
     fn follow(&mut self, mut registers: Registers, walk: &mut Walk<'_>) -> bool {
         // What lies past the copy may have changed, and is believed only if it leads to the start.
         let mut certain = walk.frames.len();
-        while let Some(address) = registers.get(RETURN_ADDRESS)
+        while let Some(address) = registers.get(PROGRAM_COUNTER)
             && walk.frames.len() < MAX_FRAMES
         {
             let code = self.code_before(address, walk.objects);
@@ -127,7 +121,7 @@ impl Unwinder {
                 certain = walk.frames.len();
             }
             let rule = code.and_then(|code| code.rule.as_ref());
-            if rule.is_some_and(|rule| rule.restored.iter().all(|it| it.0 != RETURN_ADDRESS)) {
+            if rule.is_some_and(|rule| rule.source_of(PROGRAM_COUNTER).is_none()) {
                 return true;
             }
             if let Some(caller) = rule.and_then(|rule| caller(registers, rule, &mut walk.memory)) {
@@ -135,10 +129,20 @@ impl Unwinder {
                 continue;
             }
             // A word that is no code is either damage, or code that was made at run time.
-            let may_guess =
-                rule.is_none_or(|rule| registers.get(rule.frame_address.register).is_none());
-            let has_frame_pointer = rule.is_some();
-            if may_guess && self.guess(registers, has_frame_pointer, walk) == Some(true) {
+            let is_unknown = |operand: &Operand| {
+                operand.register != FRAME_ADDRESS && registers.get(operand.register).is_none()
+            };
+            let return_address = rule.and_then(|rule| rule.source_of(PROGRAM_COUNTER));
+            let is_leaf = return_address.is_some_and(is_unknown);
+            let is_framed = !is_leaf && rule.is_some_and(|rule| is_unknown(&rule.frame_address));
+            // What a leaf has put on the stack is no part of its caller's frame.
+            let above_leaf = rule
+                .filter(|_| is_leaf)
+                .and_then(|rule| registers.value(rule.frame_address, &mut walk.memory));
+            let lost = registers.with(STACK_POINTER, above_leaf.or(registers.get(STACK_POINTER)));
+            if (rule.is_none() || is_leaf || is_framed)
+                && self.guess(lost, is_framed, walk) == Some(true)
+            {
                 return true;
             }
             break;
@@ -151,29 +155,31 @@ impl Unwinder {
     fn guess(
         &mut self,
         registers: Registers,
-        has_frame_pointer: bool,
+        is_framed: bool,
         walk: &mut Walk<'_>,
     ) -> Option<bool> {
-        let (code, len) = (registers.get(RETURN_ADDRESS)?.wrapping_sub(1), walk.frames.len());
-        // A frame's unused words hold the return addresses of earlier calls, and so are skipped.
-        let start = walk.objects.at(code).and_then(|object| object.tables()?.function_start(code));
-        let prologue = start
-            .filter(|_| has_frame_pointer)
-            .map(|start| own_memory::bytes(start, PROLOGUE_BYTES.min((code - start) as usize)));
-        let lowest =
-            registers.get(STACK_POINTER)? + least_frame_bytes(&prologue.unwrap_or_default());
-        for slot in (0..MAX_SEARCHED_WORDS).map(|index| lowest + index * WORD) {
-            let address = walk.memory.copied_word(slot)?;
-            if walk.objects.at(address).is_none()
-                || !ends_in_call(&own_memory::bytes(address - WORD, WORD as usize))
-            {
-                continue;
-            }
+        let (code, len) = (registers.get(PROGRAM_COUNTER)?.wrapping_sub(1), walk.frames.len());
+        let Walk { objects, memory, .. } = walk;
+        let start = objects.at(code).and_then(|object| object.tables()?.function_start(code));
+        let callers = likely_callers(LostFrame {
+            code,
+            stack_pointer: registers.get(STACK_POINTER)?,
+            framed_function: start.filter(|_| is_framed),
+            word_of_stack: &|address| memory.copied_word(address),
+            read_code: &mut |start, len| match objects.at(start) {
+                Some(_) => own_memory::bytes(start, len as usize),
+                None => Vec::new(),
+            },
+        });
+        for LikelyCaller { return_address, stack_pointer, frame_pointer, by_way_of } in callers {
             walk.guesses_left = walk.guesses_left.checked_sub(1)?;
-            let frame_pointer = walk.memory.copied_word(slot - WORD).filter(|_| has_frame_pointer);
-            let caller = Registers::default()
-                .with(RETURN_ADDRESS, Some(address))
-                .with(STACK_POINTER, Some(slot + WORD))
+            if let Some(address) = by_way_of.map(|start| start + 1) {
+                walk.frames
+                    .extend(self.code_before(address, walk.objects).map(|it| address | it.tag));
+            }
+            let caller = Registers::UNKNOWN
+                .with(PROGRAM_COUNTER, Some(return_address))
+                .with(STACK_POINTER, stack_pointer)
                 .with(FRAME_POINTER, frame_pointer);
             if self.follow(caller, walk) {
                 return Some(true);
@@ -209,7 +215,7 @@ impl Unwinder {
         }
         let object = objects.at(code)?;
         let (library, tag) = ((!object.is_program()).then(|| object.start()), object.tag());
-        let rule = object.tables().and_then(|tables| tables.rule(code));
+        let rule = rule_of_signal_return(address).or_else(|| object.tables()?.rule(code));
         self.index.insert(address, self.known.len() as u32);
         self.known.push(KnownCode { library, tag, rule });
         self.known.last()
@@ -222,17 +228,24 @@ fn caller(
     rule: &FrameRule,
     memory: &mut StackMemory<'_>,
 ) -> Option<Registers> {
-    let frame_address = registers.value(rule.frame_address, memory)?;
+    // After a guess only the frame pointer may be known, which points at where the caller's is saved.
+    let frame_address = registers.value(rule.frame_address, memory).or_else(|| {
+        registers.get(FRAME_POINTER)?.checked_sub_signed(rule.offset_of(FRAME_POINTER)?)
+    })?;
     // A signal's handler may run on another stack. Any other caller lies further up.
-    if !rule.is_signal && frame_address < registers.get(STACK_POINTER)? {
+    if !rule.is_signal && Some(frame_address) < registers.get(STACK_POINTER) {
         return None;
     }
     let own = registers.with(FRAME_ADDRESS, Some(frame_address));
     let mut caller = own.with(STACK_POINTER, Some(frame_address));
+    // The call has overwritten it.
+    LINK_REGISTER.inspect(|&link| caller = caller.with(link, None));
     for &(register, operand) in &rule.restored {
-        caller.0[usize::from(register)] = own.value(operand, memory);
+        caller = caller.with(register, own.value(operand, memory));
     }
-    memory.note_return(frame_address.wrapping_sub(WORD));
-    let address = caller.get(RETURN_ADDRESS)?.checked_add(rule.is_signal.into());
-    Some(caller.with(RETURN_ADDRESS, address))
+    rule.offset_of(PROGRAM_COUNTER)
+        .inspect(|&it| memory.note_return(frame_address.wrapping_add_signed(it)));
+    let address =
+        without_signature(caller.get(PROGRAM_COUNTER)?).checked_add(rule.is_signal.into());
+    Some(caller.with(PROGRAM_COUNTER, address))
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::record::Unavailable;
+use crate::record::{InstructionSet, Unavailable};
 
 const PORTABLE: Option<Unavailable> =
     if cfg!(linux_backend) { None } else { Some(Unavailable::Portable) };
@@ -23,12 +23,21 @@ pub(crate) fn why_no_samples() -> Option<Unavailable> {
     PORTABLE.or(WHY_NO_SAMPLES.get().copied())
 }
 
+pub(crate) fn why_no_stalls() -> Option<Unavailable> {
+    (InstructionSet::NATIVE != InstructionSet::X86_64).then_some(Unavailable::NoDecoder)
+}
+
+/// Whether the host's calls that set a signal's action or a mask reach our overrides.
+pub(crate) fn are_signals_overridden() -> bool {
+    cfg!(libc_overrides) && why_no_thread_starts().is_none()
+}
+
 pub(crate) fn why_no_thread_starts() -> Option<Unavailable> {
     PORTABLE.or((!OVERRIDES_WORK.load(Relaxed)).then_some(Unavailable::NoOverrides))
 }
 
 pub(crate) fn why_no_hidden_waits() -> Option<Unavailable> {
-    if !cfg!(wait_hooks) {
+    if !cfg!(intercepts) {
         return why_no_thread_starts().or(Some(Unavailable::Architecture));
     }
     // std's calls do not reach an override in a library that was loaded later. This one tests that.

@@ -5,17 +5,16 @@ use std::ops::Range;
 
 use addr2line::gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian,
-    Reader, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, constants,
+    Reader, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Vendor,
+    constants,
 };
+
+use crate::os::processor::{LINK_REGISTER, PROGRAM_COUNTER};
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
-/// The registers of x86-64, as DWARF numbers them.
-pub(crate) const FRAME_POINTER: u8 = 6;
-pub(crate) const STACK_POINTER: u8 = 7;
-pub(crate) const RETURN_ADDRESS: u8 = 16;
 /// Stands for the canonical frame address, which is the caller's stack pointer.
-pub(crate) const FRAME_ADDRESS: u8 = 17;
+pub(crate) const FRAME_ADDRESS: u8 = PROGRAM_COUNTER + 1;
 
 /// A register plus an offset, or if there is a second offset, the word there plus that.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,11 +28,24 @@ pub(crate) struct Operand {
 #[derive(Debug, PartialEq)]
 pub(crate) struct FrameRule {
     pub(crate) frame_address: Operand,
-    /// The caller's registers that differ from this frame's. Without a return address among them,
+    /// The caller's registers that differ from this frame's. Without the program counter among them,
     /// this is a thread's first frame.
     pub(crate) restored: Vec<(u8, Operand)>,
     /// The caller was interrupted by a signal, and made no call.
     pub(crate) is_signal: bool,
+}
+
+impl FrameRule {
+    /// Where the caller's `register` comes from, if it differs from this frame's.
+    pub(crate) fn source_of(&self, register: u8) -> Option<&Operand> {
+        self.restored.iter().find(|restored| restored.0 == register).map(|restored| &restored.1)
+    }
+
+    /// Where the frame has saved a `register`, from the frame address.
+    pub(crate) fn offset_of(&self, register: u8) -> Option<i64> {
+        let saved = self.source_of(register)?;
+        ((saved.register, saved.after_load) == (FRAME_ADDRESS, Some(0))).then_some(saved.offset)
+    }
 }
 
 /// The sections `.eh_frame_hdr` and `.eh_frame`.
@@ -58,7 +70,11 @@ impl CallFrameTables {
     }
 
     fn entries(&self) -> EhFrame<Bytes<'_>> {
-        EhFrame::new(&self.entries, NativeEndian)
+        let mut entries = EhFrame::new(&self.entries, NativeEndian);
+        if cfg!(target_arch = "aarch64") {
+            entries.set_vendor(Vendor::AArch64);
+        }
+        entries
     }
 
     #[inline(never)]
@@ -92,7 +108,7 @@ impl CallFrameTables {
             CfaRule::Expression(expression) => of(expression)?,
         };
         let mut restored = Vec::new();
-        for (register, rule) in row.registers().filter(|rule| rule.0.0 <= RETURN_ADDRESS.into()) {
+        for (register, rule) in row.registers().filter(|rule| rule.0.0 <= PROGRAM_COUNTER.into()) {
             let value = match rule {
                 RegisterRule::Undefined | RegisterRule::SameValue => continue,
                 RegisterRule::Offset(offset) => loaded(plain(FRAME_ADDRESS.into(), *offset)),
@@ -104,6 +120,14 @@ impl CallFrameTables {
             };
             restored.push((register.0 as u8, value?));
         }
+        // The caller goes on where the link register pointed, which a leaf has not saved.
+        if let Some(link) = LINK_REGISTER {
+            match restored.iter_mut().find(|(register, _)| *register == link) {
+                Some((register, _)) => *register = PROGRAM_COUNTER,
+                None if row.register(Register(link.into())) == Some(RegisterRule::Undefined) => {}
+                None => restored.push((PROGRAM_COUNTER, plain(link.into(), 0)?)),
+            }
+        }
         Some(FrameRule { frame_address, restored, is_signal: entry.is_signal_trampoline() })
     }
 }
@@ -112,7 +136,7 @@ impl CallFrameTables {
 /// hand-written code. A whole evaluator would be slow to compile.
 fn operand(mut expression: Bytes<'_>) -> Option<Operand> {
     let register = expression.read_u8().ok()?.wrapping_sub(constants::DW_OP_breg0.0);
-    let offset = expression.read_sleb128().ok().filter(|_| register < RETURN_ADDRESS)?;
+    let offset = expression.read_sleb128().ok().filter(|_| register < PROGRAM_COUNTER)?;
     let mut after_load = None;
     while let Ok(operation) = expression.read_u8() {
         after_load = Some(match (constants::DwOp(operation), after_load) {
@@ -132,9 +156,9 @@ mod tests {
     fn only_a_register_with_offsets_and_one_load_is_understood() {
         let read = |bytes| operand(Bytes::new(bytes, NativeEndian));
         let of = |register, offset, after_load| Some(Operand { register, offset, after_load });
-        assert_eq!(read(&[0x76, 0x00]), of(FRAME_POINTER, 0, None));
-        assert_eq!(read(&[0x76, 0x78, 0x06]), of(FRAME_POINTER, -8, Some(0)));
-        assert_eq!(read(&[0x77, 0x28, 0x06, 0x23, 0x08]), of(STACK_POINTER, 40, Some(8)));
+        assert_eq!(read(&[0x76, 0x00]), of(6, 0, None));
+        assert_eq!(read(&[0x76, 0x78, 0x06]), of(6, -8, Some(0)));
+        assert_eq!(read(&[0x77, 0x28, 0x06, 0x23, 0x08]), of(7, 40, Some(8)));
         for other in [&[][..], &[0x06], &[0x77, 0x08, 0x80, 0x00], &[0x77, 0x08, 0x06, 0x06]] {
             assert_eq!(read(other), None);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::os::own_memory;
+use crate::os::{own_memory, processor};
 use crate::os_thread::timer;
 use crate::record::Unavailable;
 
@@ -17,21 +17,13 @@ pub(crate) fn read_code(address: u64, around: Range<u64>) -> (u64, Vec<u8>) {
     };
     let (start, bytes) =
         read(around).or_else(|| read(within_page)).unwrap_or((address, Vec::new()));
-    if follows_raw_io_uring_enter(bytes.get(..(address - start) as usize).unwrap_or_default()) {
+    // liburing makes that call itself. No override can keep samples out of its wait, which they would
+    // end early.
+    let before = bytes.get(..(address - start) as usize).unwrap_or_default();
+    if processor::ends_in_call_of(libc::SYS_io_uring_enter, before) {
         timer::stop(Unavailable::UnseenIoUring);
     }
     (start, bytes)
-}
-
-/// Whether `code` ends in an `io_uring_enter` of its own, as liburing's does. No override can keep
-/// samples out of that wait, which they would end early.
-fn follows_raw_io_uring_enter(code: &[u8]) -> bool {
-    const SYSCALL: [u8; 2] = [0x0F, 0x05];
-    /// Enough to load all the call's arguments.
-    const SET_UP: usize = 64;
-    let [low, high, ..] = libc::SYS_io_uring_enter.to_le_bytes();
-    let loads_number = |instruction: &[u8]| instruction == [0xB8, low, high, 0, 0];
-    code.ends_with(&SYSCALL) && code.windows(5).rev().take(SET_UP).any(loads_number)
 }
 
 #[cfg(test)]

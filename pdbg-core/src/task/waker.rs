@@ -127,7 +127,7 @@ fn clone_of(real: &Waker) -> RawWaker {
     if task_window::is_open() && current_task() == TaskKey::of(real.data().addr()) {
         let stack = stack_of(|| {
             cfg_select! {
-                wait_hooks => { crate::os_thread::call_stacks::site_of_await() }
+                intercepts => { crate::os_thread::call_stacks::site_of_await() }
                 _ => { None }
             }
         });
@@ -152,7 +152,7 @@ fn trace_wake(data: *const ()) {
     let Some(task) = TaskKey::of(data.addr()) else { return };
     let stack = stack_of(|| {
         cfg_select! {
-            wait_hooks => { crate::os_thread::call_stacks::site_of_task_wake() }
+            intercepts => { crate::os_thread::call_stacks::site_of_task_wake() }
             _ => { None }
         }
     });

@@ -44,6 +44,8 @@ pub(crate) type Stamped<T> = (Nanos, T);
 #[derive(Clone, Copy)]
 pub(crate) struct RawSample {
     pub(crate) sample: Sample<NodeIndex>,
+    #[cfg(linux_backend)]
+    pub(crate) interrupted: crate::os::processor::Interrupted,
     pub(crate) stack: Option<StackCopy>,
 }
 

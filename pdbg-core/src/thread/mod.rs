@@ -130,7 +130,7 @@ fn with_state<R>(work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
 /// Records who has called the calling thread's code, which tells a runtime's threads from others.
 #[inline(always)]
 pub(crate) fn note_stack() {
-    #[cfg(wait_hooks)]
+    #[cfg(intercepts)]
     if block().is_some() {
         let site = os_thread::call_stacks::site_of_callers();
         record(|recorder| recorder.note_stack(site));

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use elf::ElfStream;
-use elf::abi::{EM_X86_64, PT_INTERP};
+use elf::abi::{EM_AARCH64, EM_X86_64, PT_INTERP};
 use elf::endian::AnyEndian;
 use elf::file::Class;
 use rustix::fs::{Access, Mode, access, fgetxattr};
 use rustix::process::{getgid, getuid};
 
-/// The end of the path of glibc's loader.
-const GLIBC_LOADER: &[u8] = b"/ld-linux-x86-64.so.2\0";
+/// The processor's number in a program's header, and the usual path of glibc's loader for it.
+const MACHINE: u16 = if cfg!(target_arch = "x86_64") { EM_X86_64 } else { EM_AARCH64 };
+pub(super) const GLIBC_LOADER: &str =
+    if MACHINE == EM_X86_64 { "/lib64/ld-linux-x86-64.so.2" } else { "/lib/ld-linux-aarch64.so.1" };
 
 /// Why a program will not load the library.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +36,7 @@ pub fn why_not_preloaded(command: &Command) -> Option<String> {
         Obstacle::Privileged => {
             ("runs with special rights", "Record a copy that has no such rights")
         }
-        Obstacle::ForeignLoader => ("is not for x86-64 with glibc", "Build it for that"),
+        Obstacle::ForeignLoader => ("is not for this processor with glibc", "Build it for that"),
     };
     Some(format!("it {why}. {advice}, or add pdbg to its dependencies"))
 }
@@ -57,11 +59,13 @@ pub(super) fn obstacle(command: &Command) -> Option<Obstacle> {
     let Some(loader) = elf.segments().iter().find(|segment| segment.p_type == PT_INTERP) else {
         return Some(Obstacle::Static);
     };
-    let mut name = [0; GLIBC_LOADER.len()];
+    // The loader's path ends with a zero byte, and may lie in any folder.
+    let wanted = format!("{}\0", &GLIBC_LOADER[GLIBC_LOADER.rfind('/')?..]);
+    let mut name = vec![0; wanted.len()];
     let start = loader.p_offset.saturating_add(loader.p_filesz).saturating_sub(name.len() as u64);
     file.read_exact_at(&mut name, start).ok()?;
-    let is_native = (elf.ehdr.class, elf.ehdr.e_machine) == (Class::ELF64, EM_X86_64);
-    (!is_native || name != GLIBC_LOADER).then_some(Obstacle::ForeignLoader)
+    let is_native = (elf.ehdr.class, elf.ehdr.e_machine) == (Class::ELF64, MACHINE);
+    (!is_native || name != wanted.as_bytes()).then_some(Obstacle::ForeignLoader)
 }
 
 /// The file that `command` would run, found as `execvp` finds it.

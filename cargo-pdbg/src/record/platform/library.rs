@@ -12,6 +12,7 @@ use pdbg_report::settings::RECORD_VARIABLE;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
+use super::executable::GLIBC_LOADER;
 use super::executable::{Obstacle, obstacle};
 use crate::failure::{Context, Failure, Result};
 use crate::files::{cache_directory, scratch_directory};
@@ -92,11 +93,11 @@ fn save_in(directory: &Path) -> io::Result<PathBuf> {
 /// What the system's loader puts in the place of `$LIB`. It tells that from glibc 2.33 on, and the
 /// answer of each loader is kept as a link in `directory`.
 fn lib_token_value(directory: &Path) -> Option<PathBuf> {
-    const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
-    let loader = fs::metadata(LOADER).ok()?;
+    let loader = fs::metadata(GLIBC_LOADER).ok()?;
     let link = directory.join(format!("loader-{}-{}", loader.len(), loader.mtime()));
     fs::read_link(&link).ok().or_else(|| {
-        let printed = Command::new(LOADER).arg("--list-diagnostics").stdin(Stdio::null()).output();
+        let printed =
+            Command::new(GLIBC_LOADER).arg("--list-diagnostics").stdin(Stdio::null()).output();
         let printed = String::from_utf8_lossy(&printed.ok()?.stdout).into_owned();
         let value = printed.lines().find_map(|line| line.strip_prefix("dl_dst_lib="))?;
         let value = PathBuf::from(value.trim_matches(['"', '/']));

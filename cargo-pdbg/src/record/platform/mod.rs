@@ -1,4 +1,4 @@
-//! What recording needs of x86-64 Linux with glibc.
+//! What recording needs of Linux with glibc.
 
 mod executable;
 mod library;

@@ -43,6 +43,15 @@ pub(crate) fn cpu_time() -> Option<Nanos> {
     read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
+/// The calling thread's time in user code and in the kernel, as the kernel's ticks have shared it out.
+pub(crate) fn user_and_kernel_time() -> Option<[Nanos; 2]> {
+    // The kernel's encoding of the caller's own clocks: that of both times, and that of the first.
+    const BOTH: libc::clockid_t = !0 << 3 | 4;
+    const USER: libc::clockid_t = BOTH | 1;
+    let user = read_clock(USER)?;
+    Some([user, read_clock(BOTH)? - user])
+}
+
 /// The CPU time of all the process's threads but the caller, those that have ended too.
 pub(crate) fn time_of_other_threads() -> Option<Nanos> {
     Some(read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)? - cpu_time()?)

@@ -73,6 +73,24 @@ pub(crate) fn object_of(address: *const c_void) -> libc::Dl_info {
     }
 }
 
+/// The most that the thread-locals of the objects that are loaded now take, with their padding.
+pub(crate) fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> i32 {
+        // SAFETY: the loader passes an object's headers, and the pointer that it was given below.
+        unsafe {
+            let all = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            for segment in all.iter().filter(|segment| segment.p_type == libc::PT_TLS) {
+                *sum.cast::<usize>() += (segment.p_memsz + 2 * segment.p_align) as usize;
+            }
+        }
+        0
+    }
+    let mut sum = 0_usize;
+    // SAFETY: the pointer outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
+    sum
+}
+
 /// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
 pub(crate) fn pin_library() {
     let ours = own_object();

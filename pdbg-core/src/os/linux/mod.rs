@@ -12,6 +12,7 @@ mod machine;
 pub(crate) mod own_memory;
 pub(crate) mod private_descriptors;
 pub(crate) mod process;
+pub(crate) mod processor;
 pub(crate) mod signals;
 pub(crate) mod stack_switch;
 pub(crate) mod system_calls;

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::{cpu, kernel, threads};
+use super::{cpu, kernel, processor, threads};
 use crate::Nanos;
 use crate::os::masks;
 
@@ -51,7 +51,9 @@ pub(crate) fn run(work: &mut dyn FnMut()) -> Option<EndingThread> {
         // SAFETY: nothing else uses the stack or the job, and the caller touches no thread-local
         // but `errno`, until the kernel has cleared the id at the thread's end.
         unsafe {
-            let thread = start(stack.as_mut_ptr().add(1).cast(), &id, &raw mut job);
+            // These are libc's flags, which seccomp filters allow.
+            let (flags, top) = (threads::CLONE_FLAGS, stack.as_mut_ptr().add(1).cast());
+            let thread = processor::start_thread(flags, top, id.as_ptr(), begin, &raw mut job);
             while let alive @ 1.. = id.load(Acquire) {
                 let word = id.as_ptr().expose_provenance() as c_long;
                 kernel::call(
@@ -73,7 +75,9 @@ pub(crate) fn own_run_delay() -> Option<Nanos> {
     delay
 }
 
-extern "C" fn begin(job: &mut Job<'_>) {
+unsafe extern "C" fn begin(job: *mut Job<'_>) {
+    // SAFETY: `run` passed it, and leaves it alone until this thread has ended.
+    let job = unsafe { &mut *job };
     let everything = [0, u32::MAX.into(), libc::CLOSE_RANGE_UNSHARE.into(), 0, 0, 0];
     // SAFETY: the call closes descriptors only in a copy of the table.
     job.has_run = unsafe { kernel::call(libc::SYS_close_range, everything) } == 0;
@@ -82,44 +86,7 @@ extern "C" fn begin(job: &mut Job<'_>) {
     }
 }
 
-/// Starts a thread with the flags that libc uses, which are those that seccomp filters allow.
-///
-/// # Safety
-/// The stack, the id and the job outlive the thread.
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-unsafe fn start(stack_top: *mut u8, id: &AtomicU32, job: *mut Job<'_>) -> c_long {
-    cfg_select! {
-        target_arch = "x86_64" => {{
-            let result;
-            // SAFETY: the kernel's calling convention. The new thread never leaves this block.
-            unsafe {
-                std::arch::asm!(
-                    "mov r8, qword ptr fs:[0]",
-                    "syscall",
-                    "test eax, eax",
-                    "jnz 2f",
-                    "xor ebp, ebp",
-                    "mov rdi, r9",
-                    "call {begin}",
-                    "mov eax, {exit}",
-                    "xor edi, edi",
-                    "syscall",
-                    "2:",
-                    begin = sym begin,
-                    exit = const libc::SYS_exit,
-                    inout("rax") libc::SYS_clone => result,
-                    in("rdi") c_long::from(threads::CLONE_FLAGS),
-                    in("rsi") stack_top, in("rdx") id.as_ptr(), in("r10") id.as_ptr(), in("r9") job,
-                    out("r8") _, out("rcx") _, out("r11") _,
-                );
-            }
-            result
-        }}
-        _ => { -1 }
-    }
-}
-
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(all(test, known_processor))]
 mod tests {
     use std::fs::File;
     use std::os::fd::AsRawFd;

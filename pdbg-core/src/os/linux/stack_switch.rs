@@ -164,7 +164,7 @@ mod machine {
     }
 }
 
-#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(test, known_processor))]
 mod tests {
     use super::*;
 

@@ -1,4 +1,4 @@
-//! Tells which system call a thread is in, or has just left.
+//! Names system calls, and tells which one a sleeping thread is in.
 
 use std::ffi::{CStr, c_long};
 
@@ -35,34 +35,6 @@ pub(crate) fn name(number: c_long) -> Option<&'static str> {
     };
     let known = EVERYWHERE.iter().chain(HERE).find(|known| known.0 == number)?;
     known.1.strip_prefix("SYS_")
-}
-
-/// The call that `code` ends in, if it does. The kernel's result has replaced the number, so that is
-/// read from the instruction that loaded it, and from the `registers` in the order of their encoding.
-pub(crate) fn just_made(code: &[u8], registers: &[u64; 16]) -> Option<KernelWork> {
-    const SYSCALL: &[u8] = &[0x0F, 0x05];
-    let mut before = code.strip_suffix(SYSCALL)?;
-    let source = |operands: u8| usize::from(operands >> 3 & 7);
-    let number = match *before {
-        [.., 0x44, 0x89, operands] if operands & 0xC7 == 0xC0 => {
-            Some(registers[8 + source(operands)] as c_long)
-        }
-        [.., prefix, 0x89, operands] if operands & 0xC7 == 0xC0 && prefix & 0xF0 != 0x40 => {
-            Some(registers[source(operands)] as c_long)
-        }
-        [.., 0x31, 0xC0] => Some(0),
-        _ => loop {
-            match *before {
-                [.., 0xB8, low, high @ (0 | 1), 0, 0] => {
-                    break Some(u16::from_le_bytes([low, high]).into());
-                }
-                // Whatever lies before another call, or a return, is not for this one.
-                [] | [.., 0x0F, 0x05] | [.., 0xC3] => break None,
-                [ref rest @ .., _] => before = rest,
-            }
-        },
-    };
-    Some(KernelWork::SystemCall(number.and_then(name)))
 }
 
 /// Where a thread that is asleep in the kernel will go on.
@@ -154,30 +126,9 @@ pub(crate) fn open_file(descriptor: u32) -> Option<OpenFile> {
     Some(OpenFile { descriptor, kind })
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_number_is_read_from_the_instruction_that_loaded_it() {
-        let mut registers = [0; 16];
-        (registers[3], registers[12]) = (libc::SYS_write as u64, libc::SYS_futex as u64);
-        for (code, name) in [
-            (&[0xB8, 1, 1, 0, 0, 0x0F, 0x05][..], Some("openat")),
-            (&[0xB8, 9, 0, 0, 0, 0x49, 0x89, 0xCA, 0x0F, 0x05], Some("mmap")),
-            (&[0x31, 0xC0, 0x0F, 0x05], Some("read")),
-            (&[0x90, 0x89, 0xD8, 0x0F, 0x05], Some("write")),
-            (&[0x44, 0x89, 0xE0, 0x0F, 0x05], Some("futex")),
-            (&[0xB8, 9, 0, 0, 0, 0xC3, 0x48, 0x89, 0xF8, 0x0F, 0x05], None),
-        ] {
-            assert_eq!(
-                just_made(code, &registers),
-                Some(KernelWork::SystemCall(name)),
-                "{code:x?}"
-            );
-        }
-        assert_eq!(just_made(&[0xB8, 1, 0, 0, 0], &registers), None);
-    }
 
     #[test]
     fn the_kernels_line_tells_a_call_from_a_fault_and_from_running() {
@@ -185,7 +136,8 @@ mod tests {
             Some(Asleep { kernel, descriptor, stack_pointer: 0x7f10, address: 0x55a0 })
         };
         let read = KernelWork::SystemCall(Some("read"));
-        assert_eq!(parse_asleep("0 0x3 0x1 0x2 0x0 0x0 0x0 0x7f10 0x55a0\n"), at(read, Some(3)));
+        let line = format!("{} 0x3 0x1 0x2 0x0 0x0 0x0 0x7f10 0x55a0\n", libc::SYS_read);
+        assert_eq!(parse_asleep(&line), at(read, Some(3)));
         assert_eq!(parse_asleep("-1 0x7f10 0x55a0\n"), at(KernelWork::PageFault, None));
         assert_eq!(parse_asleep("running\n"), None);
     }

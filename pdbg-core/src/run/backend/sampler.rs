@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use super::hold;
 use crate::os::context::SignalContext;
 use crate::os::signals::SAMPLE_SIGNAL;
-use crate::os::{dispositions, loader, process, threads, valgrind};
+use crate::os::{dispositions, loader, process, processor, threads, valgrind};
 use crate::os_thread::timer;
 use crate::os_thread::{StackCopy, sample_mask};
 use crate::record::{Sample, StackId, Unavailable};
@@ -17,9 +17,9 @@ use crate::{Nanos, clock, data, own_work};
 const MAX_SAMPLE_TIME: Nanos = Nanos::micros(25);
 
 pub(crate) fn start() {
-    let why_not = if !cfg!(target_arch = "x86_64") {
+    let why_not = if processor::MIN_SAMPLED_KERNEL.is_none() {
         Unavailable::Architecture
-    } else if process::kernel_version().is_none_or(|version| version < (5, 10)) {
+    } else if process::kernel_version() < processor::MIN_SAMPLED_KERNEL {
         Unavailable::OldKernel
     } else if valgrind::is_running() {
         // It goes on using an alternate stack that has been disabled and unmapped.
@@ -78,7 +78,7 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
     else {
         return;
     };
-    if info.si_code != libc::SI_TIMER && coverage::why_no_thread_starts().is_none() {
+    if info.si_code != libc::SI_TIMER && coverage::are_signals_overridden() {
         let _errno = crate::os::keep_errno();
         sample_mask::hand_over(context, info.si_code == libc::SI_TKILL);
     }
@@ -88,15 +88,17 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         // A timer's overrun count lies where a signal from a process has the sender's user id.
         // SAFETY: the field is plain data in either case.
         let (overruns, now) = (u64::from(unsafe { info.si_uid() }), clock::now());
+        let interrupted = context.registers();
+        let restarted =
+            interrupted.is_restarted().unwrap_or_else(|| block.os.timer.was_in_kernel());
         let Some(weight) = block.os.timer.note_fired(now, overruns) else { return };
         let Some(mut ring) = block.samples.producer().filter(|ring| ring.room() > 0) else {
             return block.lost_samples.add(1);
         };
-        let (address, registers, restarted) =
-            (context.address(), context.registers(), context.is_restarted());
+        let (address, registers) = (interrupted.address(), interrupted.first_sixteen());
         let (allocated_in, now) = (registers.map(data::small_objects::allocated_in), clock::now());
         let node = block.cursor.get().index;
-        run_speed_test();
+        processor::run_speed_test();
         let speed_test = clock::now() - now;
         let (stack, kernel) = (StackId::UNKNOWN, None);
         // A sample that falls due in a snapshot comes at its end.
@@ -114,8 +116,8 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
             kernel,
             is_in_recorder,
         };
-        let stack = StackCopy::take(context.stack_pointer() as u64, block.os.stack_bounds());
-        ring.push((now, RawSample { sample, stack }));
+        let stack = StackCopy::take(interrupted.stack_pointer(), block.os.stack_bounds());
+        ring.push((now, RawSample { sample, interrupted, stack }));
         block.doorbell.ring();
         if ring.room() == SAMPLE_CAPACITY / 2 {
             let _errno = crate::os::keep_errno();
@@ -123,26 +125,5 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         }
         // The kernel takes about as long again to deliver the signal and to return from it.
         block.sampling_time.add_time((clock::now() - now).min(MAX_SAMPLE_TIME).times(2));
-    }
-}
-
-/// Keeps a core's adders busy for about 0.3 µs. The time that this takes measures the core's speed.
-fn run_speed_test() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it changes only the registers that it is given, and the flags.
-    unsafe {
-        std::arch::asm!(
-            ".p2align 6",
-            "2:",
-            ".rept 4",
-            "add {0}, {trips}; add {1}, {trips}; add {2}, {trips}",
-            "add {3}, {trips}; add {4}, {trips}; add {5}, {trips}",
-            ".endr",
-            "dec {trips}",
-            "jnz 2b",
-            out(reg) _, out(reg) _, out(reg) _, out(reg) _, out(reg) _, out(reg) _,
-            trips = inout(reg) 256_u64 => _,
-            options(nostack),
-        );
     }
 }

@@ -110,10 +110,11 @@ pub(crate) fn check(context: SignalContext) {
         own_heap => { crate::memory::heap::operations() }
         _ => { 0 }
     };
+    let place = context.registers().stack_pointer() as usize;
     let has_moved = LAST_OPERATIONS.swap(operations, Relaxed) != operations
-        || LAST_PLACE.load(Relaxed).abs_diff(context.stack_pointer()) > SAME_DEPTH_BYTES;
+        || LAST_PLACE.load(Relaxed).abs_diff(place) > SAME_DEPTH_BYTES;
     if has_moved || outlet::is_waiting() {
-        LAST_PLACE.store(context.stack_pointer(), Relaxed);
+        LAST_PLACE.store(place, Relaxed);
         CHECKS_IN_PLACE.store(0, Relaxed);
     }
     match CHECKS_IN_PLACE.fetch_add(1, Relaxed) {

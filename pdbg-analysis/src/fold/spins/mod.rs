@@ -3,27 +3,16 @@
 //! The kernel samples all running threads at one tick. So whoever held a spin lock that no wrapper
 //! sees is among those that were sampled beside the spinner.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
-use pdbg_core::Nanos;
-use pdbg_core::record::{CodeSnippet, NodeId, Sample, ThreadId};
+mod code;
 
+use pdbg_core::Nanos;
+use pdbg_core::record::{CodeSnippet, InstructionSet, NodeId, Sample, ThreadId};
+
+pub use self::code::SpinKind;
 use crate::collections::map::{Map, Set};
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::model::ids::CodeLocation;
 use crate::thresholds::*;
-
-const PAUSE: [u8; 2] = [0xF3, 0x90];
-/// `mov eax, 24` and `syscall`.
-const YIELD: [u8; 7] = [0xB8, 24, 0, 0, 0, 0x0F, 0x05];
-
-/// What a loop spins for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum SpinKind {
-    /// It goes on to an atomic exchange, as it would to take a lock.
-    Lock,
-    /// It only reads, or yields its core.
-    Other,
-}
 
 /// The samples at one address, in one node.
 #[derive(Clone)]
@@ -56,18 +45,12 @@ pub struct SpinLoops {
 }
 
 impl SpinLoops {
-    /// Finds the places in a block of code that follow a pause or a yield. Bytes that only look like one
-    /// do no harm, since no sample lands in the middle of an instruction.
-    pub fn define(&mut self, code: &CodeSnippet) {
+    /// Finds the places in a block of code that follow a pause or a yield.
+    pub fn define(&mut self, code: &CodeSnippet, instruction_set: InstructionSet) {
         let block = code.address - code.address % CodeSnippet::BLOCK;
         for address in block..block + CodeSnippet::BLOCK {
-            let before =
-                address.checked_sub(code.start).and_then(|len| code.bytes.get(..len as usize));
-            let Some(before) = before else { continue };
-            if before.ends_with(&PAUSE) && leads_to_exchange(code, address) {
-                self.loops.insert(address, SpinKind::Lock);
-            } else if before.ends_with(&PAUSE) || before.ends_with(&YIELD) {
-                self.loops.insert(address, SpinKind::Other);
+            if let Some(kind) = code::spin_at(code, instruction_set, address) {
+                self.loops.insert(address, kind);
             }
         }
     }
@@ -137,45 +120,6 @@ impl SpinLoops {
     }
 }
 
-/// Whether an atomic exchange soon follows `address`, on some branch, and on failing
-/// leads back to it.
-fn leads_to_exchange(code: &CodeSnippet, address: u64) -> bool {
-    let is_exchange = |instruction: &Instruction| match instruction.mnemonic() {
-        Mnemonic::Xchg => instruction.op0_kind() == OpKind::Memory,
-        Mnemonic::Cmpxchg | Mnemonic::Bts => instruction.has_lock_prefix(),
-        _ => false,
-    };
-    let leads_back = |exchange: Instruction| {
-        reachable(code, exchange.next_ip()).iter().any(|next| next.ip() == address)
-    };
-    reachable(code, address).into_iter().filter(is_exchange).any(leads_back)
-}
-
-/// The first instructions that can run from `start` on, the nearest first, with no call between.
-fn reachable(code: &CodeSnippet, start: u64) -> Vec<Instruction> {
-    let decode = |address: u64| {
-        let bytes = code.bytes.get(usize::try_from(address.checked_sub(code.start)?).ok()?..)?;
-        Some(Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode())
-    };
-    let (mut found, mut next, mut visited) = (Vec::<Instruction>::new(), vec![start], 0);
-    while let Some(&address) =
-        next.get(visited).filter(|_| found.len() < MAX_SPIN_LOOP_INSTRUCTIONS)
-    {
-        visited += 1;
-        let is_new = found.iter().all(|known| known.ip() != address);
-        let Some(instruction) = decode(address).filter(|_| is_new) else { continue };
-        let (onward, target) = (instruction.next_ip(), instruction.near_branch_target());
-        match instruction.flow_control() {
-            FlowControl::Next => next.push(onward),
-            FlowControl::ConditionalBranch => next.extend([onward, target]),
-            FlowControl::UnconditionalBranch => next.push(target),
-            _ => {}
-        }
-        found.push(instruction);
-    }
-    found
-}
-
 #[cfg(test)]
 pub mod tests {
     use super::*;
@@ -195,17 +139,37 @@ pub mod tests {
     fn a_loop_is_known_by_what_follows_its_pause() {
         let spin = |listing| {
             let mut spins = SpinLoops::default();
-            spins.define(&code(listing));
+            spins.define(&code(listing), InstructionSet::X86_64);
             spins.kind_at(code(listing).address)
         };
         assert_eq!(spin(LOCK_LOOP), Some(SpinKind::Lock));
         assert_eq!(spin(FLAG_LOOP), Some(SpinKind::Other));
-        assert_eq!(spin((&YIELD, 7)), Some(SpinKind::Other));
+        assert_eq!(spin((&code::X86_YIELD, 7)), Some(SpinKind::Other));
         assert_eq!(spin((LOCK_LOOP.0, 4)), None);
         assert_eq!(spin((&[], 4)), None);
         // The first sample in a block need not be the one that spins.
         let mut spins = SpinLoops::default();
-        spins.define(&code((LOCK_LOOP.0, 4)));
+        spins.define(&code((LOCK_LOOP.0, 4)), InstructionSet::X86_64);
         assert_eq!(spins.kind_at(code(LOCK_LOOP).address), Some(SpinKind::Lock));
+    }
+
+    #[test]
+    fn on_aarch64_the_exchange_may_be_a_call_with_constants() {
+        const ISB: u32 = 0xD503_3FDF;
+        const RET: u32 = 0xD65F_03C0;
+        // Each is `L: isb`, one of these, and then `bl` or `swpab`, `cbnz w0, L` and `ret`.
+        let [constant, load] = [0x5280_0020, 0x08DF_FE68];
+        let [call, swap] = [0x9400_0100, 0x38A8_8260];
+        let spin = |second: u32, third: u32, offset| {
+            let bytes = [ISB, second, third, 0x35FF_FFA0, RET].map(u32::to_le_bytes).concat();
+            let (mut spins, code) = (SpinLoops::default(), code((&bytes, offset)));
+            spins.define(&code, InstructionSet::A64);
+            spins.kind_at(code.address)
+        };
+        assert_eq!(spin(load, swap, 4), Some(SpinKind::Lock));
+        assert_eq!(spin(constant, call, 4), Some(SpinKind::Lock));
+        assert_eq!(spin(load, call, 4), Some(SpinKind::Other));
+        assert_eq!(spin(load, load, 4), Some(SpinKind::Other));
+        assert_eq!(spin(load, swap, 8), None);
     }
 }

@@ -1,7 +1,35 @@
-//! Reads x86-64 code for what the tables do not say: how large a frame is, and where calls are.
+//! On x86-64, a call pushes its return address just above the callee's frame.
+
+use super::{LikelyCaller, LostFrame, WORD};
+use crate::symbols::call_frames::FrameRule;
+
+/// libc has tables for the code that a signal's handler returns to.
+pub(crate) fn rule_of_signal_return(_address: u64) -> Option<FrameRule> {
+    None
+}
+
+/// The likeliest comes first.
+pub(in crate::stacks) fn likely_callers(mut frame: LostFrame<'_>) -> Vec<LikelyCaller> {
+    // A frame's unused words hold the return addresses of earlier calls, and so are skipped.
+    let lowest = frame.stack_pointer + least_frame_bytes(&frame.prologue().unwrap_or_default());
+    let mut callers = Vec::new();
+    for (slot, return_address) in frame.words_from(lowest) {
+        if ends_in_call(&(frame.read_code)(return_address.wrapping_sub(WORD), WORD)) {
+            let frame_pointer = frame.framed_function.and((frame.word_of_stack)(slot - WORD));
+            let stack_pointer = Some(slot + WORD);
+            callers.push(LikelyCaller {
+                return_address,
+                stack_pointer,
+                frame_pointer,
+                by_way_of: None,
+            });
+        }
+    }
+    callers
+}
 
 /// The bytes that a function's prologue has at least put below its return address.
-pub(super) fn least_frame_bytes(mut code: &[u8]) -> u64 {
+fn least_frame_bytes(mut code: &[u8]) -> u64 {
     let mut size = 0;
     loop {
         let (added, len) = match *code {
@@ -28,7 +56,7 @@ pub(super) fn least_frame_bytes(mut code: &[u8]) -> u64 {
 }
 
 /// Whether some code may end in a call.
-pub(super) fn ends_in_call(code: &[u8]) -> bool {
+fn ends_in_call(code: &[u8]) -> bool {
     let is_indirect = |len: usize| {
         let start = code.len().checked_sub(len).map(|start| &code[start..]);
         matches!(start, Some([0xFF, operands, ..]) if operands >> 3 & 7 == 2)
