@@ -92,7 +92,8 @@ pub(crate) fn stop() {
 /// Undoes `stop`.
 pub(crate) fn resume() {
     IS_STOPPED.store(false, Relaxed);
-    RATE.store(STOPPED_RATE.swap(0, Relaxed), Relaxed);
+    // Pairs with the load in `read`, as in `start`.
+    RATE.store(STOPPED_RATE.swap(0, Relaxed), Release);
 }
 
 #[inline(never)]

@@ -63,7 +63,7 @@ fn a_chain_ends_at_the_holder_that_slept() {
     assert_eq!(classes(&report, "step").next().unwrap().chain[0].object, "journal");
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod with_the_hooks {
     use pdbg::report::{FindingKind, ObjectKind};
 

@@ -25,13 +25,13 @@ pub enum Build {
     /// Enabled, with cargo's `dev` profile.
     Debug,
     /// Enabled, for musl. `.ci/run musl` sets up the toolchain for it.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Musl,
     /// Enabled, for Windows, and run under Wine. `.ci/run windows` sets that up.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Windows,
     /// Disabled, and run with the library of `cargo pdbg record`.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Preloaded,
 }
 
@@ -48,16 +48,13 @@ fn take_turn() -> File {
 }
 
 impl Build {
-    /// `CROSS_TOOLCHAIN` is the directory of a cargo and a rustc that have the source of std.
+    /// `CROSS_TOOLCHAIN` is the directory of a cargo and a rustc that have other targets' libraries.
     fn cargo(self) -> Command {
         match std::env::var_os("CROSS_TOOLCHAIN").map(PathBuf::from) {
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Some(tools) if matches!(self, Self::Musl | Self::Windows) => {
                 let mut cargo = Command::new(tools.join("cargo"));
-                cargo
-                    .env("RUSTC", tools.join("rustc"))
-                    .env("RUSTC_BOOTSTRAP", "1")
-                    .arg("-Zbuild-std");
+                cargo.env("RUSTC", tools.join("rustc"));
                 cargo
             }
             _ => Command::new(env!("CARGO")),
@@ -66,7 +63,7 @@ impl Build {
 
     fn configure(self, cargo: &mut Command) {
         cargo.args(match self {
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Self::Preloaded => ["--manifest-path", "../../pdbg-preload/Cargo.toml"],
             Self::Disabled => ["--features", ""],
             Self::Portable => ["--features", "portable"],
@@ -87,11 +84,11 @@ impl Build {
                 ("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static"),
                 ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
             ]),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Self::Musl => cargo
                 .args(["--target", "x86_64-unknown-linux-musl"])
                 .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Self::Windows => cargo
                 .args(["--target", "x86_64-pc-windows-gnu"])
                 .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
@@ -104,7 +101,9 @@ impl Build {
     fn artifact(self, kind: &str, name: &str) -> PathBuf {
         static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
         let copy = scratch().join(format!("{self:?}")).join(name);
-        if BUILT.lock().unwrap().contains(&copy) {
+        // An emulated machine has no compiler. `.ci/aarch64` puts them in place.
+        if std::env::var_os("PREBUILT_FIXTURES").is_some() || BUILT.lock().unwrap().contains(&copy)
+        {
             return copy;
         }
         let mut cargo = self.cargo();
@@ -141,7 +140,7 @@ impl Build {
     }
 
     /// The same for a program that is one of the fixtures' examples.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     pub fn example(self, program: &str, scenario: &str) -> Fixture {
         self.prepare("--example", program, scenario)
     }
@@ -152,14 +151,14 @@ impl Build {
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir_all(&directory).unwrap();
         let mut command = match self {
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Self::Preloaded => {
                 let mut command = Command::new(Self::Disabled.artifact(kind, program));
                 command.env("LD_PRELOAD", self.artifact("--package", "pdbg-preload"));
                 command.env(pdbg_report::settings::RECORD_VARIABLE, &directory);
                 command
             }
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Self::Windows => {
                 let mut command = Command::new("wine");
                 command.arg(self.artifact(kind, program));

@@ -1,6 +1,6 @@
 //! Builds the programs in `tests/fixtures`, runs them one at a time, and reads their reports.
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod account;
 mod blame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -8,7 +8,7 @@ mod data;
 mod exports;
 mod findings;
 mod futures;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod hangs;
 mod harness;
 #[cfg(target_os = "linux")]
@@ -16,12 +16,12 @@ mod host;
 mod page;
 mod profile;
 mod requests;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod runtimes;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod tasks;
 mod transactions;
 mod values;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod windows;
 mod wrappers;

@@ -133,7 +133,7 @@ fn hot_calls_share_their_callers_time_in_proportion() {
     assert!(report.probe("profile::short").percentiles.unwrap().sampled);
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod with_the_kernels_accounts {
     use super::*;
 
@@ -183,6 +183,7 @@ mod with_the_kernels_accounts {
     }
 
     #[test]
+    #[cfg(target_arch = "x86_64")]
     fn random_access_is_memory_time_only_out_of_the_cache() {
         for (scenario, range) in [("out_of_cache", 0.7..1.01), ("in_cache", 0.0..0.3)] {
             let report = run("profile", scenario).report();

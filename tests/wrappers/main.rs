@@ -4,7 +4,7 @@
 mod compare;
 
 mod channels;
-#[cfg(all(feature = "enabled", target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(feature = "enabled", target_os = "linux"))]
 mod hidden;
 mod parking_lot_locks;
 #[cfg(feature = "serde")]

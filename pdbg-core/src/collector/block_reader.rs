@@ -134,7 +134,7 @@ impl BlockReader {
     }
 
     fn waiting(&self) -> Option<Stamped<NodeIndex>> {
-        let since = self.block.waiting_since.time();
+        let since = Nanos(self.block.waiting_since.get());
         (since != Nanos::ZERO).then(|| (since, self.block.waiting_at.get().index))
     }
 

@@ -18,6 +18,7 @@ use self::catalog::Catalog;
 pub use self::reading::ClockReading;
 use self::sampling::StackSampler;
 use self::task_budget::TaskBudget;
+use crate::memory::doorbell;
 use crate::program::startup_facts;
 use crate::record::{
     ChildProcesses, CoreSupply, Record, RecordingCosts, RegionOwner, RunFacts, Thinning, ThreadId,
@@ -26,7 +27,6 @@ use crate::record::{
 use crate::sort::{Keyed, sort};
 use crate::state::collector::Pace;
 use crate::state::{self, GOVERNOR, coverage};
-use crate::thread::doorbell;
 use crate::{Nanos, clock, data, os, run, symbols, thread};
 
 /// A batch is delivered at this size, or after this delay. The analysis starts each with cold

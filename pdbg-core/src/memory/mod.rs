@@ -7,10 +7,12 @@
 pub(crate) mod address_space;
 mod arena;
 mod cells;
+pub(crate) mod doorbell;
 #[cfg(own_heap)]
 pub(crate) mod heap;
 mod links;
 mod primitives;
+mod published;
 mod ring;
 mod seqlock;
 mod zeroed;
@@ -18,6 +20,7 @@ mod zeroed;
 pub(crate) use arena::{Arena, ArenaVec};
 pub(crate) use cells::{Counter, StaticStr, lock, slice_len};
 pub(crate) use links::{AtomicOptionRef, AtomicRef, List, ListNode, RefTable};
+pub(crate) use published::Published;
 pub(crate) use ring::{Consumer, Producer, Ring};
 pub(crate) use seqlock::SeqLock;
 pub(crate) use zeroed::{Zeroable, zeroable, zeroed};

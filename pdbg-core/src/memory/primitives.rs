@@ -1,11 +1,19 @@
-//! The atomics and cells that `links`, `ring` and `seqlock` are built on. `tests/loom` compiles
-//! those files against loom's versions of them.
+//! The atomics and cells that the lock-free structures are built on. `tests/loom` compiles their files
+//! against loom's versions of them.
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-pub(super) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, fence};
+pub(super) use std::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
+};
 
 use super::Arena;
+
+/// Declares statics, which loom makes anew for each run.
+macro_rules! statics {
+    ($($item:item)+) => { $($item)+ };
+}
+pub(super) use statics;
 
 /// Storage for a value that threads access in turn.
 #[repr(transparent)]

@@ -152,7 +152,8 @@ impl WaitChannel {
         if self.signalled.load(Relaxed) != 0 {
             self.signalled.update(Relaxed, Relaxed, |signalled| signalled.saturating_sub(1));
         }
-        self.waiters.fetch_sub(1, Relaxed);
+        // Pairs with the load in `reach`, which keeps that order.
+        self.waiters.fetch_sub(1, Release);
 
         let (after, now) = (self.seen(), clock::now_unordered());
         let outcome = match timed_out {

@@ -31,8 +31,9 @@ pub(crate) fn exists() -> bool {
 
 #[inline(never)]
 pub(crate) fn wake() {
-    // Pairs with the collector's swap, after which it sees why it was woken.
-    WAKE_UP.store(1, Release);
+    // Pairs with the collector's swap, after which it sees why it was woken. A plain store would hide
+    // an earlier caller's reason.
+    WAKE_UP.swap(1, Release);
     if let Some(_permit) = os::permit() {
         os::wake(&WAKE_UP);
     }

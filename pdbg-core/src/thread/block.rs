@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard};
 
 use super::awaited::Awaited;
-use super::doorbell::Doorbell;
 use super::storage::RecorderStorage;
 use super::sync_counters::SyncCounters;
 use crate::call_tree::{CallTree, NULL_NODE, Node, NodeIndex};
-use crate::memory::{Arena, AtomicOptionRef, AtomicRef, Counter, List, Ring, list_node, lock};
+use crate::memory::doorbell::Doorbell;
+use crate::memory::{
+    Arena, AtomicOptionRef, AtomicRef, Counter, List, Published, Ring, list_node, lock,
+};
 use crate::os::ThreadName;
 use crate::os_thread::{OsThread, StackCopy};
 use crate::record::{Event, Sample, ThreadId};
@@ -82,8 +84,9 @@ pub(crate) struct ThreadInfo {
 pub(crate) struct ThreadBlock {
     /// The innermost probe.
     pub(crate) cursor: AtomicRef<Node>,
-    /// When the wait in progress began, or zero.
-    pub(crate) waiting_since: Counter,
+    /// When the wait in progress began, or zero. Whoever reads it then sees that wait's node, and the
+    /// events before it.
+    pub(crate) waiting_since: Published,
     pub(crate) waiting_at: AtomicRef<Node>,
     pub(crate) awaited: Awaited,
     /// The summed length of the waits that have ended.
@@ -151,7 +154,7 @@ impl ThreadBlock {
         };
         let block = HEADS.keep(Self {
             cursor: AtomicRef::new(&NULL_NODE),
-            waiting_since: Counter::new(),
+            waiting_since: Published::new(),
             waiting_at: AtomicRef::new(&NULL_NODE),
             awaited: Awaited::new(),
             waited: Counter::new(),

@@ -5,7 +5,6 @@ mod awaited;
 mod block;
 mod contention;
 pub(crate) mod cpu_clock;
-pub(crate) mod doorbell;
 mod event_writer;
 pub(crate) mod exit;
 mod last_holder;

@@ -3,10 +3,14 @@
 //! `RUSTFLAGS="--cfg loom" cargo test -p pdbg-core --test loom`
 #![cfg(loom)]
 
+#[path = "../../src/memory/doorbell.rs"]
+mod doorbell;
 #[path = "../../src/memory/links.rs"]
 #[expect(dead_code, reason = "only the one thread of a forked child clears a list")]
 mod links;
 mod primitives;
+#[path = "../../src/memory/published.rs"]
+mod published;
 #[path = "../../src/memory/ring.rs"]
 mod ring;
 #[path = "../../src/memory/seqlock.rs"]
@@ -18,7 +22,9 @@ use loom::cell::Cell;
 use loom::sync::atomic::AtomicUsize;
 use loom::{model, thread};
 
+use self::doorbell::{Doorbell, take_rung};
 use self::links::{AtomicOptionRef, AtomicRef, List, ListNode, RefTable};
+use self::published::Published;
 use self::ring::{Consumer, Ring};
 use self::seqlock::SeqLock;
 
@@ -238,5 +244,49 @@ fn a_version_shows_only_content_that_was_written_together() {
             thread::spawn(|| version.read(|| words.each_ref().map(|word| word.load(Relaxed))));
         assert!(reader.join().unwrap().is_none_or(|(number, words)| words == [number; 2]));
         writer.join().unwrap();
+    });
+}
+
+#[test]
+fn a_published_number_shows_what_was_written_before_it() {
+    model(|| {
+        let (since, node) = leak((Published::new(), AtomicUsize::new(0)));
+        since.set(0);
+        let writer = thread::spawn(|| {
+            node.store(7, Relaxed);
+            since.set(1);
+        });
+        let reader = thread::spawn(|| (since.get(), node.load(Relaxed)));
+        assert_ne!(reader.join().unwrap(), (1, 0));
+        writer.join().unwrap();
+    });
+}
+
+#[test]
+fn what_is_written_before_a_ring_is_read_at_this_visit_or_the_next() {
+    model(|| {
+        let (bell, written) = leak((Doorbell::new(), AtomicUsize::new(0)));
+        let round = move |seen: &mut usize| {
+            take_rung(1, &mut |number| {
+                bell.answer(number);
+                *seen = written.load(Relaxed);
+            });
+        };
+        round(&mut 0);
+        bell.answer(0);
+        bell.ring();
+        let writer = thread::spawn(|| {
+            written.store(1, Relaxed);
+            bell.ring();
+        });
+        let collector = thread::spawn(move || {
+            let mut seen = 0;
+            round(&mut seen);
+            seen
+        });
+        let mut seen = collector.join().unwrap();
+        writer.join().unwrap();
+        round(&mut seen);
+        assert_eq!(seen, 1);
     });
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use loom::cell::UnsafeCell;
-pub use loom::sync::atomic::{AtomicBool, AtomicUsize, fence};
+pub use loom::sync::atomic::fence;
 
 use crate::Arena;
 
@@ -12,6 +12,9 @@ use crate::Arena;
 /// Loom counts that as a plain write: a check touches what it shares before it starts a thread.
 pub struct Lazy<V, A>(V, OnceLock<A>);
 
+pub type AtomicBool = Lazy<bool, loom::sync::atomic::AtomicBool>;
+pub type AtomicUsize = Lazy<usize, loom::sync::atomic::AtomicUsize>;
+pub type AtomicU64 = Lazy<u64, loom::sync::atomic::AtomicU64>;
 pub type AtomicU32 = Lazy<u32, loom::sync::atomic::AtomicU32>;
 pub type AtomicPtr<T> = Lazy<*mut T, loom::sync::atomic::AtomicPtr<T>>;
 
@@ -31,6 +34,20 @@ impl<V: Copy, A: From<V>> std::ops::Deref for Lazy<V, A> {
         self.1.get_or_init(|| self.0.into())
     }
 }
+
+/// This one is made at once, before any thread starts.
+impl<V: Copy + Default, A: From<V>> Default for Lazy<V, A> {
+    fn default() -> Self {
+        Self(V::default(), OnceLock::from(A::from(V::default())))
+    }
+}
+
+macro_rules! statics {
+    (static $name:ident: $type:ty = $value:expr;) => {
+        loom::lazy_static! { static ref $name: $type = $value; }
+    };
+}
+pub(crate) use statics;
 
 impl<T> AtomicPtr<T> {
     pub fn update(&self, set: Ordering, fetch: Ordering, mut change: impl FnMut(*mut T) -> *mut T) {

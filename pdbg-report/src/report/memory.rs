@@ -7,7 +7,7 @@ report_types! {
     /// The evidence for `memory_ns`.
     #[derive(Default)]
     pub struct Memory {
-        /// How many samples were taken, and could be decoded.
+        /// How many samples were taken, less those that could not be decoded where others are.
         pub samples: u64,
         /// The share of all running time that was stalled.
         pub interval: Option<Interval>,

@@ -44,7 +44,6 @@ fn ctrl_c_gives_a_report_of_a_debug_build_with_many_threads() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn one_that_has_the_allocators_lock_gets_to_release_it() {
     for (scenario, mode) in [
         ("exits_while_allocating", "on"),

@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 
 use pdbg::Report;
+use pdbg::report::ObjectKind;
 
 use crate::harness::{Build, Rows, unchanged, unchanged_with};
 
@@ -141,12 +142,23 @@ fn pthread_exit_is_not_taken_for_a_panic_that_aborts() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
-fn hidden_waits_are_seen_under_fat_lto_and_said_to_be_unseen_when_static() {
-    let seen = ends_whole(Build::AbortLto, "waits_at_a_plain_lock");
-    assert_eq!(seen.waits[0].causes[0].probe, "endings::waits_at_a_plain_lock/nap");
-    let unseen = ends_whole(Build::Static, "waits_at_a_plain_lock");
-    let says_why =
-        |message: &str| message.starts_with("Waits outside") && message.contains("static");
-    assert!(unseen.waits.is_empty() && unseen.notes.iter().any(|note| says_why(&note.message)));
+fn hidden_waits_are_seen_under_fat_lto_and_in_a_static_program() {
+    for build in [Build::AbortLto, Build::Static] {
+        sees_a_plain_lock(build);
+    }
+}
+
+pub(super) fn sees_a_plain_lock(build: Build) {
+    let report = ends_whole(build, "waits_at_a_plain_lock");
+    assert_eq!(report.waits[0].causes[0].probe, "endings::waits_at_a_plain_lock/nap", "{build:?}");
+    let slept = report.kernel.iter().find(|call| call.name.ends_with("nanosleep"));
+    assert!(
+        slept.is_some_and(|call| call.blocked_ns > 250_000_000),
+        "{build:?}: {:#?}",
+        report.kernel
+    );
+    let main = report.functions.iter().find(|function| function.name == "endings::main").unwrap();
+    assert!(main.total.blocked_ns > 250_000_000, "{build:?}: {main:#?}");
+    let objects = ends_whole(build, "thread_exits").objects;
+    assert!(objects.iter().any(|object| object.kind == ObjectKind::Join), "{build:?}");
 }

@@ -62,7 +62,6 @@ fn a_daemon_reports_under_its_own_id() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_new_thread_begins_a_childs_recording() {
     let mut fixture = Build::Preloaded.fixture("forks", "unprobed_worker");
     let run = run(&mut fixture);

@@ -5,11 +5,9 @@ mod bystanders;
 mod endings;
 mod failures;
 mod forks;
-#[cfg(target_arch = "x86_64")]
 mod musl;
 mod places;
 mod portable;
-#[cfg(target_arch = "x86_64")]
 mod preloaded;
 mod sandboxes;
 mod settings;
@@ -17,7 +15,6 @@ mod signals;
 mod space;
 mod stacks;
 mod surroundings;
-#[cfg(target_arch = "x86_64")]
 mod valgrind;
 mod wakers;
 

@@ -1,6 +1,6 @@
 //! A program for musl, which is linked statically unless it says otherwise. `.ci/run musl` runs these.
 
-use super::{bystanders, sandboxes};
+use super::{bystanders, endings, sandboxes};
 use crate::harness::{Build, Rows, unchanged, unchanged_with};
 
 #[test]
@@ -25,6 +25,12 @@ fn it_runs_and_ends_as_any_other() {
     }
     let run = unchanged_with(Build::Musl, "allocator", "refuses_the_collector", |fixture| fixture);
     assert_eq!(run.complaints().len(), 1);
+}
+
+#[test]
+#[ignore = "needs a standard library for musl"]
+fn threads_with_no_probe_have_stacks_and_hidden_waits() {
+    endings::sees_a_plain_lock(Build::Musl);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn in_a_library_that_is_loaded_and_unloaded() {
         assert!(run.status.success() && run.stdout == "done\n", "{run:#?}");
         let report = run.report();
         assert_eq!((report.probe("plugin::add").calls, report.object("total").operations), (4, 4));
-        assert_eq!(report.memory.samples > 0, cfg!(target_arch = "x86_64"));
+        assert!(report.memory.samples > 0);
     }
 }
 

@@ -54,7 +54,6 @@ fn on_a_unix() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs Wine, and a standard library for Windows"]
 fn on_windows() {
     CHECKS.iter().for_each(|check| check(Build::Windows));

@@ -67,7 +67,13 @@ fn signals_are_the_hosts_though_it_is_sampled() {
         masks_through_a_shell masks_in_a_handler";
     assert!(all_unnoticed("signals", scenarios).iter().all(|report| report.memory.samples > 0));
     let unsampled = all_unnoticed("signals", "own_urgent sigwait_for_urgent raw_io_uring");
-    assert!(unsampled.iter().all(|report| report.memory.unavailable.is_some()));
+    assert!(unsampled.iter().all(|report| {
+        report
+            .memory
+            .unavailable
+            .as_ref()
+            .is_some_and(|why| why.contains("SIGURG") || why.contains("io_uring"))
+    }));
     for scenario in ["replaces_itself", "replaces_itself_from_c"] {
         assert!(unchanged_run("signals", scenario).stdout.contains("SigBlk"));
     }

@@ -21,7 +21,6 @@ fn calls_that_need_a_single_thread() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_sandbox_that_leaves_pdbg_too_little_gets_the_report_first() {
     for (build, mode) in
         [(Build::Enabled, "on"), (Build::Enabled, "passive"), (Build::Static, "on")]
@@ -43,7 +42,6 @@ fn a_sandbox_that_leaves_pdbg_too_little_gets_the_report_first() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn no_budget_passes_on_part_of_a_run() {
     let fixture = Build::Enabled.fixture("sandbox", "allows_little");
     std::fs::write(fixture.directory.join("pdbg.toml"), "run.max_wall = '1h'").unwrap();
@@ -53,7 +51,6 @@ fn no_budget_passes_on_part_of_a_run() {
 }
 
 /// This finds a call that pdbg makes and has not listed among those that it needs.
-#[cfg(target_arch = "x86_64")]
 pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_mode: &str) {
     const CALLS: std::ops::Range<i64> = 0..470;
     let everything = |fixture: Fixture, call: i64| {
@@ -78,13 +75,11 @@ pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_filter_that_forbids_any_one_call() {
     survives_any_one_forbidden_call(Build::Enabled, Build::Disabled, "on");
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_copy_of_the_process_may_confine_itself() {
     let run = unchanged_with(Build::Enabled, "sandbox", "confines_copies", |fixture| fixture);
     assert_eq!(run.stdout, "status 1280\nstatus 1280\ndone\n");
@@ -104,13 +99,11 @@ fn a_question_about_filters_is_no_filter() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn the_collector_is_confined_as_the_host_is() {
     assert!(is_whole(&unchanged(Build::Enabled, "sandbox", "binds_every_thread")));
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn the_files_are_written_before_landlock_may_forbid_that() {
     let run = unchanged_with(Build::Enabled, "sandbox", "gives_up_files", |fixture| fixture);
     let (report, is_confined) = (run.report(), run.stdout.starts_with("landlock: None"));

@@ -2,19 +2,17 @@
 
 use pdbg::Report;
 
-use crate::harness::{Build, Fixture, Rows, unchanged, unchanged_with};
-
-const CAN_SAMPLE: bool = cfg!(target_arch = "x86_64");
+use crate::harness::{Build, Fixture, unchanged, unchanged_with};
 
 /// The host sees no difference, though it was being sampled.
 fn unnoticed(scenario: &str) -> Report {
     let report = unchanged(Build::Enabled, "signals", scenario);
-    assert_eq!(report.probe("signals::work").samples > 0, CAN_SAMPLE, "{:?}", report.memory);
+    assert!(report.memory.samples > 0, "{:?}", report.memory);
     report
 }
 
 fn gave_up_sampling(report: &Report) -> bool {
-    report.memory.unavailable.as_ref().is_some_and(|why| why.contains("SIGURG") == CAN_SAMPLE)
+    report.memory.unavailable.as_ref().is_some_and(|why| why.contains("SIGURG"))
 }
 
 #[test]
@@ -114,7 +112,7 @@ fn no_wait_for_io_uring_ends_early() {
 fn sampling_stops_where_no_override_sees_such_a_wait() {
     for (build, scenario) in [(Build::Enabled, "raw_io_uring"), (Build::Static, "io_uring")] {
         let report = unchanged(build, "signals", scenario);
-        assert_eq!(report.memory.unavailable.unwrap().contains("io_uring"), CAN_SAMPLE);
+        assert!(report.memory.unavailable.unwrap().contains("io_uring"));
     }
 }
 

@@ -2,8 +2,6 @@
 
 use crate::harness::{Build, Fixture, Rows, unchanged, unchanged_with};
 
-const CAN_SAMPLE: bool = cfg!(target_arch = "x86_64");
-
 #[test]
 fn the_smallest_thread_has_room_in_a_debug_build() {
     for (build, mode) in [(Build::Debug, "on"), (Build::Debug, "passive"), (Build::Static, "on")] {
@@ -17,7 +15,7 @@ fn the_smallest_thread_has_room_in_a_debug_build() {
 fn no_sample_lands_on_a_coroutines_stack() {
     for build in [Build::Enabled, Build::Debug, Build::Static] {
         let report = unchanged(build, "stacks", "coroutine");
-        assert_eq!(report.memory.samples > 0, CAN_SAMPLE, "{build:?}");
+        assert!(report.memory.samples > 0, "{build:?}");
     }
 }
 
@@ -25,7 +23,7 @@ fn no_sample_lands_on_a_coroutines_stack() {
 fn nor_on_an_alternate_stack_that_is_too_small() {
     for build in [Build::Enabled, Build::Debug, Build::Static] {
         let report = unchanged(build, "stacks", "small_alternate_stack");
-        assert_eq!(report.memory.samples > 0, CAN_SAMPLE, "{build:?}");
+        assert!(report.memory.samples > 0, "{build:?}");
     }
 }
 

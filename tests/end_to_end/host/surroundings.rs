@@ -186,7 +186,6 @@ fn a_fifo_that_nobody_opens() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_refused_timer() {
     let refuse = |fixture: Fixture| fixture.limited(libc::RLIMIT_SIGPENDING as i32, 0);
     let run = unchanged_with(Build::Enabled, "ordinary", "works", refuse);
@@ -195,7 +194,6 @@ fn a_refused_timer() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn no_sample_is_taken_under_valgrind() {
     // The loader passes over a library that it cannot find.
     let run =

@@ -90,7 +90,8 @@ pub fn build_tables(profile: &Profile<'_>, fold: &mut Fold, untraced: &UntracedC
         time: call_tree[0].total,
         idle_ns: idle + Nanos::from_f64(fold.actors.worker_slots.coordinating).0,
         memory: Memory {
-            samples: stalls.samples - stalls.undecoded,
+            // Where none is ever decoded, the stacks still rest on them all.
+            samples: stalls.samples - if run.stalls.is_some() { 0 } else { stalls.undecoded },
             interval: no_memory.is_none().then(|| stall_interval(&sum)),
             page_fault_ns: Nanos::from_f64(sum.page_faults).0,
             unavailable: no_memory.map(str::to_owned),

@@ -8,7 +8,8 @@ use std::hash::BuildHasher;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use rustc_hash::FxBuildHasher;
 
@@ -26,7 +27,8 @@ static NOTED: [NotedDescriptor; MAX_DESCRIPTORS] =
         MAX_DESCRIPTORS];
 
 fn find(descriptor: RawFd) -> Option<&'static NotedDescriptor> {
-    NOTED.iter().find(|known| known.descriptor.load(Relaxed) == descriptor)
+    // Pairs with the store in `note_inherited`, so that the file is seen.
+    NOTED.iter().find(|known| known.descriptor.load(Acquire) == descriptor)
 }
 
 /// A hash that identifies the open file. It includes the creation time, since a deleted file's
@@ -46,7 +48,7 @@ fn identity(descriptor: RawFd) -> Option<u64> {
 pub fn note_inherited(descriptor: i32) {
     if let Some(known) = find(descriptor).or_else(|| find(UNUSED)) {
         known.file.store(identity(descriptor).unwrap_or(0), Relaxed);
-        known.descriptor.store(descriptor, Relaxed);
+        known.descriptor.store(descriptor, Release);
     }
 }
 

@@ -1,12 +1,15 @@
 //! Tells the collector which threads have something for it, so that one at rest costs nothing.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use super::primitives::{AtomicBool, AtomicU64, AtomicUsize, statics};
 
 /// Bells whose numbers are this far apart share a bit, which only adds a visit.
 const BITS: usize = 65_536;
 
-static RUNG: [AtomicU64; BITS / 64] = [const { AtomicU64::new(0) }; BITS / 64];
+statics! {
+    static RUNG: [AtomicU64; BITS / 64] = [const { AtomicU64::new(0) }; BITS / 64];
+}
 
 /// One block's bell. It starts out rung, and without a number: the collector finds new blocks itself.
 pub(crate) struct Doorbell {
@@ -15,7 +18,7 @@ pub(crate) struct Doorbell {
 }
 
 impl Doorbell {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self { is_rung: AtomicBool::new(true), number: AtomicUsize::new(0) }
     }
 
