@@ -219,7 +219,7 @@ fn a_program_for_musl_runs_as_the_command_and_as_a_child() {
     dir.write("Makefile", "all:\n\t./musl || ./app 20\n");
     let mut compiler = Command::new("musl-gcc");
     Exited::of(compiler.args(["musl.c", "-o", "musl"]).current_dir(&dir.directory)).expect(0, &[]);
-    dir.pdbg("record ./musl").expect(3, &["not for x86-64 with glibc"]);
+    dir.pdbg("record ./musl").expect(3, &["not for this processor with glibc"]);
     Exited::of(&mut script(&dir, "./musl; exit")).expect(3, &[]);
     // The token in the library's name passes through make, which expands such words elsewhere.
     let printed = dir.pdbg("record make").expect(0, &[LOCK]).stderr;

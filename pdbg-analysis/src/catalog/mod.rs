@@ -8,6 +8,7 @@ pub mod mechanisms;
 pub mod origins;
 pub mod runtime_states;
 pub mod symbol_names;
+pub mod system_calls;
 
 use std::sync::Arc;
 

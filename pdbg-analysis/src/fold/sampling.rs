@@ -8,6 +8,7 @@ use super::actors::path::PathSample;
 use super::memory::SampledInstruction;
 use super::spins::SpinKind;
 use super::stacks::{SampledStack, Transfer};
+use crate::catalog::system_calls::TRANSFERS;
 use crate::model::charges::{ChargedTo, Charges, TimeByState};
 use crate::thresholds::*;
 
@@ -15,9 +16,6 @@ use crate::thresholds::*;
 const RESULT: usize = 0;
 /// The one that still holds its first argument. On aarch64 the result has replaced that.
 const X86_FIRST_ARGUMENT: usize = 7;
-/// The calls that take a descriptor, and return a number of bytes.
-const TRANSFERS: [&str; 8] =
-    ["read", "write", "pread64", "pwrite64", "readv", "writev", "recvfrom", "sendto"];
 
 fn standard_stream(descriptor: u64) -> Option<u8> {
     (descriptor <= 2).then_some(descriptor as u8)
@@ -44,7 +42,10 @@ impl Fold {
         let polls =
             instruction == SampledInstruction::Polling || stack.call() == Some("sched_yield");
         stack.spin = self.spins.kind_at(sample.address).or(polls.then_some(SpinKind::Other));
-        if stack.call().is_some_and(|call| TRANSFERS.contains(&call)) {
+        // The profile may yet find the name.
+        let is_unnamed =
+            stack.kernel == Some(KernelWork::SystemCall(None)) && sample.registers[RESULT] != 0;
+        if is_unnamed || stack.call().is_some_and(|call| TRANSFERS.contains(&call)) {
             if self.catalog.process.instruction_set == InstructionSet::X86_64 {
                 stack.transfer.stream = standard_stream(sample.registers[X86_FIRST_ARGUMENT]);
             }

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::primitives::{AtomicBool, AtomicU64, AtomicUsize, statics};
 
-/// Bells whose numbers are this far apart share a bit, which only adds a visit.
-const BITS: usize = 65_536;
+/// Bells whose numbers are this far apart share a bit, which only adds a visit. Loom's stacks are small.
+const BITS: usize = if cfg!(loom) { 64 } else { 65_536 };
 
 statics! {
     static RUNG: [AtomicU64; BITS / 64] = [const { AtomicU64::new(0) }; BITS / 64];

@@ -49,11 +49,37 @@ impl StackSize {
     }
 }
 
+/// The function that libc calls on each new thread.
+static FIRST_FUNCTION: OnceLock<Routine> = OnceLock::new();
+
+// The address of `main`, or zero in a shared library whose program does not export that.
+#[cfg(target_env = "musl")]
+std::arch::global_asm!(
+    ".weakref pdbg_weak_main, main",
+    ".pushsection .data.rel.ro.pdbg_main, \"aw\", %progbits",
+    ".p2align 3",
+    ".globl PDBG_MAIN",
+    ".hidden PDBG_MAIN",
+    "PDBG_MAIN: .quad pdbg_weak_main",
+    ".popsection",
+);
+
+/// Whether a stack ends with the function at `start`. musl has no call frame tables, so nothing leads
+/// on from those that it calls.
+#[cfg(target_env = "musl")]
+pub(crate) fn is_outermost(start: u64) -> bool {
+    unsafe extern "C" {
+        safe static PDBG_MAIN: u64;
+    }
+    start == PDBG_MAIN || FIRST_FUNCTION.get().is_some_and(|&first| first as usize as u64 == start)
+}
+
 /// The size of the thread-locals, where they lie above the thread control block.
 static BYTES_ABOVE_TCB: OnceLock<usize> = OnceLock::new();
 
 /// Call this before `main`.
-pub(crate) fn measure_thread_locals() {
+pub(crate) fn prepare(first_function: Routine) {
+    FIRST_FUNCTION.get_or_init(|| first_function);
     if cfg!(not(target_arch = "x86_64")) {
         BYTES_ABOVE_TCB.get_or_init(loader::thread_local_bytes);
     }

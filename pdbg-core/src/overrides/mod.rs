@@ -43,6 +43,6 @@ pub(crate) fn prepare() -> bool {
         // SAFETY: this only takes the message of a failed look-up, which the host must not find.
         unsafe { libc::dlerror() };
     }
-    crate::os_thread::launch::measure_thread_locals();
+    crate::os_thread::launch::prepare(threads::launch);
     threads::real_create() as *const () != std::hint::black_box(libc::pthread_create as *const ())
 }

@@ -79,11 +79,17 @@ unsafe extern "C" fn pthread_create(
 
 /// `pthread_exit` and cancellation unwind through this frame, which must have no landing pad to
 /// stop them. So it makes only `"C"` calls: under `panic = "abort"`, a `"C-unwind"` one gets a pad.
-unsafe extern "C" fn launch(block: *mut c_void) -> *mut c_void {
+pub(super) unsafe extern "C" fn launch(block: *mut c_void) -> *mut c_void {
     // SAFETY: `pthread_create` passed a block, and blocks live for ever.
     match begin(unsafe { &*(block as *const ThreadBlock) }) {
-        // SAFETY: the host asked for this call.
-        Launch(Some(routine), argument) => unsafe { routine(argument) },
+        Launch(Some(routine), argument) => {
+            // SAFETY: the host asked for this call.
+            let result = unsafe { routine(argument) };
+            // This frame is to stay on the stack, whose end it marks.
+            #[cfg(target_env = "musl")]
+            std::hint::black_box(());
+            result
+        }
         Launch(None, nothing) => nothing,
     }
 }

@@ -216,6 +216,12 @@ impl Unwinder {
         let object = objects.at(code)?;
         let (library, tag) = ((!object.is_program()).then(|| object.start()), object.tag());
         let rule = rule_of_signal_return(address).or_else(|| object.tables()?.rule(code));
+        #[cfg(target_env = "musl")]
+        let rule = rule.map(|rule| {
+            let start = object.tables().and_then(|tables| tables.function_start(code));
+            let is_outermost = start.is_some_and(crate::os_thread::launch::is_outermost);
+            if is_outermost { FrameRule { restored: Vec::new(), ..rule } } else { rule }
+        });
         self.index.insert(address, self.known.len() as u32);
         self.known.push(KnownCode { library, tag, rule });
         self.known.last()

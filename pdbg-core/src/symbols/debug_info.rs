@@ -201,7 +201,7 @@ impl DebugInfo {
                 frames.push(Frame {
                     address,
                     function: function.map(|it| demangle(it.name.slice())).unwrap_or_default(),
-                    file: file.unwrap_or_default().to_owned(),
+                    file: with_usual_path_of_std(file.unwrap_or_default()),
                     line: line.unwrap_or(0),
                     ..Frame::default()
                 });
@@ -228,6 +228,12 @@ impl DebugInfo {
 /// The paths among a function's generic arguments are not its own.
 fn has_path(name: &str) -> bool {
     name.starts_with('<') || name.split('<').next().is_some_and(|own| own.contains("::"))
+}
+
+/// Where the toolchain has std's source, the compiler gives the paths of that copy.
+fn with_usual_path_of_std(file: &str) -> String {
+    let in_std = file.split_once("/lib/rustlib/src/rust/");
+    in_std.map_or_else(|| file.to_owned(), |(_, file)| format!("/rustc/src/{file}"))
 }
 
 fn has_dwarf(file: &ElfFile) -> bool {

@@ -159,6 +159,13 @@ pub(super) fn sees_a_plain_lock(build: Build) {
     );
     let main = report.functions.iter().find(|function| function.name == "endings::main").unwrap();
     assert!(main.total.blocked_ns > 250_000_000, "{build:?}: {main:#?}");
+    let stacks = &report.stacks;
+    assert!(
+        stacks.complete > stacks.samples / 2,
+        "{build:?}: {} of {}",
+        stacks.complete,
+        stacks.samples
+    );
     let objects = ends_whole(build, "thread_exits").objects;
     assert!(objects.iter().any(|object| object.kind == ObjectKind::Join), "{build:?}");
 }

@@ -29,8 +29,10 @@ fn it_runs_and_ends_as_any_other() {
 
 #[test]
 #[ignore = "needs a standard library for musl"]
-fn threads_with_no_probe_have_stacks_and_hidden_waits() {
+fn it_has_whole_stacks_and_hidden_waits() {
     endings::sees_a_plain_lock(Build::Musl);
+    let found = &Build::Musl.fixture("account", "small_writes").run().report().findings[0];
+    assert!(found.subject == "write" && found.remedy.contains("BufWriter"), "{found:#?}");
 }
 
 #[test]

@@ -30,30 +30,47 @@ struct Step {
     next: [Option<u64>; 2],
 }
 
-/// What the loop spins for, if `address` follows a pause or a yield. Bytes that only look like one do no
+/// The places in some code where a sample is one of spinning. Bytes that only look like a pause do no
 /// harm, since no sample lands in the middle of an instruction.
-pub fn spin_at(code: &CodeSnippet, set: InstructionSet, address: u64) -> Option<SpinKind> {
-    let (before, _) = split_at(code, address)?;
-    let (has_paused, has_yielded) = match set {
-        InstructionSet::X86_64 => (before.ends_with(&X86_PAUSE), before.ends_with(&X86_YIELD)),
-        _ => (
-            a64::decode(before, 0).next_back()? == Instruction::Pause,
-            before.ends_with(&A64_YIELD),
-        ),
-    };
+pub fn spins_in(code: &CodeSnippet, set: InstructionSet) -> Vec<(u64, SpinKind)> {
     let step = |address| match set {
         InstructionSet::X86_64 => x86_step(code, address),
         _ => a64_step(code, address),
     };
-    // On failing, the exchange leads back to the pause.
-    let is_retried = |exchange: Step| {
-        let after = exchange.next[0].filter(|_| exchange.is_exchange);
-        after.is_some_and(|after| reachable(&step, after).iter().any(|it| it.address == address))
-    };
-    if has_paused && reachable(&step, address).into_iter().any(is_retried) {
-        return Some(SpinKind::Lock);
+    let (block, mut found) = (code.address - code.address % CodeSnippet::BLOCK, Vec::new());
+    for address in block..block + CodeSnippet::BLOCK {
+        let Some((before, _)) = split_at(code, address) else { continue };
+        let (has_paused, has_yielded) = match set {
+            InstructionSet::X86_64 => (before.ends_with(&X86_PAUSE), before.ends_with(&X86_YIELD)),
+            _ if address % a64::LEN != 0 => continue,
+            _ => (
+                a64::decode(before, 0).next_back() == Some(Instruction::Pause),
+                before.ends_with(&A64_YIELD),
+            ),
+        };
+        if !has_paused {
+            found.extend(has_yielded.then_some((address, SpinKind::Other)));
+            continue;
+        }
+        // On failing, the exchange leads back to the pause.
+        let is_retried = |exchange: &Step| {
+            let after = exchange.next[0].filter(|_| exchange.is_exchange);
+            after
+                .is_some_and(|after| reachable(&step, after).iter().any(|it| it.address == address))
+        };
+        let ahead = reachable(&step, address);
+        let kind = if ahead.iter().any(is_retried) { SpinKind::Lock } else { SpinKind::Other };
+        found.push((address, kind));
+        // The pause of aarch64 is brief, so the rest of its loop has many of the samples.
+        if set == InstructionSet::A64 {
+            // The steps come nearest first, so this goes back along the shortest way round.
+            let before =
+                |next| Some(ahead.iter().find(|it| it.next.contains(&Some(next)))?.address);
+            let round = std::iter::successors(before(address), |&next| before(next));
+            found.extend(round.take_while(|&it| it != address).map(|it| (it, kind)));
+        }
     }
-    (has_paused || has_yielded).then_some(SpinKind::Other)
+    found
 }
 
 /// The code before an address, and that from there on.

@@ -45,17 +45,14 @@ pub struct SpinLoops {
 }
 
 impl SpinLoops {
-    /// Finds the places in a block of code that follow a pause or a yield.
+    /// Finds the places in a block of code that spin.
     pub fn define(&mut self, code: &CodeSnippet, instruction_set: InstructionSet) {
-        let block = code.address - code.address % CodeSnippet::BLOCK;
-        for address in block..block + CodeSnippet::BLOCK {
-            if let Some(kind) = code::spin_at(code, instruction_set, address) {
-                self.loops.insert(address, kind);
-            }
+        for (address, kind) in code::spins_in(code, instruction_set) {
+            self.loops.insert(address, kind);
         }
     }
 
-    /// What the loop spins for, if a sample at `address` follows its pause or yield.
+    /// What the loop spins for, if a sample at `address` is in one that does.
     pub fn kind_at(&self, address: u64) -> Option<SpinKind> {
         self.loops.get(&address).copied()
     }
@@ -170,6 +167,7 @@ pub mod tests {
         assert_eq!(spin(constant, call, 4), Some(SpinKind::Lock));
         assert_eq!(spin(load, call, 4), Some(SpinKind::Other));
         assert_eq!(spin(load, load, 4), Some(SpinKind::Other));
-        assert_eq!(spin(load, swap, 8), None);
+        assert_eq!([0, 12].map(|offset| spin(load, swap, offset)), [Some(SpinKind::Lock); 2]);
+        assert_eq!(spin(load, swap, 16), None);
     }
 }

@@ -12,15 +12,15 @@ use pdbg_core::record::{CodeSnippet, Frame, KernelWork, NodeId, SiteId, StackId,
 use pdbg_report::{Function, Origin};
 
 use self::culprit::CallerChain;
-use crate::catalog::Catalog;
 use crate::catalog::frames::function_name;
 use crate::catalog::function_names::{closure_path, without_arguments};
 use crate::catalog::mechanisms::{FunctionRole, is_query, role_of};
 use crate::catalog::origins::{Ownership, is_recorder};
+use crate::catalog::{Catalog, system_calls};
 use crate::collections::map::{Map, Set};
 use crate::collections::order::costliest;
 use crate::fold::memory::tables::StallTables;
-use crate::fold::stacks::{SampledStack, StackSamples};
+use crate::fold::stacks::{SampledStack, StackSamples, Transfer};
 use crate::model::ids::SampledStackId;
 use crate::thresholds::*;
 
@@ -96,6 +96,30 @@ pub struct StackProfile<'a> {
     chains: OnceCell<Vec<(CallerChain, f64)>>,
 }
 
+/// Names the system calls whose numbers the samples did not show, after libc's functions for them.
+fn name_system_calls(
+    samples: &mut StackSamples,
+    definitions: &[StackInfo],
+    symbols: &dyn Fn(u64) -> Vec<Frame>,
+) {
+    /// glibc has three frames between its function and the instruction.
+    const MAX_LIBC_FRAMES: usize = 4;
+    let (mut calls, unnamed) = (Map::default(), Some(KernelWork::SystemCall(None)));
+    let frame = |stack: StackId| definitions.get(stack.0.checked_sub(StackId::FIRST.0)? as usize);
+    for sampled in samples.stacks.iter_mut().filter(|sampled| sampled.kernel == unnamed) {
+        let frames = std::iter::successors(frame(sampled.stack), |callee| frame(callee.caller));
+        let call = frames.take(MAX_LIBC_FRAMES).find_map(|&StackInfo { address, .. }| {
+            *calls.get_or_insert_with(address, || {
+                system_calls::made_by(&symbols(address).last()?.function)
+            })
+        });
+        sampled.kernel = Some(KernelWork::SystemCall(call));
+        if !sampled.is_asleep && !call.is_some_and(|call| system_calls::TRANSFERS.contains(&call)) {
+            sampled.transfer = Transfer::default();
+        }
+    }
+}
+
 impl<'a> StackProfile<'a> {
     /// It takes the stacks out of the `catalog`. `main` is an address in the program's `main`.
     pub fn new(
@@ -127,6 +151,7 @@ impl<'a> StackProfile<'a> {
                 samples.id(SampledStack { is_asleep: true, ..SampledStack::running(stack) }),
             );
         }
+        name_system_calls(&mut samples, &definitions, symbols);
         let wait_nodes = samples
             .weights
             .keys()
@@ -219,7 +244,7 @@ impl<'a> StackProfile<'a> {
 
     /// What the kernel did at the end of a stack with these `frames`.
     pub fn kernel_name(&self, work: KernelWork, frames: &[CallSite]) -> String {
-        // Newer versions of libc make many calls from one place, and its function then tells which.
+        // A rare call has no name of its own, and libc's function for it serves.
         let callers = frames.iter().rev().map(|site| self.function(site.function));
         let mut in_libc =
             callers.take_while(|it| !it.library.is_empty()).filter(|it| it.has_symbol);
