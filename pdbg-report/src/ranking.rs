@@ -99,7 +99,14 @@ pub fn merit(kind: FindingKind, lost_ns: f64, wall_ns: f64, p99_ns: Option<[u64;
         return f64::INFINITY;
     }
     let latency = p99_ns.map_or(0.0, |[now, predicted]| now as f64 / predicted.max(1) as f64);
-    latency.max(wall_ns / (wall_ns - lost_ns).max(1.0))
+    let speedup = wall_ns / (wall_ns - lost_ns).max(1.0);
+    // Data may simply be that large, and other processes decide how much of it the cache keeps. So
+    // misses count by the least that they may gain.
+    latency.max(if kind == FindingKind::MemoryBound {
+        estimated_range(speedup)[0]
+    } else {
+        speedup
+    })
 }
 
 /// The key by which a report's conflicts are sorted.

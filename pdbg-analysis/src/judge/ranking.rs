@@ -113,8 +113,7 @@ fn is_worth_reporting(candidate: &Candidate<'_>, size: RunSize) -> bool {
             // Synchronisation that burns a core is reported, whatever it does to the wall time.
             InappropriateSync => gain.running >= least.max(SUBSTANTIAL_SHARE * size.running),
             // Most of their cost cannot be measured, so their rules decide.
-            Oversubscription | StalledRuntime => true,
-            Deadlock => true,
+            Oversubscription | StalledRuntime | Deadlock => true,
             _ => false,
         }
 }
@@ -246,6 +245,13 @@ mod tests {
     fn two_faults_in_one_probe_are_two_findings() {
         let candidates = [(LoadImbalance, "a", "step", 20), (FalseSharing, "a", "sums", 30)];
         assert_eq!(ranked(&candidates), [(FalseSharing, 30), (LoadImbalance, 20)]);
+    }
+
+    #[test]
+    fn misses_come_first_only_if_the_least_that_they_gain_is_more() {
+        let with = |gain| ranked(&[(MemoryBound, "a", "x", 35), (LoadImbalance, "a", "y", gain)]);
+        assert_eq!(with(22), [(LoadImbalance, 22), (MemoryBound, 35)]);
+        assert_eq!(with(15), [(MemoryBound, 35), (LoadImbalance, 15)]);
     }
 
     #[test]

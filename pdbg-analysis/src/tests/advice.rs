@@ -62,6 +62,19 @@ fn a_lock_that_std_keeps_for_a_query_is_avoided_and_not_split() {
 }
 
 #[test]
+fn the_try_that_taking_a_lock_begins_with_is_no_fight_over_it() {
+    let first = |call: &str| {
+        let stack = format!(
+            "t::add:3 lock_api::rwlock::RwLock::{call}:1 parking_lot::try_lock_shared_fast:1"
+        );
+        let trace = side_by_side(|thread| _ = thread.computes("t::add:4", 1).computes(&stack, 3));
+        trace.report().findings[0].kind
+    };
+    assert_eq!(first("read"), FindingKind::FineGrained);
+    assert_ne!(first("try_read"), FindingKind::FineGrained);
+}
+
+#[test]
 fn a_lock_around_a_files_cursor_is_replaced_by_offsets() {
     let with = |call| {
         taking_turns("t::page:2", |held| {

@@ -129,7 +129,7 @@ impl StackProfile<'_> {
 
     /// The last `at_instruction` frames are those of the sampled instruction.
     fn innermost_role(&self, all: &[CallSite], at_instruction: usize, is_whole: bool) -> StackRole {
-        let mut role = StackRole::default();
+        let (mut role, mut is_trying) = (StackRole::default(), false);
         let mut frames = all.iter().rev().enumerate();
         for (depth, &site) in frames.by_ref() {
             let function = self.function(site.function);
@@ -140,7 +140,9 @@ impl StackProfile<'_> {
                 }
                 Some(FunctionRole::Part(mechanism)) => {
                     let name = last_segment(&function.name);
-                    role.is_polling |= name.starts_with("try_recv") || name.starts_with("try_lock");
+                    role.is_polling |= name.starts_with("try_recv");
+                    // Taking a lock begins with a try, so the outermost call decides.
+                    is_trying = mechanism == Mechanism::Lock && name.starts_with("try_");
                     (Activity::Coordination, Some(mechanism), false)
                 }
                 Some(FunctionRole::WorkerLoop) => {
@@ -148,7 +150,7 @@ impl StackProfile<'_> {
                         || (!function.file.is_empty() && depth < at_instruction);
                     role.activity = if is_own { Activity::Coordination } else { Activity::Work };
                     role.mechanism = role.mechanism.max(is_own.then_some(Mechanism::Task));
-                    return role;
+                    return StackRole { is_polling: role.is_polling || is_trying, ..role };
                 }
                 Some(FunctionRole::Carrier(mechanism)) => {
                     let is_known = !function.file.is_empty();
@@ -188,14 +190,14 @@ impl StackProfile<'_> {
             role.mechanism = role.mechanism.max(mechanism);
             if is_last {
                 role.called_by = role.called_by.max(self.carrier(frames.map(|(_, site)| *site)));
-                return role;
+                return StackRole { is_polling: role.is_polling || is_trying, ..role };
             }
         }
         // All of the user's code has been inlined into std's, or nothing is known of it.
         if role.activity == Activity::Unknown && (is_whole || !all.is_empty()) {
             role.activity = Activity::Work;
         }
-        role
+        StackRole { is_polling: role.is_polling || is_trying, ..role }
     }
 
     /// The mechanism of the innermost run of a runtime's frames among `frames`, which go outwards.
