@@ -52,7 +52,8 @@ fn no_budget_passes_on_part_of_a_run() {
 
 /// This finds a call that pdbg makes and has not listed among those that it needs.
 pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_mode: &str) {
-    const CALLS: std::ops::Range<i64> = 0..470;
+    // No call that pdbg could make has a number between these.
+    let calls = (0..335).chain(424..470);
     let everything = |fixture: Fixture, call: i64| {
         let files =
             [("PDBG_HTML", "a.html"), ("PDBG_TRACE", "a.trace"), ("PDBG_PROMETHEUS", "a.prom")];
@@ -62,7 +63,7 @@ pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_
         fixture.env("CALL", &call.to_string()).limited(libc::RLIMIT_CORE as i32, 0)
     };
     let mut whole = 0;
-    for call in CALLS {
+    for call in calls {
         let run = everything(build.fixture("sandbox", "forbids_one"), call).run();
         if run.status.success() {
             whole += usize::from(run.report().cut_short.is_none());
@@ -71,7 +72,7 @@ pub(super) fn survives_any_one_forbidden_call(build: Build, plain: Build, plain_
             assert!(!plain.env("PDBG", plain_mode).run().status.success(), "call {call}: {run:#?}");
         }
     }
-    assert!(whole > 400, "only {whole} filters left the recording whole");
+    assert!(whole > 310, "only {whole} filters left the recording whole");
 }
 
 #[test]
