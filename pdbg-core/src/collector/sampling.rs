@@ -10,7 +10,7 @@ use crate::call_tree::NodeIndex;
 use crate::os::private_descriptors::{self, EndingThread};
 use crate::os::processor::FramePosition;
 use crate::os::system_calls::{self, Asleep};
-use crate::os::{cpu, threads};
+use crate::os::{cpu, own_memory, threads};
 use crate::os_thread::stack_copy::StackCopy;
 use crate::os_thread::timer;
 use crate::program::startup_facts;
@@ -174,8 +174,10 @@ impl StackSampler {
         definitions: &mut Vec<Record>,
     ) -> Sample<NodeIndex> {
         let named = |number: Option<_>| KernelWork::SystemCall(number.and_then(system_calls::name));
-        let (call, registers) =
-            (interrupted.call_just_made().map(named), Registers::interrupted(&interrupted));
+        let (call, registers) = (
+            interrupted.call_just_made(own_memory::read).map(named),
+            Registers::interrupted(&interrupted),
+        );
         let registers = if call.is_some() { registers.in_last_instruction() } else { registers };
         // Where the registers tell of a restart, only the decoded instruction says if it was a fault.
         let has_faulted = sample.restarted && interrupted.is_restarted().is_none();

@@ -104,7 +104,7 @@ extern "C" fn on_hold(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     let (_errno, own) = (os::keep_errno(), threads::own_id());
     // SAFETY: the kernel passed it.
     let Some(context) = (unsafe { SignalContext::new(context) }) else { return };
-    let may_step = context.registers().system_call() != SystemCall::Interrupted;
+    let may_step = context.system_call() != SystemCall::Interrupted;
     if watchdog::is_watched(own) {
         watchdog::check(context);
     } else if own_thread::is_calling() || threads::is_a_collector() {
@@ -164,7 +164,7 @@ pub(crate) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
             || _ = masks::change(libc::SIG_SETMASK, context.map(SignalContext::mask).as_ref());
         stack_switch::abandon_own_work(restore_mask);
     }
-    let may_step = match context.map(|context| context.registers().system_call()) {
+    let may_step = match context.map(SignalContext::system_call) {
         Some(SystemCall::None) => true,
         // A thread that has just sent itself the signal does not expect to go on.
         Some(SystemCall::JustDone { arguments }) => {

@@ -6,7 +6,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
-use super::processor::Interrupted;
+use super::own_memory;
+use super::processor::{Interrupted, SystemCall};
 
 #[derive(Clone, Copy)]
 pub(crate) struct SignalContext(NonNull<libc::ucontext_t>);
@@ -41,5 +42,9 @@ impl SignalContext {
     pub(crate) fn registers(self) -> Interrupted {
         // SAFETY: the kernel wrote that part.
         unsafe { Interrupted::read(&raw const (*self.0.as_ptr()).uc_mcontext) }
+    }
+
+    pub(crate) fn system_call(self) -> SystemCall {
+        self.registers().system_call(own_memory::read)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_long;
 
-pub(crate) type Arguments = [c_long; 6];
+pub(crate) use super::processor::Arguments;
 
 /// The system call, with libc's way of failing.
 ///

@@ -3,10 +3,8 @@
 use std::arch::asm;
 use std::ffi::{c_int, c_long};
 
-use super::{FramePosition, INTERRUPTED, SystemCall};
+use super::{Arguments, FramePosition, INTERRUPTED, ReadMemory, SystemCall};
 use crate::a64::{self, Instruction};
-use crate::os::kernel::Arguments;
-use crate::os::own_memory;
 
 /// The oldest Linux that raises a CPU timer's signal only on the way back to user code.
 pub(crate) const MIN_SAMPLED_KERNEL: Option<(u64, u64)> = Some((5, 16));
@@ -56,19 +54,19 @@ impl Interrupted {
     }
 
     /// Whether the instruction at `address` makes a system call, if it can be read.
-    fn calls_at(address: u64) -> Option<bool> {
+    fn calls_at(address: u64, read: ReadMemory) -> Option<bool> {
         let mut code = [0; a64::LEN as usize];
-        let len = own_memory::read(address, &mut code);
+        let len = read(address, &mut code);
         Some(a64::decode(&code[..len], address).next()? == Instruction::SystemCall)
     }
 
     /// No register shows a system call, so the code is read. The kernel begins a call again by going
     /// back to its instruction.
-    pub(crate) fn system_call(&self) -> SystemCall {
+    pub(crate) fn system_call(&self, read: ReadMemory) -> SystemCall {
         let [result, second, third, ..] = self.0;
-        if Self::calls_at(self.address()) != Some(false) {
+        if Self::calls_at(self.address(), read) != Some(false) {
             SystemCall::Interrupted
-        } else if self.call_just_made().is_none() {
+        } else if self.call_just_made(read).is_none() {
             SystemCall::None
         } else if result == INTERRUPTED {
             SystemCall::Interrupted
@@ -78,9 +76,9 @@ impl Interrupted {
     }
 
     /// The system call that the code has just left, if it has, and its number if that is known.
-    pub(crate) fn call_just_made(&self) -> Option<Option<c_long>> {
+    pub(crate) fn call_just_made(&self, read: ReadMemory) -> Option<Option<c_long>> {
         let number = c_long::from(self.numbered(CALL_NUMBER) as c_int);
-        Self::calls_at(self.address().wrapping_sub(a64::LEN))?.then_some(Some(number))
+        Self::calls_at(self.address().wrapping_sub(a64::LEN), read)?.then_some(Some(number))
     }
 }
 

@@ -9,6 +9,12 @@ mod native;
 
 pub(crate) use self::native::*;
 
+/// Those of a system call.
+pub(crate) type Arguments = [std::ffi::c_long; 6];
+
+/// Fills a buffer from an address on, and returns how many bytes could be read.
+pub(crate) type ReadMemory = fn(u64, &mut [u8]) -> usize;
+
 /// Where a frame is.
 #[derive(Clone, Copy)]
 pub(crate) struct FramePosition {

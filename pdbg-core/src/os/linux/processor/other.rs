@@ -2,8 +2,7 @@
 
 use std::ffi::{c_int, c_long};
 
-use super::SystemCall;
-use crate::os::kernel::Arguments;
+use super::{Arguments, ReadMemory, SystemCall};
 
 pub(crate) const MIN_SAMPLED_KERNEL: Option<(u64, u64)> = None;
 
@@ -42,11 +41,11 @@ impl Interrupted {
         None
     }
 
-    pub(crate) fn system_call(&self) -> SystemCall {
+    pub(crate) fn system_call(&self, _: ReadMemory) -> SystemCall {
         SystemCall::Interrupted
     }
 
-    pub(crate) fn call_just_made(&self) -> Option<Option<c_long>> {
+    pub(crate) fn call_just_made(&self, _: ReadMemory) -> Option<Option<c_long>> {
         None
     }
 }

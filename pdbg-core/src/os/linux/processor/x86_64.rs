@@ -3,8 +3,7 @@
 use std::arch::asm;
 use std::ffi::{c_int, c_long};
 
-use super::{FramePosition, INTERRUPTED, SystemCall};
-use crate::os::kernel::Arguments;
+use super::{Arguments, FramePosition, INTERRUPTED, ReadMemory, SystemCall};
 
 /// The oldest Linux that raises a CPU timer's signal only on the way back to user code.
 pub(crate) const MIN_SAMPLED_KERNEL: Option<(u64, u64)> = Some((5, 10));
@@ -69,7 +68,7 @@ impl Interrupted {
     }
 
     /// The instruction `syscall` is two bytes long, and leaves the address after it in `rcx`.
-    pub(crate) fn system_call(&self) -> SystemCall {
+    pub(crate) fn system_call(&self, _: ReadMemory) -> SystemCall {
         let [rax, rcx, rdx, _, _, _, rsi, ..] = self.general;
         match rcx.wrapping_sub(self.address) {
             0 if rax != INTERRUPTED => SystemCall::JustDone { arguments: [rsi as u32, rdx as u32] },
@@ -79,12 +78,13 @@ impl Interrupted {
     }
 
     /// The system call that the code has just left, if it has, and its number if that is known.
-    pub(crate) fn call_just_made(&self) -> Option<Option<c_long>> {
+    pub(crate) fn call_just_made(&self, read: ReadMemory) -> Option<Option<c_long>> {
         /// Enough code to load the number and the arguments.
-        const SET_UP_BYTES: u64 = 32;
-        let start = self.address.saturating_sub(SET_UP_BYTES);
-        let code = || crate::os::own_memory::bytes(start, SET_UP_BYTES as usize);
-        call_at_end_of(&(self.general[1] == self.address).then(code)?, &self.general)
+        const SET_UP_BYTES: usize = 32;
+        let (start, mut code) =
+            (self.address.saturating_sub(SET_UP_BYTES as u64), [0; SET_UP_BYTES]);
+        let len = (self.general[1] == self.address).then(|| read(start, &mut code))?;
+        call_at_end_of(&code[..len], &self.general)
     }
 }
 
