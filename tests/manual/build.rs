@@ -1,4 +1,5 @@
-//! Writes the Rust under each heading of the manual to a file, as one block, for `src` to include.
+//! Writes the Rust under each heading of the manual to a file, as one block, for `src` to include, and
+//! fails if a link between its pages leads nowhere.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,17 +25,42 @@ fn snippets(page: &str) -> BTreeMap<String, String> {
     snippets
 }
 
+/// Whether a page has the heading that GitHub gives this `anchor`.
+fn has_heading(page: &str, anchor: &str) -> bool {
+    let anchor_of = |heading: &str| {
+        let kept = heading.chars().filter(|&c| c.is_alphanumeric() || "-_ ".contains(c));
+        kept.collect::<String>().trim_start().to_lowercase().replace(' ', "-")
+    };
+    page.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+}
+
+fn check_links(page: &Path) -> io::Result<()> {
+    let text = fs::read_to_string(page)?;
+    let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    for link in links.filter(|link| !link.contains("://")) {
+        let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+        let target = if file.is_empty() { page.into() } else { page.with_file_name(file) };
+        let is_there = target.exists()
+            && (anchor.is_empty() || has_heading(&fs::read_to_string(&target)?, anchor));
+        assert!(is_there, "{} links to {link}", page.display());
+    }
+    Ok(())
+}
+
 fn files(directory: &str) -> io::Result<Vec<PathBuf>> {
     println!("cargo::rerun-if-changed={directory}");
     fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect()
 }
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=../../README.md");
+    let at_root = ["README", "ARCHITECTURE", "CHANGELOG"]
+        .map(|name| PathBuf::from(format!("../../{name}.md")));
+    at_root.iter().for_each(|page| println!("cargo::rerun-if-changed={}", page.display()));
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let contexts = files("src")?.iter().map(fs::read_to_string).collect::<io::Result<String>>()?;
-    let pages = files("../../docs")?.into_iter().chain(["../../README.md".into()]);
+    let pages = files("../../docs")?.into_iter().chain(at_root);
     for page in pages.filter(|page| page.extension().is_some_and(|it| it == "md")) {
+        check_links(&page)?;
         let stem = Path::new(page.file_stem().expect("it is a file")).display();
         for (heading, code) in snippets(&fs::read_to_string(&page)?) {
             let name = format!("{stem}.{heading}");

@@ -199,7 +199,7 @@ fn named_objects_are_made_at_compile_time() {
     assert!(STD.3.wait().is_leader() && !LOT.2.notify_one());
 }
 
-/// The sizes that `docs/wrappers.md` gives.
+/// The sizes that `docs/instrumenting.md` gives.
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 #[test]
 fn a_wrapper_stays_small() {

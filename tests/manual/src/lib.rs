@@ -10,26 +10,26 @@ use pdbg::sync::Mutex;
 
 fn whole_examples() {
     include!(concat!(env!("OUT_DIR"), "/README.use_it"));
-    include!(concat!(env!("OUT_DIR"), "/memory.naming_data"));
-    include!(concat!(env!("OUT_DIR"), "/probes.probes"));
+    include!(concat!(env!("OUT_DIR"), "/instrumenting.naming_data"));
+    include!(concat!(env!("OUT_DIR"), "/instrumenting.probes"));
     include!(concat!(env!("OUT_DIR"), "/tutorial.1_a_slow_program"));
-    include!(concat!(env!("OUT_DIR"), "/tutorial.2_add_probes"));
-    include!(concat!(env!("OUT_DIR"), "/wrappers.names"));
+    include!(concat!(env!("OUT_DIR"), "/tutorial.4_add_probes"));
+    include!(concat!(env!("OUT_DIR"), "/instrumenting.names_of_objects"));
 }
 
 fn tutorial() {
-    use pdbg::probe;
+    use std::collections::BTreeMap;
     fn steps(start: u64) -> usize {
         0
     }
-    include!(concat!(env!("OUT_DIR"), "/tutorial.4_fix_it"));
+    include!(concat!(env!("OUT_DIR"), "/tutorial.3_fix_it"));
 }
 
 fn tasks() {
     async fn load(id: u64) -> String {
         String::new()
     }
-    include!(concat!(env!("OUT_DIR"), "/async.requests"));
+    include!(concat!(env!("OUT_DIR"), "/services.requests"));
 }
 
 fn budgets() {
@@ -40,7 +40,7 @@ fn budgets() {
         }
         fn append(&self, entry: &str) {}
     }
-    include!(concat!(env!("OUT_DIR"), "/budgets.three_ways_to_check_one"));
+    include!(concat!(env!("OUT_DIR"), "/ci.three_ways_to_check_one"));
 }
 
 fn criterion() {
@@ -51,7 +51,7 @@ fn criterion() {
 
 fn runtimes() {
     fn smooth(row: &mut [f32]) {}
-    include!(concat!(env!("OUT_DIR"), "/runtimes.threads_rayon_and_tokio"));
+    include!(concat!(env!("OUT_DIR"), "/instrumenting.threads_rayon_and_tokio"));
 }
 
 fn transactions(item: u64) {
@@ -65,5 +65,5 @@ fn transactions(item: u64) {
         }
     }
     let stock = Stock;
-    include!(concat!(env!("OUT_DIR"), "/transactions.transactions"));
+    include!(concat!(env!("OUT_DIR"), "/instrumenting.transactions"));
 }
