@@ -21,6 +21,8 @@ pub enum Instruction {
     SystemCall,
     /// `isb`, `yield` or `wfe`, which are what a spin loop pauses with.
     Pause,
+    /// `mrs`, which reads a system register such as the clock.
+    ReadSystemRegister,
     /// `cas`, `swp`, `ldset`, or an exclusive store.
     Exchange,
     /// `mov` of a constant.
@@ -59,6 +61,7 @@ fn decode_one(word: u32, address: u64) -> Instruction {
     match word {
         0xD400_0001 => Instruction::SystemCall,
         0xD503_3FDF | 0xD503_203F | 0xD503_205F => Instruction::Pause,
+        _ if is(0xFFF0_0000, 0xD530_0000) => Instruction::ReadSystemRegister,
         _ if is(0xFC00_0000, 0x1400_0000) => Instruction::Jump(target(0, 26)),
         _ if is(0xFC00_0000, 0x9400_0000) => Instruction::Call(Some(target(0, 26))),
         _ if is(0xFF00_0000, 0x5400_0000) || is(0x7E00_0000, 0x3400_0000) => {
@@ -106,6 +109,7 @@ mod tests {
             ("brk #1", 0xD420_0020, Leave),
             ("svc #0", 0xD400_0001, SystemCall),
             ("isb", 0xD503_3FDF, Pause),
+            ("mrs x0, cntvct_el0", 0xD53B_E040, ReadSystemRegister),
             ("yield", 0xD503_203F, Pause),
             ("wfe", 0xD503_205F, Pause),
             ("casab w0, w1, [x2]", 0x08E0_7C41, Exchange),

@@ -99,12 +99,17 @@ fn must_wait() -> bool {
     report_stage::is_due() || (hold::is_for_caller() && state::is_own_process())
 }
 
+/// A passive run may be under a filter that pdbg cannot read, and so makes no call that it can do without.
+fn system_call(context: SignalContext) -> SystemCall {
+    context.system_call(state::passive().is_none())
+}
+
 /// The handler of the signal that holds a thread, by which the watchdog also makes its checks.
 extern "C" fn on_hold(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     let (_errno, own) = (os::keep_errno(), threads::own_id());
     // SAFETY: the kernel passed it.
     let Some(context) = (unsafe { SignalContext::new(context) }) else { return };
-    let may_step = context.system_call() != SystemCall::Interrupted;
+    let may_step = system_call(context) != SystemCall::Interrupted;
     if watchdog::is_watched(own) {
         watchdog::check(context);
     } else if own_thread::is_calling() || threads::is_a_collector() {
@@ -164,7 +169,7 @@ pub(crate) extern "C" fn on_fatal(signal: c_int, info: *mut libc::siginfo_t, con
             || _ = masks::change(libc::SIG_SETMASK, context.map(SignalContext::mask).as_ref());
         stack_switch::abandon_own_work(restore_mask);
     }
-    let may_step = match context.map(SignalContext::system_call) {
+    let may_step = match context.map(system_call) {
         Some(SystemCall::None) => true,
         // A thread that has just sent itself the signal does not expect to go on.
         Some(SystemCall::JustDone { arguments }) => {

@@ -9,6 +9,8 @@ mod needed_calls;
 mod sandbox;
 #[cfg(libc_overrides)]
 mod sleeps;
+#[cfg(not(libc_overrides))]
+mod static_masks;
 #[cfg(libc_overrides)]
 mod streams;
 
@@ -154,9 +156,18 @@ crate::before_main!(|| {
 /// As for the call itself.
 #[inline(always)]
 unsafe fn call_as_libc(name: &str, number: c_long, mut arguments: Arguments) -> c_long {
-    if name == "dup2" {
-        // Where `dup3` stands for it, these are the flags.
+    if name == "dup2" && number == libc::SYS_dup3 {
+        // `dup3` has flags, and refuses to put a descriptor in its own place.
         arguments[2] = 0;
+        if arguments[0] as c_int == arguments[1] as c_int {
+            let check = [arguments[0], libc::F_GETFD.into(), 0, 0, 0, 0];
+            // SAFETY: the call only reads a descriptor's flags.
+            return if unsafe { kernel::call(libc::SYS_fcntl, check) } < 0 {
+                -1
+            } else {
+                arguments[0]
+            };
+        }
     }
     // SAFETY: the caller's promise.
     unsafe { kernel::call(number, arguments) }

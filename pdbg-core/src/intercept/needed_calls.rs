@@ -28,6 +28,9 @@ const ESSENTIAL_FOR_ARCH: &[c_long] = cfg_select! {
         &[SYS_poll, SYS_rename, SYS_unlink, SYS_open, SYS_stat, SYS_lstat, SYS_nanosleep, SYS_tkill]
     }
     target_arch = "x86_64" => { &[SYS_poll, SYS_rename, SYS_unlink] }
+    target_env = "musl" => {
+        &[SYS_ppoll, SYS_renameat, SYS_renameat2, SYS_unlinkat, SYS_nanosleep, SYS_tkill]
+    }
     _ => { &[SYS_ppoll, SYS_renameat, SYS_renameat2, SYS_unlinkat] }
 };
 

@@ -12,6 +12,34 @@ macro_rules! jump {
     };
 }
 
+/// Declares a static with the address of a symbol, or zero if nothing defines that.
+#[cfg(target_env = "musl")]
+macro_rules! weak_address {
+    ($static:ident = $symbol:literal) => {
+        std::arch::global_asm!(
+            concat!(".weakref pdbg_weak_", $symbol, ", ", $symbol),
+            concat!(".pushsection .data.rel.ro.", stringify!($static), ", \"aw\", %progbits"),
+            ".p2align 3",
+            concat!(".globl ", stringify!($static)),
+            concat!(".hidden ", stringify!($static)),
+            concat!(stringify!($static), ": .quad pdbg_weak_", $symbol),
+            ".popsection",
+        );
+        unsafe extern "C" {
+            safe static $static: usize;
+        }
+    };
+}
+#[cfg(target_env = "musl")]
+pub(crate) use weak_address;
+
+/// What a function that may be called by a pointer begins with. On aarch64 that is `bti c`.
+macro_rules! landing_pad {
+    () => {
+        cfg_select! { target_arch = "aarch64" => { "hint #34" } _ => { "" } }
+    };
+}
+
 /// Exports each function of the calling module as a weak symbol of the same name. It gives way if
 /// the program, or a library that is linked into it, defines that name. A shared library keeps such
 /// symbols to itself.
@@ -31,6 +59,7 @@ macro_rules! export_weakly {
             ".p2align 4",
             concat!(stringify!($name), ":"),
             ".cfi_startproc",
+            $crate::os::interpose::landing_pad!(),
             $jump,
             ".cfi_endproc",
             concat!(".size ", stringify!($name), ", . - ", stringify!($name)),
@@ -51,7 +80,7 @@ macro_rules! export_to_host {
                     #[unsafe(export_name = stringify!($name))]
                     #[unsafe(naked)]
                     extern "C" fn exported() {
-                        std::arch::naked_asm!(".cfi_startproc", $crate::os::interpose::jump!(), ".cfi_endproc", sym $name)
+                        std::arch::naked_asm!(".cfi_startproc", $crate::os::interpose::landing_pad!(), $crate::os::interpose::jump!(), ".cfi_endproc", sym $name)
                     }
                 };)+
             }
@@ -94,7 +123,7 @@ macro_rules! real_definitions {
     }};
 }
 
-pub(crate) use {export_to_host, export_weakly, jump, real_definitions};
+pub(crate) use {export_to_host, export_weakly, jump, landing_pad, real_definitions};
 
 /// The function of type `F` that one of our overrides passes its calls on to.
 pub(crate) struct RealDefinition<F> {

@@ -202,6 +202,12 @@ impl CallStack {
             };
             (returns[len], offsets[len]) = (address, offset);
             len += 1;
+            // LLVM's unwinder would search all the tables for musl's frames, which have none.
+            #[cfg(target_env = "musl")]
+            if super::launch::is_outermost(unwinder::enclosing_function(address as _).addr() as u64)
+            {
+                return false;
+            }
             len < stacks.depth
         };
         unwinder::walk(&mut note);

@@ -79,6 +79,16 @@ impl OsThread {
         }
     }
 
+    /// Starts the calling thread's timer, unless that runs already.
+    #[cfg(not(libc_overrides))]
+    pub(crate) fn resume_sampling(&'static self) {
+        if let Some(id) =
+            self.live_id().filter(|_| !self.timer.is_running() && signal_stack::has_substitute())
+        {
+            self.timer.start(id);
+        }
+    }
+
     /// The thread's id, for the first caller only, so that the thread is held once.
     pub(crate) fn take_for_hold(&self) -> Option<i32> {
         Some(self.id.load(SeqCst)).filter(|&id| id != 0 && !self.is_held.swap(true, Relaxed))

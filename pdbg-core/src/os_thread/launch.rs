@@ -52,26 +52,16 @@ impl StackSize {
 /// The function that libc calls on each new thread.
 static FIRST_FUNCTION: OnceLock<Routine> = OnceLock::new();
 
-// The address of `main`, or zero in a shared library whose program does not export that.
+// A shared library's program need not export it.
 #[cfg(target_env = "musl")]
-std::arch::global_asm!(
-    ".weakref pdbg_weak_main, main",
-    ".pushsection .data.rel.ro.pdbg_main, \"aw\", %progbits",
-    ".p2align 3",
-    ".globl PDBG_MAIN",
-    ".hidden PDBG_MAIN",
-    "PDBG_MAIN: .quad pdbg_weak_main",
-    ".popsection",
-);
+crate::os::interpose::weak_address!(PDBG_MAIN = "main");
 
 /// Whether a stack ends with the function at `start`. musl has no call frame tables, so nothing leads
 /// on from those that it calls.
 #[cfg(target_env = "musl")]
 pub(crate) fn is_outermost(start: u64) -> bool {
-    unsafe extern "C" {
-        safe static PDBG_MAIN: u64;
-    }
-    start == PDBG_MAIN || FIRST_FUNCTION.get().is_some_and(|&first| first as usize as u64 == start)
+    start == PDBG_MAIN as u64
+        || FIRST_FUNCTION.get().is_some_and(|&first| first as usize as u64 == start)
 }
 
 /// The size of the thread-locals, where they lie above the thread control block.

@@ -68,8 +68,8 @@ pub(crate) struct Timer {
     first_weight: Counter,
     /// One more than the CPU time since its last sample, or zero before its first.
     unsampled: Counter,
-    /// The thread's time in user code and in the kernel, as of the last call of `was_in_kernel`.
-    tick_times: [Counter; 2],
+    /// The thread's time in user code and in the kernel, and its page faults, as of `was_in_fault`.
+    usage: [Counter; 3],
     is_listed: AtomicBool,
     older: List<Timer>,
 }
@@ -82,7 +82,7 @@ impl Timer {
             fired_at: Counter::new(),
             first_weight: Counter::new(),
             unsampled: Counter::new(),
-            tick_times: [const { Counter::new() }; 2],
+            usage: [const { Counter::new() }; 3],
             is_listed: AtomicBool::new(false),
             older: List::new(),
         }
@@ -101,16 +101,20 @@ impl Timer {
         weight
     }
 
-    /// Whether the ticks since the last call all found the calling thread in the kernel.
-    pub(crate) fn was_in_kernel(&self) -> bool {
+    /// Whether the calling thread has had page faults since the last call, and the ticks have all found it in
+    /// the kernel. Without a fault, that was for an interrupt.
+    pub(crate) fn was_in_fault(&self) -> bool {
         let _errno = keep_errno();
-        let Some(times) = cpu::user_and_kernel_time() else { return false };
-        let has_grown = |index: usize| {
-            let before = self.tick_times[index].time();
-            self.tick_times[index].set(times[index].0);
-            times[index] != before
+        let Some(([user, kernel], faults)) = cpu::user_and_kernel_time().zip(cpu::page_faults())
+        else {
+            return false;
         };
-        [0, 1].map(has_grown) == [false, true]
+        let has_grown = |(index, now): (usize, u64)| {
+            let before = self.usage[index].get();
+            self.usage[index].set(now);
+            now != before
+        };
+        [(0, user.0), (1, kernel.0), (2, faults)].map(has_grown) == [false, true, true]
     }
 
     pub(crate) fn fired_at(&self) -> Nanos {
@@ -137,7 +141,7 @@ impl Timer {
         let schedule = libc::itimerspec { it_interval: period, it_value: at_once };
         self.first_weight.set(TICK.get().copied().unwrap_or_default().0);
         self.unsampled.set(0);
-        self.tick_times.iter().for_each(|time| time.set(0));
+        self.usage.iter().for_each(|count| count.set(0));
         let mut id = NO_TIMER;
         // SAFETY: the structs are plain data, and the pointers outlive the calls.
         unsafe {
@@ -164,6 +168,11 @@ impl Timer {
         if !is_sampling() {
             self.stop();
         }
+    }
+
+    #[cfg(not(libc_overrides))]
+    pub(crate) fn is_running(&self) -> bool {
+        self.id.load(Relaxed) != NO_TIMER
     }
 
     pub(crate) fn stop(&self) {

@@ -46,8 +46,11 @@ cfg_select! {
                         _: libc::pthread_t, _: *mut *mut c_void, _: *const libc::timespec,
                     ) -> c_int;
                 }
-                // SAFETY: the caller's promise. With no deadline, this is what both libcs join with.
-                unsafe { pthread_timedjoin_np(joined, result, std::ptr::null()) }
+                // An old glibc must have a deadline, and for one musl would read the clock.
+                static NEVER: libc::timespec = libc::timespec { tv_sec: 1 << 40, tv_nsec: 0 };
+                let deadline = if cfg!(target_env = "musl") { std::ptr::null() } else { &raw const NEVER };
+                // SAFETY: the caller's promise.
+                unsafe { pthread_timedjoin_np(joined, result, deadline) }
             }
             join
         }

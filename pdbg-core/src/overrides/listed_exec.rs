@@ -31,6 +31,7 @@ macro_rules! listed {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
+                crate::os::interpose::landing_pad!(),
                 cfg_select! {
                     target_arch = "x86_64" => {
                         "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::hidden_waits::{begin_wait, channel_at};
 use crate::meter::SignalCounts;
-use crate::os::interpose::{export_to_host, jump, real_definitions};
+use crate::os::interpose::{export_to_host, jump, landing_pad, real_definitions};
 use crate::os_thread::call_stacks;
 use crate::state;
 use crate::thread::{self, OpenWait, ThreadBlock};
@@ -54,7 +54,7 @@ macro_rules! real_lock {
     ($name:ident) => {{
         #[unsafe(naked)]
         unsafe extern "C" fn alias(_: usize, _: usize, _: usize, _: usize) -> c_int {
-            std::arch::naked_asm!(cfg_select! {
+            std::arch::naked_asm!(landing_pad!(), cfg_select! {
                 target_arch = "x86_64" => { concat!(
                     ".symver pdbg_", stringify!($name), ", __", stringify!($name), "@GLIBC_2.2.5\n",
                     "jmp qword ptr [rip + pdbg_", stringify!($name), "@GOTPCREL]",
@@ -82,6 +82,7 @@ macro_rules! overrides {
             }
             std::arch::naked_asm!(
                 ".cfi_startproc",
+                landing_pad!(),
                 // The return address becomes the last argument.
                 cfg_select! { target_arch = "x86_64" => { "mov r8, [rsp]" } _ => { "mov x4, x30" } },
                 jump!(),

@@ -27,18 +27,42 @@ cfg_select! {
             real::pthread_create.resolve()
         }
     }
+    target_env = "musl" => {
+        crate::os::interpose::export_weakly!(pthread_create);
+        crate::os::interpose::weak_address!(PDBG_REAL_CREATE = "__pthread_create");
+
+        /// Has the linker take that function too.
+        #[used]
+        static KEEPS_THE_REAL_ONE: unsafe extern "C" fn() = {
+            unsafe extern "C" {
+                fn thrd_create();
+            }
+            thrd_create
+        };
+
+        /// A static musl has it by that second name. A static library may yet end up in a dynamic program.
+        pub(super) fn real_create() -> Create {
+            use crate::os::interpose::RealDefinition;
+            // SAFETY: libc's function of that name has this type.
+            static NEXT: RealDefinition<Create> = unsafe { RealDefinition::new("pthread_create\0", &[], None) };
+            match ptr::with_exposed_provenance::<()>(PDBG_REAL_CREATE) {
+                address if address.is_null() => NEXT.resolve(),
+                // SAFETY: it is the same function.
+                address => unsafe { std::mem::transmute::<*const (), Create>(address) },
+            }
+        }
+    }
     _ => {
         crate::os::interpose::export_weakly!(pthread_create);
 
-        /// Both libcs define the function by this name, and `pthread_create` as a weak alias of it.
+        /// glibc defines the function by this name, and `pthread_create` as a weak alias of it.
         pub(super) fn real_create() -> Create {
             unsafe extern "C" {
-                #[cfg_attr(target_env = "gnu", link_name = "__pthread_create_2_1")]
-                fn __pthread_create(
+                fn __pthread_create_2_1(
                     _: *mut pthread_t, _: *const pthread_attr_t, _: Routine, _: *mut c_void,
                 ) -> c_int;
             }
-            __pthread_create
+            __pthread_create_2_1
         }
     }
 }

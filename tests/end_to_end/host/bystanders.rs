@@ -47,6 +47,7 @@ fn ctrl_c_gives_a_report_of_a_debug_build_with_many_threads() {
 fn one_that_has_the_allocators_lock_gets_to_release_it() {
     for (scenario, mode) in [
         ("exits_while_allocating", "on"),
+        #[cfg(target_arch = "x86_64")]
         ("exits_while_allocating", "passive"),
         ("terminated_while_allocating", "on"),
     ] {

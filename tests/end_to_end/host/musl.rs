@@ -16,6 +16,8 @@ fn it_runs_and_ends_as_any_other() {
     for (program, scenario) in [
         ("bystanders", "destructor_waits"),
         ("bystanders", "flush_waits"),
+        ("signals", "signalfd"),
+        ("signals", "ppoll"),
         ("sandbox", "namespaces"),
         ("sandbox", "allows_little"),
         ("stacks", "small_threads"),

@@ -97,6 +97,13 @@ fn the_portable_back_ends_thread_takes_no_signal() {
 }
 
 #[test]
+fn a_static_program_has_no_sample_pending_under_its_masks() {
+    for scenario in ["signalfd", "sigwait", "ppoll", "masks"] {
+        unchanged(Build::Static, "signals", scenario);
+    }
+}
+
+#[test]
 fn no_blocking_call_is_interrupted() {
     unnoticed("ppoll");
     unnoticed("blocking_calls");

@@ -39,10 +39,12 @@ pub fn spins_in(code: &CodeSnippet, set: InstructionSet) -> Vec<(u64, SpinKind)>
     };
     let (block, mut found) = (code.address - code.address % CodeSnippet::BLOCK, Vec::new());
     for address in block..block + CodeSnippet::BLOCK {
-        let Some((before, _)) = split_at(code, address) else { continue };
+        let Some((before, after)) = split_at(code, address) else { continue };
         let (has_paused, has_yielded) = match set {
             InstructionSet::X86_64 => (before.ends_with(&X86_PAUSE), before.ends_with(&X86_YIELD)),
             _ if address % a64::LEN != 0 => continue,
+            // The same instruction comes before each reading of the clock.
+            _ if a64_first(after, address) == Some(Instruction::ReadSystemRegister) => continue,
             _ => (
                 a64::decode(before, 0).next_back() == Some(Instruction::Pause),
                 before.ends_with(&A64_YIELD),
@@ -111,11 +113,15 @@ fn x86_step(code: &CodeSnippet, address: u64) -> Option<Step> {
     Some(Step { address, is_exchange, next })
 }
 
+fn a64_first(code: &[u8], address: u64) -> Option<Instruction> {
+    a64::decode(code.get(..a64::LEN as usize)?, address).next()
+}
+
 fn a64_step(code: &CodeSnippet, address: u64) -> Option<Step> {
     /// Those that load the expected value, the new one and the address.
     const SET_UP_INSTRUCTIONS: usize = 3;
     let (before, bytes) = split_at(code, address)?;
-    let instruction = a64::decode(bytes.get(..a64::LEN as usize)?, address).next()?;
+    let instruction = a64_first(bytes, address)?;
     // By default an atomic operation is a call, whose first argument is for a lock a constant.
     let is_constant = |it| matches!(it, Instruction::LoadConstant { register: 0, .. });
     let is_exchange = instruction == Instruction::Exchange

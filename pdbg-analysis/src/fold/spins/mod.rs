@@ -169,5 +169,7 @@ pub mod tests {
         assert_eq!(spin(load, load, 4), Some(SpinKind::Other));
         assert_eq!([0, 12].map(|offset| spin(load, swap, offset)), [Some(SpinKind::Lock); 2]);
         assert_eq!(spin(load, swap, 16), None);
+        let reads_clock = 0xD53B_E040;
+        assert_eq!(spin(reads_clock, load, 4), None);
     }
 }

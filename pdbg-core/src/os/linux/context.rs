@@ -44,7 +44,8 @@ impl SignalContext {
         unsafe { Interrupted::read(&raw const (*self.0.as_ptr()).uc_mcontext) }
     }
 
-    pub(crate) fn system_call(self) -> SystemCall {
-        self.registers().system_call(own_memory::read)
+    /// On aarch64 this takes a system call. Unless the caller `may_read`, any code then counts as blocked.
+    pub(crate) fn system_call(self, may_read: bool) -> SystemCall {
+        self.registers().system_call(if may_read { own_memory::read } else { |_, _| 0 })
     }
 }

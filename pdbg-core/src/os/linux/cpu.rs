@@ -65,15 +65,24 @@ pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     (status == 0).then(|| Nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64))
 }
 
-pub(crate) fn context_switches() -> Option<ContextSwitches> {
+fn own_usage() -> Option<libc::rusage> {
     let _permit = permit()?;
     // SAFETY: the struct is plain data, which the call fills in or leaves zeroed.
-    let usage = unsafe {
+    unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
-        usage
-    };
+        Some(usage)
+    }
+}
+
+pub(crate) fn context_switches() -> Option<ContextSwitches> {
+    let usage = own_usage()?;
     Some(ContextSwitches { voluntary: usage.ru_nvcsw as u64, involuntary: usage.ru_nivcsw as u64 })
+}
+
+/// The calling thread's page faults.
+pub(crate) fn page_faults() -> Option<u64> {
+    own_usage().map(|usage| (usage.ru_minflt + usage.ru_majflt) as u64)
 }
 
 /// How long the calling thread has been runnable without a core.

@@ -89,8 +89,7 @@ pub(crate) extern "C" fn on_sample(_: c_int, info: *mut libc::siginfo_t, context
         // SAFETY: the field is plain data in either case.
         let (overruns, now) = (u64::from(unsafe { info.si_uid() }), clock::now());
         let interrupted = context.registers();
-        let restarted =
-            interrupted.is_restarted().unwrap_or_else(|| block.os.timer.was_in_kernel());
+        let restarted = interrupted.is_restarted().unwrap_or_else(|| block.os.timer.was_in_fault());
         let Some(weight) = block.os.timer.note_fired(now, overruns) else { return };
         let Some(mut ring) = block.samples.producer().filter(|ring| ring.room() > 0) else {
             return block.lost_samples.add(1);

@@ -107,7 +107,9 @@ pub(crate) unsafe fn system_call(number: c_long, [a, b, c, d, e, f]: Arguments) 
             "svc #0",
             in("x9") number, out("x8") _,
             inout("x0") a => result, in("x1") b, in("x2") c, in("x3") d, in("x4") e, in("x5") f,
-            options(nostack, preserves_flags),
+            // The kernel does not keep SVE's registers.
+            clobber_abi("C"),
+            options(nostack),
         );
     }
     result
@@ -144,6 +146,7 @@ pub(crate) unsafe fn start_thread<T>(
             inout("x0") c_long::from(flags) => result, in("x1") stack_top, in("x2") id, in("x4") id,
             in("x9") argument, in("x10") run,
             out("x3") _,
+            clobber_abi("C"),
         );
     }
     result
