@@ -96,6 +96,11 @@ pub struct StackProfile<'a> {
     chains: OnceCell<Vec<(CallerChain, f64)>>,
 }
 
+/// The innermost frame of a stack, and its caller.
+fn definition_in(definitions: &[StackInfo], stack: StackId) -> Option<&StackInfo> {
+    definitions.get(stack.0.checked_sub(StackId::FIRST.0)? as usize)
+}
+
 /// Names the system calls whose numbers the samples did not show, after libc's functions for them.
 fn name_system_calls(
     samples: &mut StackSamples,
@@ -105,7 +110,7 @@ fn name_system_calls(
     /// glibc has three frames between its function and the instruction.
     const MAX_LIBC_FRAMES: usize = 4;
     let (mut calls, unnamed) = (Map::default(), Some(KernelWork::SystemCall(None)));
-    let frame = |stack: StackId| definitions.get(stack.0.checked_sub(StackId::FIRST.0)? as usize);
+    let frame = |stack| definition_in(definitions, stack);
     for sampled in samples.stacks.iter_mut().filter(|sampled| sampled.kernel == unnamed) {
         let frames = std::iter::successors(frame(sampled.stack), |callee| frame(callee.caller));
         let call = frames.take(MAX_LIBC_FRAMES).find_map(|&StackInfo { address, .. }| {
@@ -178,7 +183,7 @@ impl<'a> StackProfile<'a> {
     }
 
     fn definition(&self, stack: StackId) -> Option<&StackInfo> {
-        self.definitions.get(stack.0.checked_sub(StackId::FIRST.0)? as usize)
+        definition_in(&self.definitions, stack)
     }
 
     /// Whether a stack reaches the start of its thread.

@@ -129,20 +129,21 @@ impl StackProfile<'_> {
 
     /// The last `at_instruction` frames are those of the sampled instruction.
     fn innermost_role(&self, all: &[CallSite], at_instruction: usize, is_whole: bool) -> StackRole {
-        let (mut role, mut is_trying) = (StackRole::default(), false);
+        let (mut role, mut has_polled) = (StackRole::default(), false);
         let mut frames = all.iter().rev().enumerate();
         for (depth, &site) in frames.by_ref() {
             let function = self.function(site.function);
             let (activity, mechanism, is_last) = match self.role_at(site) {
                 Some(FunctionRole::Poll) => {
-                    role.is_polling = true;
+                    (role.is_polling, has_polled) = (true, true);
                     (Activity::Coordination, Some(Mechanism::Spin), false)
                 }
                 Some(FunctionRole::Part(mechanism)) => {
                     let name = last_segment(&function.name);
-                    role.is_polling |= name.starts_with("try_recv");
+                    has_polled |= name.starts_with("try_recv");
                     // Taking a lock begins with a try, so the outermost call decides.
-                    is_trying = mechanism == Mechanism::Lock && name.starts_with("try_");
+                    role.is_polling =
+                        has_polled || (mechanism == Mechanism::Lock && name.starts_with("try_"));
                     (Activity::Coordination, Some(mechanism), false)
                 }
                 Some(FunctionRole::WorkerLoop) => {
@@ -150,7 +151,7 @@ impl StackProfile<'_> {
                         || (!function.file.is_empty() && depth < at_instruction);
                     role.activity = if is_own { Activity::Coordination } else { Activity::Work };
                     role.mechanism = role.mechanism.max(is_own.then_some(Mechanism::Task));
-                    return StackRole { is_polling: role.is_polling || is_trying, ..role };
+                    return role;
                 }
                 Some(FunctionRole::Carrier(mechanism)) => {
                     let is_known = !function.file.is_empty();
@@ -190,14 +191,14 @@ impl StackProfile<'_> {
             role.mechanism = role.mechanism.max(mechanism);
             if is_last {
                 role.called_by = role.called_by.max(self.carrier(frames.map(|(_, site)| *site)));
-                return StackRole { is_polling: role.is_polling || is_trying, ..role };
+                return role;
             }
         }
         // All of the user's code has been inlined into std's, or nothing is known of it.
         if role.activity == Activity::Unknown && (is_whole || !all.is_empty()) {
             role.activity = Activity::Work;
         }
-        StackRole { is_polling: role.is_polling || is_trying, ..role }
+        role
     }
 
     /// The mechanism of the innermost run of a runtime's frames among `frames`, which go outwards.
