@@ -93,6 +93,18 @@ fn an_index_from_memory_is_known_from_the_samples_just_before_its_use() {
 }
 
 #[test]
+fn code_that_hits_in_one_probe_and_misses_in_another_is_judged_in_each() {
+    let mut machine = Machine::new(1);
+    let hits = |_, tick| Some(LOST.at(DATA).landing([4, 10][tick as usize % 2]));
+    machine.ticks(200, hits).in_probe("large").ticks(200, |_, _| Some(LOST.at(DATA)));
+    let report = machine.report();
+    let stalled = ["t::kernel", "t::large"].map(|name| {
+        report.probes.iter().find(|probe| probe.name == name).unwrap().total.memory_ns.unwrap() / MS
+    });
+    assert_eq!(stalled, [0, 786]);
+}
+
+#[test]
 fn a_stream_stalls_only_at_the_first_load_from_each_line() {
     let sum = |index: fn(u64) -> u64| {
         let state = |tick| {

@@ -48,8 +48,6 @@ pub const MIN_SHARED_TICKS: u32 = 2;
 /// Threads avoid each other, as under a lock, if ticks find them together less than this share of
 /// the times that chance would.
 pub const COINCIDENCE_SHARE: f64 = 0.25;
-/// A cache line with this many samples and no conflict counts as evidence against contention.
-pub const MIN_UNCONTENDED_SAMPLES: usize = 3;
 /// This many samples of an instruction or a line speak for its others. Seeing none where this many
 /// are expected has a chance of 1 in 3,000.
 pub const MIN_TYPICAL_SAMPLES: u32 = 8;
@@ -93,8 +91,8 @@ pub const MIN_LISTED_LINE_STALL: Nanos = Nanos::millis(10);
 pub const UNSTALLED_RANK_SHARE: f64 = 0.001;
 /// [`COINCIDENCE_SHARE`] for two loops. It is halved, since ticks that find one thread in both do not count.
 pub const LOOP_COINCIDENCE_SHARE: f64 = COINCIDENCE_SHARE / 2.0;
-/// An instruction is typically contended unless it has more than this many uncontended samples for each
-/// conflict. Over many cache lines, most conflicts go unseen.
+/// An instruction is typically contended unless its samples find only their own thread at their line this
+/// many times as often as a rival. On lines that two threads share, they find each about as often.
 pub const MAX_UNCONTENDED_RATIO: u32 = 2;
 /// A table fits the cache if that is this many times the range of its sampled addresses, since a few
 /// samples span only part of a table.

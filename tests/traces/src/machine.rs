@@ -79,6 +79,7 @@ pub struct Machine {
     threads: usize,
     loops: Vec<&'static [u8]>,
     regions: u32,
+    probe: &'static str,
 }
 
 impl Machine {
@@ -90,7 +91,7 @@ impl Machine {
         let process =
             ProcessInfo { atomic_ns: 5.0, rewrite_ns: 1.0, statics, ..ProcessInfo::default() };
         trace.definitions.push(Record::Process(Box::new(process)));
-        Self { trace, threads, loops: Vec::new(), regions: 0 }
+        Self { trace, threads, loops: Vec::new(), regions: 0, probe: "kernel" }
     }
 
     pub fn region(&mut self, owner: RegionOwner, start: u64, len: u64, ticks: Option<[u64; 2]>) {
@@ -114,7 +115,13 @@ impl Machine {
 
     /// The site of the probe that all the threads run in.
     pub fn probe(&mut self) -> SiteId {
-        self.trace.probe("kernel")
+        self.trace.probe(self.probe)
+    }
+
+    /// The threads run in another probe from now on.
+    pub fn in_probe(&mut self, name: &'static str) -> &mut Self {
+        self.probe = name;
+        self
     }
 
     fn address(&mut self, Loop(bytes, offset): Loop) -> u64 {
@@ -143,8 +150,8 @@ impl Machine {
         for thread in threads {
             let states = (0..ticks).map(|tick| state(thread as u64, tick).unwrap_or(COMPUTE.at(0)));
             let samples: Vec<_> = states.map(|state| (self.address(state.code), state)).collect();
-            let node = self.trace.on(thread).node("kernel");
-            self.trace.on(thread).within("kernel", |kernel| {
+            let node = self.trace.on(thread).node(self.probe);
+            self.trace.on(thread).within(self.probe, |kernel| {
                 for (address, state) in samples {
                     kernel.pass(TICK, 0, 0).sampled(
                         node,

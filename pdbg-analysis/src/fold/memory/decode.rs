@@ -24,6 +24,8 @@ pub(super) struct SampledCode {
     /// How many of those are sure to run.
     pub(super) sure: usize,
     pub(super) is_loop: bool,
+    /// The address of the loop's first instruction that makes the same access as the stalled one.
+    pub(super) first_copy: Option<u64>,
     /// Where the samples of the simple instructions among them land.
     pub(super) neighbours: Arc<[u64]>,
 }
@@ -47,7 +49,9 @@ impl SampledCode {
             step.accesses.is_empty() && step.instruction.flow_control() == FlowControl::Next
         });
         let neighbours = simple.map(|step| step.instruction.next_ip()).collect();
-        Some(Self { before, ahead, sure, is_loop, neighbours })
+        let stalled = before.last().filter(|_| is_loop);
+        let first_copy = stalled.and_then(|stalled| first_copy(stalled, &ahead));
+        Some(Self { before, ahead, sure, is_loop, first_copy, neighbours })
     }
 
     /// Whether its samples follow the `pause` of a loop that spins.
@@ -75,6 +79,19 @@ impl SampledCode {
         };
         self.is_loop && steps().all(is_idle) && steps().any(|step| !step.accesses.is_empty())
     }
+}
+
+/// The address of the first instruction of a loop's `body` that does to the same object what `stalled`
+/// does. Unrolling makes such copies, which differ in their index.
+fn first_copy(stalled: &DecodedInstruction, body: &[DecodedInstruction]) -> Option<u64> {
+    let shape = |step: &DecodedInstruction| {
+        let memory = step.accesses.first()?;
+        Some((step.instruction.code(), memory.base(), memory.scale(), memory.displacement()))
+    };
+    let own @ (_, base, ..) = shape(stalled)?;
+    let moves = body.iter().any(|step| step.written.meets(RegisterSet::of([base])));
+    let copies = body.iter().filter(|step| !moves && shape(step) == Some(own));
+    copies.map(|step| step.instruction.ip()).min()
 }
 
 struct Disassembly {

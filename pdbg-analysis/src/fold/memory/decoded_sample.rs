@@ -38,6 +38,8 @@ pub(super) struct MemoryAccess {
     pub(super) pattern: AccessPattern,
     /// On each iteration of its loop: the atomic accesses, and the plain ones to its cache line.
     pub(super) per_iteration: (u32, u32),
+    /// The address of its instruction, or of the first copy of that in an unrolled loop.
+    pub(super) first_copy: u64,
 }
 
 /// What is known of the address of an access.
@@ -210,11 +212,13 @@ impl DecodedSample {
         let is_string = next.instruction.is_string_instruction();
         if restarted || is_string {
             let seen = Emulation::up_to(&[], sampled).0.run_all(&sampled_code.ahead[..1]);
+            let code = next.instruction.ip();
             let left = sampled[1].saturating_mul(next.instruction.memory_size().size() as u64);
             let block = MemoryAccess {
                 address_known: AddressKnowledge::Known,
                 pattern: AccessPattern::Block(left),
                 per_iteration: (0, 1),
+                first_copy: code,
             };
             let accesses = seen.iter().filter_map(EmulatedAccess::known).collect_vec();
             let cause = match (is_string && !has_faulted(sampled), accesses.is_empty()) {
@@ -222,7 +226,6 @@ impl DecodedSample {
                 (true, true) => StallCause::Computing,
                 (false, _) => StallCause::PageFault,
             };
-            let code = next.instruction.ip();
             return Self { code, cause, accesses, counter: None, upcoming_load: None, neighbours };
         }
 
@@ -273,6 +276,7 @@ impl DecodedSample {
                     count(&|seen| seen.step.is_atomic()),
                     count(&|seen| !seen.step.is_atomic() && line(seen) == line(&stalled)),
                 ),
+                first_copy: sampled_code.first_copy.unwrap_or(code),
             }
         });
         let cause = access.map_or(StallCause::Computing, StallCause::Access);

@@ -66,7 +66,7 @@ impl RegisterSet {
     /// Those that a call need not preserve: RAX, RCX, RDX, RSI, RDI and R8 to R11.
     const SCRATCH: Self = Self(0b1111_1100_0111);
 
-    fn of(registers: impl IntoIterator<Item = Register>) -> Self {
+    pub(super) fn of(registers: impl IntoIterator<Item = Register>) -> Self {
         Self(
             registers
                 .into_iter()

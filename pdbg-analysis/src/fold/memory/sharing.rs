@@ -27,6 +27,11 @@ pub(super) struct LineConflict {
 
 type TickNumber = u32;
 
+/// Whether a tick is in a `span`, or next to it.
+fn is_about(span: &RangeInclusive<TickNumber>, tick: TickNumber) -> bool {
+    (span.start().saturating_sub(1)..=span.end() + 1).contains(&tick)
+}
+
 /// What one thread did with one line.
 struct LineUser {
     thread: ThreadId,
@@ -235,21 +240,35 @@ impl LineUsage {
         self.writers.retain(|&index| users[index].written.is_some());
     }
 
-    /// Whether the threads that were alive have samples enough here to have shown a conflict.
-    fn is_well_sampled(&self, is_alive: impl Fn(ThreadId) -> bool) -> bool {
-        let mut samples = 0;
-        self.users.iter().filter(|user| is_alive(user.thread)).any(|user| {
-            samples += user.visits.len();
-            samples >= MIN_UNCONTENDED_SAMPLES
-        })
+    /// Whether so few pairs of samples are from different threads that the line cannot be judged alone.
+    fn is_sparse(&self) -> bool {
+        self.overlaps.others.1 < MIN_LINE_PAIRS
+    }
+
+    /// The ticks that found `thread`, which must be a user, at the line.
+    fn visits_of(&self, thread: ThreadId) -> &[TickNumber] {
+        &self.users[self.indexes[&thread]].visits
+    }
+
+    /// Whether a rival of `thread` would have shown, since the thread has many samples here, or since
+    /// the line has many and they seldom follow another thread's.
+    fn speaks_for_itself(&self, thread: ThreadId) -> bool {
+        self.visits_of(thread).len() > MIN_LINE_PAIRS as usize
+            || (self.is_sparse() && self.overlaps.own.1 >= MIN_LINE_PAIRS)
+    }
+
+    /// Whether the other samples of `thread` show it at the line about then. That is the control for
+    /// [`Self::rivals`]: on a line that threads share, a rival shows at least as often.
+    fn shows_own_use(&self, thread: ThreadId, tick: TickNumber) -> bool {
+        let others = || self.visits_of(thread).iter().filter(|&&visit| visit != tick);
+        let span = others().next().zip(others().next_back());
+        span.is_some_and(|(&first, &last)| is_about(&(first..=last), tick))
     }
 
     /// The other threads that were using the line about then, in a way that invalidates it for
     /// `thread`.
     fn rivals(&self, thread: ThreadId, tick: TickNumber) -> impl Iterator<Item = &LineUser> {
-        let covers = move |span: &RangeInclusive<TickNumber>| {
-            (span.start().saturating_sub(1)..=span.end() + 1).contains(&tick)
-        };
+        let covers = move |span: &RangeInclusive<TickNumber>| is_about(span, tick);
         let writes = move |user: &LineUser| user.written.as_ref().is_some_and(covers);
         let is_writer = self.indexes.get(&thread).is_some_and(|&own| writes(&self.users[own]));
         let user = |&index: &usize| &self.users[index];
@@ -294,11 +313,22 @@ impl Coincidences {
 #[derive(Default)]
 struct InstructionHistory {
     conflicts: u32,
-    quiet: u32,
+    /// Its samples on sparse lines that had a rival.
+    sparse_conflicts: u32,
+    /// Those that had none, though their own thread's use showed.
+    sparse_quiet: u32,
     example: Option<(usize, usize)>,
     overlaps: ByteOverlaps,
     coincidences: Coincidences,
     lines: Set<u64>,
+}
+
+impl InstructionHistory {
+    /// Whether its samples are to be taken for contended where their own line cannot tell.
+    fn is_contended(&self) -> bool {
+        self.conflicts >= MIN_TYPICAL_SAMPLES
+            && self.sparse_conflicts >= self.sparse_quiet / MAX_UNCONTENDED_RATIO
+    }
 }
 
 /// The conflict of each sample, if it has one.
@@ -315,9 +345,9 @@ pub(super) fn find_conflicts(
     let mut histories = Map::<u64, InstructionHistory>::default();
     let mut coincidences = Map::<u64, Coincidences>::default();
     let mut rival_of = |(index, entry): (usize, &WindowSample)| {
-        let (touch, tick) = (entry.decoded.stalled_access()?.1, ticks.of_entry[index]);
+        let ((access, touch), tick) = (entry.decoded.stalled_access()?, ticks.of_entry[index]);
         let line = &lines[&(touch.address / CACHE_LINE_BYTES)];
-        let history = histories.get_or_default(touch.code);
+        let history = histories.get_or_default(access.first_copy);
         let coincidences = coincidences.get_or_default(touch.address / CACHE_LINE_BYTES);
         if let Some(user) =
             line.rivals(entry.thread, tick).find(|user| ticks.found(user.thread, tick))
@@ -330,8 +360,11 @@ pub(super) fn find_conflicts(
             ticks.found(user.thread, tick) && ticks.side_by_side(touch.code, code)
         });
         history.conflicts += u32::from(rival.is_some());
-        let is_alive = |thread| ticks.was_alive(thread, tick);
-        history.quiet += u32::from(rival.is_none() && line.is_well_sampled(is_alive));
+        if line.is_sparse() {
+            history.sparse_conflicts += u32::from(rival.is_some());
+            history.sparse_quiet +=
+                u32::from(rival.is_none() && line.shows_own_use(entry.thread, tick));
+        }
         history.example = rival.map(|user| user.example).or(history.example);
         if !line.overlaps.are_conclusive() && history.lines.insert(touch.address / CACHE_LINE_BYTES)
         {
@@ -344,14 +377,11 @@ pub(super) fn find_conflicts(
     let conflict = |(entry, rival): (&WindowSample, Option<(usize, usize)>)| {
         let (access, touch) = entry.decoded.stalled_access()?;
         let (line, history) =
-            (&lines[&(touch.address / CACHE_LINE_BYTES)], &histories[&touch.code]);
-        let is_sparse = line.overlaps.others.1 < MIN_LINE_PAIRS;
+            (&lines[&(touch.address / CACHE_LINE_BYTES)], &histories[&access.first_copy]);
         // An instruction that uses many lines has few samples on any one, so its history decides.
-        let is_typical = is_sparse
-            && history.conflicts >= MIN_TYPICAL_SAMPLES.max(history.quiet / MAX_UNCONTENDED_RATIO);
-        // A line whose samples are many, and nearly all of one thread's, speaks for itself.
+        let is_typical = history.is_contended();
         let is_like_the_rest = is_typical
-            && line.overlaps.own.1 < MIN_LINE_PAIRS
+            && !line.speaks_for_itself(entry.thread)
             && spread.is_wide(entry) != Some(true);
         let rival = rival.or(history.example.filter(|_| is_like_the_rest))?;
         let is_true = if line.overlaps.are_conclusive() { line.overlaps } else { history.overlaps }
@@ -368,7 +398,7 @@ pub(super) fn find_conflicts(
         let in_turns = coincidences[&(touch.address / CACHE_LINE_BYTES)]
             .are_avoided()
             .or(history.coincidences.are_avoided());
-        (!is_handed_on && in_turns != Some(true) && (is_typical || !is_sparse))
+        (!is_handed_on && in_turns != Some(true) && (is_typical || !line.is_sparse()))
             .then_some(LineConflict { rival, is_true })
     };
     window.iter().zip(rivals).map(conflict).collect_vec()

@@ -1,6 +1,7 @@
 //! Tells whether accesses missed the cache, by how widely each instruction's addresses lie.
 
 use pdbg_core::record::{NodeId, ThreadId};
+use pdbg_report::ENOUGH_SAMPLES;
 
 use super::WindowSample;
 use super::decoded_sample::{
@@ -19,7 +20,8 @@ pub(super) struct AddressSpread {
     addresses: Map<(u64, NodeId, Option<ThreadId>), Vec<u64>>,
     /// The same for loads that overwrite their address, from samples that fell just before them.
     upcoming_load: Map<(u64, NodeId, ThreadId), Vec<u64>>,
-    by_address: Map<u64, u32>,
+    /// The samples that landed at an address, in one node or in all.
+    by_address: Map<(u64, Option<NodeId>), u32>,
     by_line: Map<u64, u32>,
     /// The samples at the first load from a cache line, and at the later ones.
     streams: Map<(NodeId, u8), (f64, f64)>,
@@ -29,7 +31,9 @@ impl AddressSpread {
     pub(super) fn new(window: &[WindowSample], cache_bytes: u64) -> Self {
         let mut spread = Self { cache_bytes, ..Self::default() };
         for entry in window {
-            *spread.by_address.get_or_default(entry.sampled_at) += 1;
+            for node in [Some(entry.node), None] {
+                *spread.by_address.get_or_default((entry.sampled_at, node)) += 1;
+            }
             if let Some(KnownAccess { code, address, .. }) = entry.decoded.upcoming_load {
                 spread.upcoming_load.get_or_default((code, entry.node, entry.thread)).push(address);
             }
@@ -139,11 +143,18 @@ impl AddressSpread {
 
     fn beyond(&self, entry: &WindowSample, times_the_usual: f64, more: u32) -> f64 {
         let neighbours = &entry.decoded.neighbours;
-        let near: u32 =
-            neighbours.iter().filter_map(|sampled_at| self.by_address.get(sampled_at)).sum();
+        let counts = |node| {
+            let count = |sampled_at: &u64| self.by_address.get(&(*sampled_at, node));
+            let near: u32 = neighbours.iter().filter_map(count).sum();
+            (self.by_address[&(entry.sampled_at, node)], near)
+        };
+        // The same code may hit in one probe and miss in another, so a node is judged alone if it can be.
+        let (own, near) = Some(counts(Some(entry.node)))
+            .filter(|(own, near)| u64::from(own + near) >= ENOUGH_SAMPLES)
+            .unwrap_or_else(|| counts(None));
         let usual =
             f64::from(near + more) / neighbours.len().max(MIN_NEIGHBOUR_INSTRUCTIONS) as f64;
-        (1.0 - times_the_usual * usual / f64::from(self.by_address[&entry.sampled_at])).max(0.0)
+        (1.0 - times_the_usual * usual / f64::from(own)).max(0.0)
     }
 }
 

@@ -57,8 +57,8 @@ mod tests {
     use pdbg_core::record::Frame;
 
     use pdbg_report::FindingKind::TrueSharing;
-    use pdbg_report::{Pattern, Sharing};
-    use pdbg_traces::machine::{ADD, DATA, Machine, TICK, random};
+    use pdbg_report::{Pattern, Report, Sharing};
+    use pdbg_traces::machine::{ADD, DATA, Loop, Machine, State, TICK, random};
 
     #[test]
     fn one_counter_is_found_with_no_name_and_is_not_to_be_padded() {
@@ -71,17 +71,69 @@ mod tests {
         assert_eq!(report.time.memory_ns, Some(report.time.running_ns()));
     }
 
+    /// A run in which each phase has a `team` of new threads, which live for so many `ticks`. A
+    /// thread's `state` is given its place in the team, and a random number.
+    fn phases([count, team, ticks]: [u64; 3], state: impl Fn(u64, u64) -> State) -> Report {
+        let mut machine = Machine::new((count * team) as usize);
+        for phase in 0..count {
+            let threads = (phase * team) as usize..((phase + 1) * team) as usize;
+            for thread in threads.clone() {
+                machine.trace.on(thread).pass(0, phase * (ticks + 3) * TICK, 0).read(true, false);
+            }
+            machine.ticks_of(threads, ticks, |thread, tick| {
+                Some(state(thread % team, random(ticks * thread + tick)))
+            });
+        }
+        machine.report()
+    }
+
+    fn stalled_percent(report: &Report) -> u64 {
+        100 * report.time.memory_ns.unwrap() / report.time.running_ns()
+    }
+
     /// The findings where each phase has two new threads, which count at these addresses.
     fn in_phases(address: impl Fn(u64, u64) -> u64) -> Vec<pdbg_report::FindingKind> {
-        let mut machine = Machine::new(120);
-        for first in (0..120).step_by(2) {
-            (first..first + 2).for_each(|thread| {
-                machine.trace.on(thread).pass(0, first as u64 * 5 * TICK, 0).read(true, false);
-            });
-            let state = |thread, tick| Some(ADD.at(address(thread, random(8 * thread + tick))));
-            machine.ticks_of(first..first + 2, 7, state);
+        let report = phases([60, 2, 7], |thread, random| ADD.at(address(thread, random)));
+        report.findings.iter().map(|found| found.kind).collect()
+    }
+
+    #[test]
+    fn a_shared_table_is_found_however_few_samples_a_thread_has_on_each_line() {
+        for (team, items) in [(2, 256), (2, 1_024), (8, 2_048), (32, 8_192)] {
+            for ticks in [10, 40, 160] {
+                let stalled = |tables: u64| {
+                    let item = |thread, random| thread % tables * items + random % items;
+                    let count = |thread, random| ADD.at(DATA + 8 * item(thread, random));
+                    stalled_percent(&phases([480 / ticks, team, ticks], count))
+                };
+                let [shared, own] = [1, team].map(stalled);
+                assert!(shared >= 90 && own == 0, "{team} {items} {ticks}: {shared} {own}");
+            }
         }
-        machine.report().findings.iter().map(|found| found.kind).collect()
+    }
+
+    #[test]
+    fn the_copies_of_an_access_in_an_unrolled_loop_are_judged_together() {
+        // `lock inc qword [rdi + rax*8]; bswap rax` eight times, and `jmp` back.
+        let trip = b"\xF0\x48\xFF\x04\xC7\x48\x0F\xC8".repeat(8);
+        let unrolled = Loop([&trip[..], b"\xEB\xBE"].concat().leak(), 0);
+        let count = |_, random: u64| {
+            unrolled.at(DATA).with_rax(random % 256).landing(5 + random / 256 % 8 * 8)
+        };
+        assert_eq!(stalled_percent(&phases([20, 2, 7], count)), 100);
+    }
+
+    #[test]
+    fn counters_of_a_threads_own_are_not_contended_for_the_few_that_are_shared() {
+        let item = |thread: u64, random: u64| match random % 10 {
+            0 => 0,
+            _ => 256 * (1 + thread) + random / 10 % 256,
+        };
+        for ticks in [10, 40, 160] {
+            let count = |thread, random| ADD.at(DATA + 8 * item(thread, random));
+            let stalled = stalled_percent(&phases([480 / ticks, 2, ticks], count));
+            assert!(stalled <= 12, "{ticks}: {stalled}");
+        }
     }
 
     #[test]
