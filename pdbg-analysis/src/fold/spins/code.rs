@@ -87,10 +87,12 @@ fn reachable(step: &dyn Fn(u64) -> Option<Step>, start: u64) -> Vec<Step> {
         next.get(visited).filter(|_| found.len() < MAX_SPIN_LOOP_INSTRUCTIONS)
     {
         visited += 1;
-        let is_new = found.iter().all(|known| known.address != address);
-        let Some(step) = step(address).filter(|_| is_new) else { continue };
-        next.extend(step.next.into_iter().flatten());
-        found.push(step);
+        if found.iter().all(|known| known.address != address)
+            && let Some(step) = step(address)
+        {
+            next.extend(step.next.into_iter().flatten());
+            found.push(step);
+        }
     }
     found
 }
