@@ -20,6 +20,11 @@ impl Interner {
         self.strings.len() - 1
     }
 
+    /// The number of `string`, if it has been added.
+    pub(crate) fn number(&self, string: &str) -> Option<usize> {
+        Some(self.sorted[self.search(string).ok()?])
+    }
+
     pub(crate) fn contains(&self, string: &str) -> bool {
         self.search(string).is_ok()
     }

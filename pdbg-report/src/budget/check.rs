@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::keys::{self, Metric, ObjectTotals, Unit};
+use super::by_name::RowsByName;
+use super::keys::{self, Metric, Unit};
+use super::objects::Objects;
 use super::parse::{Bound, Budget, LimitKind};
 use super::spelling::nearest;
 use super::{BudgetError, Checked, NOT_RECORDED, Outcome};
@@ -28,12 +30,15 @@ impl Budget {
                 format_args!("no budget can be checked, as recording ended early: {why}.");
             return Err(self.error(None, message));
         }
-        let mut outcomes = Vec::new();
+        let probes = RowsByName::new(report.probes.len(), &|at| &report.probes[at].name);
+        let (objects, mut outcomes) = (Objects::new(report), Vec::new());
         for &index in &sorted_indexes(self.limits.len(), &|index| self.limits[index].line as u64) {
             let limit = &self.limits[index];
             outcomes.push(match &limit.kind {
                 LimitKind::Deny(kind) => self.check_deny(limit.line, *kind, report)?,
-                LimitKind::Bound(bound) => self.check_bound(limit.line, bound, report)?,
+                LimitKind::Bound(bound) => {
+                    self.check_bound(limit.line, bound, report, &probes, &objects)?
+                }
             });
         }
         Ok(outcomes)
@@ -50,20 +55,30 @@ impl Budget {
         if outcomes.is_empty() { Ok(()) } else { Err(BudgetError::Exceeded(outcomes)) }
     }
 
-    fn check_bound(&self, line: usize, bound: &Bound, report: &Report) -> Checked<Outcome> {
+    fn check_bound(
+        &self,
+        line: usize,
+        bound: &Bound,
+        report: &Report,
+        probes: &RowsByName,
+        objects: &Objects<'_>,
+    ) -> Checked<Outcome> {
         let (key, limit) = (bound.key, bound.value);
         let (figure, subject, place) = match key.metric {
             Metric::Run(read) => (read(report), "the run".to_owned(), String::new()),
             Metric::Probe(read) => {
                 let rows = &report.probes;
-                let row = &rows[self.find_row("probe", bound, rows.len(), &|at| &rows[at].name)?];
+                let row = &rows
+                    [self.find_row("probe", bound, probes, rows.len(), &|at| &rows[at].name)?];
                 (read(row, report), format!("probe `{}`", row.name), place(&row.file, row.line, ""))
             }
             Metric::Object(read) => {
                 let rows = &report.objects;
                 let row =
-                    &rows[self.find_row("object", bound, rows.len(), &|at| &rows[at].name)?];
-                let figure = read(&ObjectTotals::new(&row.name, report), report);
+                    &rows[self.find_row("object", bound, &objects.rows, rows.len(), &|at| {
+                        &rows[at].name
+                    })?];
+                let figure = read(&objects.totals(&row.name), report);
                 (figure, format!("object `{}`", row.name), place(&row.file, row.line, &row.name))
             }
         };
@@ -106,21 +121,17 @@ impl Budget {
         &self,
         what: &str,
         bound: &Bound,
+        by_name: &RowsByName,
         len: usize,
         name_of: &dyn Fn(usize) -> &'a str,
     ) -> Checked<usize> {
-        let (typed, mut alike, mut is_ambiguous) = (&*bound.table, None, false);
-        let trimmed = typed.trim();
-        for index in 0..len {
-            let name = name_of(index);
-            if name == typed {
-                return Ok(index);
-            } else if name.eq_ignore_ascii_case(trimmed) {
-                is_ambiguous |= name_of(*alike.get_or_insert(index)) != name;
-            }
-        }
-        if let (Some(index), false) = (alike, is_ambiguous) {
-            return Ok(index);
+        let (typed, alike) = (&*bound.table, by_name.alike(&bound.table));
+        if let Some(&exact) = alike.iter().find(|&&index| name_of(index) == typed) {
+            return Ok(exact);
+        } else if let [first, rest @ ..] = alike
+            && rest.iter().all(|&index| name_of(index) == name_of(*first))
+        {
+            return Ok(*first);
         }
 
         let (mut names, mut sorted) = (Interner::default(), Vec::new());

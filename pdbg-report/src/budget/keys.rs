@@ -2,7 +2,8 @@
 
 use self::Unit::{Count, Nanos, Rate, Share};
 use self::Unmeasured::Because;
-use crate::{ENOUGH_SAMPLES, FindingKind, Object, ObjectKind, Percentiles, Probe, Report, Time};
+use super::objects::ObjectTotals;
+use crate::{ENOUGH_SAMPLES, FindingKind, Percentiles, Probe, Report, Time};
 
 /// How a limit is written, and its figure shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -115,69 +116,6 @@ pub(super) const OBJECT: &[Key] = &[
         known(all.hold_p99_ns, "no hold of the object was timed")
     }),
 ];
-
-/// The sums over the objects that have one name, which may be of several kinds.
-#[derive(Default)]
-pub(super) struct ObjectTotals {
-    operations: f64,
-    /// `None` unless one of them is a lock.
-    acquisitions: Option<f64>,
-    waits: f64,
-    wait_ns: f64,
-    /// The waiting that was not idle.
-    lost_ns: u64,
-    /// The largest of theirs.
-    hold_p99_ns: Option<u64>,
-}
-
-impl ObjectTotals {
-    pub(super) fn new(name: &str, report: &Report) -> Self {
-        let mut all = Self::default();
-        for row in &report.objects {
-            if row.name != name {
-                continue;
-            }
-            all.operations += row.operations as f64;
-            if row.kind.is_lock() {
-                *all.acquisitions.get_or_insert(0.0) += row.operations as f64;
-            }
-            all.waits += row.waits as f64;
-            all.wait_ns += row.wait_ns as f64;
-            let mut lost_ns = non_idle_wait_ns(row, report);
-            if row.kind == ObjectKind::Join {
-                lost_ns = (lost_ns as f64 * lost_share_of_joins(report)) as u64;
-            }
-            all.lost_ns = (all.lost_ns + lost_ns).min(report.lost_sync_ns());
-            all.hold_p99_ns = all.hold_p99_ns.max(row.holds.map(|holds| holds.p99_ns));
-        }
-        all
-    }
-}
-
-fn non_idle_wait_ns(object: &Object, report: &Report) -> u64 {
-    let mut wait_ns = object.wait_ns;
-    for class in &report.waits {
-        if class.idle && class.kind == object.kind && class.object == object.name {
-            wait_ns = wait_ns.saturating_sub(class.wait_ns);
-        }
-    }
-    wait_ns
-}
-
-/// Idle time outside the idle wait classes is that of threads that only start and join others. The
-/// report does not keep it by object, so every join is excused the same share.
-fn lost_share_of_joins(report: &Report) -> f64 {
-    let (mut excused_ns, mut joins_ns) = (report.idle_ns, 0);
-    for class in &report.waits {
-        excused_ns = excused_ns.saturating_sub(if class.idle { class.wait_ns } else { 0 });
-    }
-    for row in &report.objects {
-        if row.kind == ObjectKind::Join {
-            joins_ns += non_idle_wait_ns(row, report);
-        }
-    }
-    joins_ns.saturating_sub(excused_ns) as f64 / joins_ns.max(1) as f64
-}
 
 impl Unmeasured {
     pub(super) fn reason(&self, report: &Report) -> String {

@@ -1,9 +1,13 @@
 //! Budgets: limits on a report's figures, written in TOML.
 
 #[cfg(feature = "render")]
+mod by_name;
+#[cfg(feature = "render")]
 mod check;
 #[cfg(feature = "render")]
 mod keys;
+#[cfg(feature = "render")]
+mod objects;
 #[cfg(feature = "render")]
 mod parse;
 #[cfg(feature = "render")]

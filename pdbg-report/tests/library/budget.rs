@@ -89,6 +89,18 @@ fn a_bom_crlf_blank_lines_and_letter_case_change_nothing() {
 }
 
 #[test]
+fn letter_case_decides_between_names_that_differ_in_nothing_else() {
+    let mut report = report();
+    report.probes.truncate(2);
+    for (probe, (name, calls)) in report.probes.iter_mut().zip([("t::Step", 1), ("t::step", 9)]) {
+        (probe.name, probe.calls) = (name.to_owned(), calls);
+    }
+    let budget = |name| format!("[probe.'{name}']\nmax_calls = 5\n");
+    assert_eq!(["t::Step", "t::step"].map(|name| met(&report, &budget(name))), [true, false]);
+    assert_refused(&report, &budget("t::STEP"), 1, "no probe `t::STEP`");
+}
+
+#[test]
 fn a_misspelling_gets_its_line_and_the_nearest_name() {
     for (budget, line, meant) in [
         ("\n[rnu]\nmax_wall = '1s'", 2, "run"),
