@@ -29,7 +29,6 @@ macro_rules! cases {
             }
 
             #[test]
-            #[ignore = "a wider trial, for a change to the rules"]
             fn on_other_machines() {
                 $case.check(stringify!($program), crate::harness::Trial::OtherMachines, $program);
             }

@@ -60,12 +60,13 @@ async fn cores_to_spare(main: Thread<'_>, setup: Setup) {
 
 /// One thread feeds all the others, which could just keep up with two.
 async fn one_slow_producer(main: Thread<'_>, setup: Setup) {
-    let consumers = (setup.threads - 2).max(1);
+    let consumers = (setup.threads - 2).max(2);
     let items = (24 * consumers).max(4_000);
     let channel = Channel::new(main, "items", 64, items);
     let producers = setup.pick(1, 2);
-    // A lone consumer shares the producers' cores, and needs slack for that.
-    let store = if consumers == 1 { 40 * US } else { consumers as u64 * 100 * US - 20 * US };
+    // On two cores the consumers share the producers', and need slack for that. A lone one would be the
+    // next slow stage.
+    let store = if setup.threads == 2 { 40 * US } else { consumers as u64 * 100 * US - 20 * US };
     main.scope(producers + consumers, async |thread, number| {
         for _ in (0..items / producers).filter(|_| number < producers) {
             thread.compute("compress", 200 * US).await;
