@@ -84,6 +84,13 @@ impl ByteOverlaps {
 
     /// Under false sharing a thread comes back to its own bytes, and hardly ever to another's.
     fn are_true(self) -> bool {
+        // In a table even a thread's own samples seldom meet, so where pairs are few, one that meets is
+        // much evidence, and the two rates are too rough to compare.
+        let is_table = !is_most(self.own.0.into(), self.own.1.into());
+        let both = Self::rate((self.own.0 + self.others.0, self.own.1 + self.others.1));
+        if is_table && both * f64::from(self.others.1) < f64::from(MIN_TYPICAL_SAMPLES) {
+            return self.others.0 > 0;
+        }
         self.others.0 >= MIN_SAME_BYTES_PAIRS
             && Self::rate(self.others) >= SUBSTANTIAL_SHARE * Self::rate(self.own)
     }
@@ -125,10 +132,9 @@ impl TickIndex {
         self.count(thread, &(tick..=tick)) > 0
     }
 
-    /// Whether a thread had begun by about then, and not yet ended.
+    /// Whether a thread had begun by then, and not yet ended.
     fn was_alive(&self, thread: ThreadId, tick: TickNumber) -> bool {
-        self.count(thread, &(0..=tick + 1)) > 0
-            && self.count(thread, &(tick.saturating_sub(1)..=TickNumber::MAX)) > 0
+        self.count(thread, &(0..=tick)) > 0 && self.count(thread, &(tick..=TickNumber::MAX)) > 0
     }
 
     /// How many ticks of a `span` found a thread running.

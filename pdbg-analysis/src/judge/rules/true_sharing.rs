@@ -56,7 +56,7 @@ fn describe(words @ Phrases(profile): &Phrases<'_>, contended: &ContendedData<'_
 mod tests {
     use pdbg_core::record::Frame;
 
-    use pdbg_report::FindingKind::TrueSharing;
+    use pdbg_report::FindingKind::{FalseSharing, TrueSharing};
     use pdbg_report::{Pattern, Report, Sharing};
     use pdbg_traces::machine::{ADD, DATA, Loop, Machine, State, TICK, random};
 
@@ -113,6 +113,26 @@ mod tests {
     }
 
     #[test]
+    fn a_few_pairs_of_samples_tell_a_shared_table_from_one_with_interleaved_items() {
+        let runs_with = |kind, item: fn(u64, u64) -> u64| {
+            let has_kind = |seed: &u64| {
+                let count =
+                    |thread, it: u64| ADD.at(DATA + 8 * item(thread, random(it ^ seed << 20)));
+                phases([12, 2, 10], count).findings.iter().any(|found| found.kind == kind)
+            };
+            (0..200).filter(has_kind).count()
+        };
+        let shared = [TrueSharing, FalseSharing].map(|kind| runs_with(kind, |_, it| it % 256));
+        let interleaved = [FalseSharing, TrueSharing]
+            .map(|kind| runs_with(kind, |thread, it| it % 128 * 2 + thread));
+        // A run of half a second may have too few conflicts for any finding.
+        assert!(
+            matches!([shared, interleaved], [[190..=200, 0], [190..=200, 0]]),
+            "{shared:?} {interleaved:?}"
+        );
+    }
+
+    #[test]
     fn the_copies_of_an_access_in_an_unrolled_loop_are_judged_together() {
         // `lock inc qword [rdi + rax*8]; bswap rax` eight times, and `jmp` back.
         let trip = b"\xF0\x48\xFF\x04\xC7\x48\x0F\xC8".repeat(8);
@@ -142,7 +162,7 @@ mod tests {
         let own_table = |thread, random| DATA + 8 * (256 * (thread % 2) + random % 256);
         assert_eq!(in_phases(own_table), []);
         let neighbours = in_phases(|thread, _| DATA + 8 * (thread % 2));
-        assert_eq!(neighbours, [pdbg_report::FindingKind::FalseSharing]);
+        assert_eq!(neighbours, [FalseSharing]);
     }
 
     #[test]
