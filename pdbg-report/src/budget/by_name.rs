@@ -3,26 +3,27 @@
 use crate::interner::Interner;
 
 /// The indexes of a table's rows, by their names in lower case.
-#[derive(Default)]
-pub(super) struct RowsByName {
-    names: Interner,
+pub(super) struct RowsByName<'a> {
+    /// Each row's name, as the report has it.
+    pub(super) names: Vec<&'a str>,
+    folded_names: Interner,
     rows: Vec<Vec<usize>>,
 }
 
-impl RowsByName {
-    pub(super) fn new<'a>(len: usize, name_of: &dyn Fn(usize) -> &'a str) -> Self {
-        let mut index = Self::default();
-        for row in 0..len {
-            let number = index.names.intern(&folded(name_of(row)));
-            index.rows.resize(index.names.strings().len(), Vec::new());
-            index.rows[number].push(row);
+impl<'a> RowsByName<'a> {
+    pub(super) fn new(names: Vec<&'a str>) -> Self {
+        let (mut folded_names, mut rows) = (Interner::default(), Vec::new());
+        for (row, name) in names.iter().enumerate() {
+            let number = folded_names.intern(&folded(name));
+            rows.resize(folded_names.strings().len(), Vec::new());
+            rows[number].push(row);
         }
-        index
+        Self { names, folded_names, rows }
     }
 
     /// The rows that have this name but for letter case and spaces around it, in their order.
     pub(super) fn alike(&self, name: &str) -> &[usize] {
-        self.names.number(&folded(name)).map_or(&[], |number| &self.rows[number])
+        self.folded_names.number(&folded(name)).map_or(&[], |number| &self.rows[number])
     }
 }
 

@@ -30,7 +30,7 @@ impl Budget {
                 format_args!("no budget can be checked, as recording ended early: {why}.");
             return Err(self.error(None, message));
         }
-        let probes = RowsByName::new(report.probes.len(), &|at| &report.probes[at].name);
+        let probes = RowsByName::new(report.probes.iter().map(|row| &*row.name).collect());
         let (objects, mut outcomes) = (Objects::new(report), Vec::new());
         for &index in &sorted_indexes(self.limits.len(), &|index| self.limits[index].line as u64) {
             let limit = &self.limits[index];
@@ -60,24 +60,18 @@ impl Budget {
         line: usize,
         bound: &Bound,
         report: &Report,
-        probes: &RowsByName,
+        probes: &RowsByName<'_>,
         objects: &Objects<'_>,
     ) -> Checked<Outcome> {
         let (key, limit) = (bound.key, bound.value);
         let (figure, subject, place) = match key.metric {
             Metric::Run(read) => (read(report), "the run".to_owned(), String::new()),
             Metric::Probe(read) => {
-                let rows = &report.probes;
-                let row = &rows
-                    [self.find_row("probe", bound, probes, rows.len(), &|at| &rows[at].name)?];
+                let row = &report.probes[self.find_row("probe", bound, probes)?];
                 (read(row, report), format!("probe `{}`", row.name), place(&row.file, row.line, ""))
             }
             Metric::Object(read) => {
-                let rows = &report.objects;
-                let row =
-                    &rows[self.find_row("object", bound, &objects.rows, rows.len(), &|at| {
-                        &rows[at].name
-                    })?];
+                let row = &report.objects[self.find_row("object", bound, &objects.rows)?];
                 let figure = read(&objects.totals(&row.name), report);
                 (figure, format!("object `{}`", row.name), place(&row.file, row.line, &row.name))
             }
@@ -115,28 +109,21 @@ impl Budget {
         }
     }
 
-    /// The index of the first of `len` rows that has the name of `bound`'s table. Letter case matters
+    /// The index of the first of `rows` that has the name of `bound`'s table. Letter case matters
     /// only where it tells two names apart.
-    fn find_row<'a>(
-        &self,
-        what: &str,
-        bound: &Bound,
-        by_name: &RowsByName,
-        len: usize,
-        name_of: &dyn Fn(usize) -> &'a str,
-    ) -> Checked<usize> {
-        let (typed, alike) = (&*bound.table, by_name.alike(&bound.table));
-        if let Some(&exact) = alike.iter().find(|&&index| name_of(index) == typed) {
+    fn find_row(&self, what: &str, bound: &Bound, rows: &RowsByName<'_>) -> Checked<usize> {
+        let (typed, alike) = (&*bound.table, rows.alike(&bound.table));
+        if let Some(&exact) = alike.iter().find(|&&index| rows.names[index] == typed) {
             return Ok(exact);
         } else if let [first, rest @ ..] = alike
-            && rest.iter().all(|&index| name_of(index) == name_of(*first))
+            && rest.iter().all(|&index| rows.names[index] == rows.names[*first])
         {
             return Ok(*first);
         }
 
         let (mut names, mut sorted) = (Interner::default(), Vec::new());
-        for index in 0..len {
-            names.intern(name_of(index));
+        for name in &rows.names {
+            names.intern(name);
         }
         for &number in names.sorted() {
             sorted.push(names.strings()[number].as_str());

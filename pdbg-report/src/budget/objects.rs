@@ -20,15 +20,15 @@ pub(super) struct ObjectTotals {
 /// A report's objects, and the waits at them.
 pub(super) struct Objects<'a> {
     report: &'a Report,
-    pub(super) rows: RowsByName,
-    waits: RowsByName,
+    pub(super) rows: RowsByName<'a>,
+    waits: RowsByName<'a>,
     lost_share_of_joins: f64,
 }
 
 impl<'a> Objects<'a> {
     pub(super) fn new(report: &'a Report) -> Self {
-        let rows = RowsByName::new(report.objects.len(), &|at| &report.objects[at].name);
-        let waits = RowsByName::new(report.waits.len(), &|at| &report.waits[at].object);
+        let rows = RowsByName::new(report.objects.iter().map(|row| &*row.name).collect());
+        let waits = RowsByName::new(report.waits.iter().map(|class| &*class.object).collect());
         let objects = Self { report, rows, waits, lost_share_of_joins: 0.0 };
         Self { lost_share_of_joins: objects.find_lost_share_of_joins(), ..objects }
     }
