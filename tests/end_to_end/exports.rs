@@ -11,6 +11,9 @@ use crate::harness::{Build, Fixture};
 
 const LABEL: &str = "exports::say \"hi\"; a|b 100% \\ 2/two\nlines\r\n::error::<b>x</b> 7";
 
+/// Each part of each stack is rounded to a nanosecond, and a run of `labels` has a few dozen.
+const ROUNDING_NS: u64 = 1_000;
+
 fn exporting(scenario: &str) -> Fixture {
     let fixture = Build::Enabled.fixture("exports", scenario);
     fixture.env("PDBG_TRACE", "trace.json").env("PDBG_PROMETHEUS", "metrics.prom")
@@ -137,7 +140,11 @@ fn independent_readers_accept_them() {
 
     folded::write(&report, &mut File::create(path("stacks")).unwrap()).unwrap();
     let graph = read_with(Command::new("inferno-flamegraph").arg(path("stacks")));
-    assert!(graph.contains(&format!("total_samples=\"{}\"", report.time.total_ns())));
+    let stacks = fs::read_to_string(path("stacks")).unwrap();
+    let nanos = |line: &str| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap();
+    let (written, whole) = (stacks.lines().map(nanos).sum::<u64>(), report.time.total_ns());
+    assert!(graph.contains(&format!("total_samples=\"{written}\"")), "{stacks}");
+    assert!(written.abs_diff(whole) < ROUNDING_NS, "{written} of {whole}");
     assert!(
         graph.contains("； a|b 100% \\ 2/two\\nlines\\r\\n::error::&lt;b&gt;x&lt;/b&gt;\u{a0}7 (")
     );

@@ -8,7 +8,7 @@ use crate::{FrameKind, Report, Time};
 
 /// Writes the sampled stacks of all threads, or if there are none, their call tree of probes. Compute
 /// is a frame's own width, and each other part of its time is a frame in brackets above it. The
-/// numbers add up to the report's `time`.
+/// numbers add up to the report's `time`, but for the rounding of each.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     if report.stacks.nodes.is_empty() {
         return write_probes(report, out);
