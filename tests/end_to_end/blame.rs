@@ -126,3 +126,17 @@ mod with_the_hooks {
         }
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_long_wait_in_the_midst_of_a_fight_is_traced_to_its_culprit() {
+    for scenario in ["stall_then_wake_each", "stall_then_wake_all", "stall_then_wake_unseen"] {
+        let report = run("futexes", scenario).report();
+        let classes = || report.waits.iter().filter(|it| it.waiter == "futexes::fight_then_wait");
+        let causes = classes().flat_map(|class| &class.causes);
+        let blamed: u64 = causes.filter(|it| it.probe == "futexes::rebuild").map(|it| it.ns).sum();
+        let sampled: u64 = classes().map(|class| class.sampled_ns).sum();
+        // Three threads wait ten times for 40 ms.
+        assert!(blamed > 600_000_000 && sampled < blamed / 4, "{scenario}: {:#?}", report.waits);
+    }
+}

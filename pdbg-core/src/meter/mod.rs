@@ -3,20 +3,23 @@
 //! A meter synchronises nothing. It only lets a thread that ends a wait know that somebody waits.
 
 mod barrier;
+mod futex;
 mod join;
 mod lock;
 mod origin;
 mod signal;
+mod wait_channel;
 mod wait_queue;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use barrier::BarrierMeter;
+pub(crate) use futex::{FutexMeter, FutexOutcome};
 pub use join::{Completion, JoinMeter, JoinWait, Spawn};
 pub use lock::{DetachedHold, Hold, LockMeter};
 pub use origin::ObjectUse;
 pub use signal::SignalMeter;
-pub(crate) use signal::{SignalCounts, WaitChannel};
+pub(crate) use wait_channel::{SignalCounts, WaitChannel};
 
 use crate::Nanos;
 use crate::record::ObjectInstance;

@@ -6,22 +6,13 @@
 use std::ffi::{c_int, c_long, c_void};
 use std::io::Error;
 
-use crate::meter::WaitChannel;
+use crate::meter::{FutexMeter, FutexOutcome};
 use crate::os::kernel::Arguments;
 use crate::os_thread::{call_stacks, join_instance};
-use crate::record::ObjectInstance;
 use crate::site::Site;
 use crate::state::{self, coverage, forked};
 use crate::thread::{self, OpenWait, Recorder, ThreadBlock};
 use crate::{Nanos, clock};
-
-/// The slots that futex addresses are hashed to. A collision only adds or drops a traced signal.
-const SLOTS: usize = 4_096;
-
-#[repr(align(32))]
-struct Slot(WaitChannel);
-
-static WAITERS: [Slot; SLOTS] = [const { Slot(WaitChannel::new()) }; SLOTS];
 
 type Join = unsafe extern "C" fn(libc::pthread_t, *mut *mut c_void) -> c_int;
 
@@ -57,13 +48,6 @@ cfg_select! {
     }
 }
 
-/// What stands for the object at `address`, and the state that its waiters share.
-#[inline(always)]
-pub(super) fn channel_at(address: usize) -> (ObjectInstance, &'static WaitChannel) {
-    let instance = ObjectInstance((address >> 2) as u32);
-    (instance, &WAITERS[(instance.0.wrapping_mul(0x9E37_79B9) >> 20) as usize % SLOTS].0)
-}
-
 /// Makes the host's `futex` call, and records it. Inlined, so that it adds no frame to a wait's
 /// stack.
 #[inline(always)]
@@ -82,19 +66,22 @@ pub(crate) fn futex([a, b, c, timeout, ..]: Arguments, call: impl FnOnce() -> c_
     let Some(block) = thread::block().filter(|_| state::writes_events()) else {
         return call();
     };
-    let (instance, signals) = channel_at(a as usize);
+    let instance = FutexMeter::instance(a as usize);
+    let meter = FutexMeter::of(instance);
     match operation & libc::FUTEX_CMD_MASK {
         _ if is_wait && !block.is_in_wrapper() => {
             let site = call_stacks::site_of_wait();
             let begin = |recorder: &mut Recorder| begin_wait(recorder, site);
-            signals.wait(signals.seen(), &begin, instance, None, || {
+            meter.wait(instance, &block.streak, &begin, || {
                 block.awaited.set_address(a as u64);
                 block.awaited.set_untimed(timeout == 0);
                 let result = block.os.showing_frame(call);
-                (
-                    result,
-                    result < 0 && Error::last_os_error().raw_os_error() == Some(libc::ETIMEDOUT),
-                )
+                let outcome = match (result < 0).then(|| Error::last_os_error().raw_os_error()) {
+                    Some(Some(libc::EAGAIN)) => FutexOutcome::Changed,
+                    Some(Some(libc::ETIMEDOUT)) => FutexOutcome::TimedOut,
+                    _ => FutexOutcome::Slept,
+                };
+                (result, outcome)
             })
         }
         _ if is_wait => {
@@ -103,13 +90,15 @@ pub(crate) fn futex([a, b, c, timeout, ..]: Arguments, call: impl FnOnce() -> c_
         }
         libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET => {
             let all = c as c_int > 1;
-            if let waits @ 1.. = signals.reach(all) {
-                let site = call_stacks::site_of_wake();
-                signals.announce(instance, all, waits, &|recorder, signal| {
-                    recorder.hidden_signal(signal, site)
-                });
+            let Some(reach) = meter.reach(all) else { return sample_wake_time(block, call) };
+            let site = call_stacks::site_of_wake();
+            let trace = |recorder: &mut Recorder, signal| recorder.hidden_signal(signal, site);
+            let is_traced = meter.announce(instance, all, reach, &block.streak, &trace);
+            let woken = sample_wake_time(block, call);
+            if is_traced {
+                meter.settle(reach, woken.try_into().unwrap_or(0));
             }
-            sample_wake_time(block, call)
+            woken
         }
         _ => call(),
     }

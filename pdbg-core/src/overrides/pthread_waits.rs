@@ -10,10 +10,11 @@ use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::hidden_waits::{begin_wait, channel_at};
-use crate::meter::SignalCounts;
+use super::hidden_waits::begin_wait;
+use crate::meter::{FutexMeter, SignalCounts, WaitChannel};
 use crate::os::interpose::{export_to_host, jump, landing_pad, real_definitions};
 use crate::os_thread::call_stacks;
+use crate::record::ObjectInstance;
 use crate::state;
 use crate::thread::{self, OpenWait, ThreadBlock};
 
@@ -192,6 +193,13 @@ unsafe extern "C" fn release_mutex(mutex: usize) {
 #[inline(never)]
 extern "C" fn resume_child() {
     state::forked::resume();
+}
+
+/// What stands for the object at `address`, and the state that its waiters share.
+#[inline(always)]
+fn channel_at(address: usize) -> (ObjectInstance, &'static WaitChannel) {
+    let instance = FutexMeter::instance(address);
+    (instance, &FutexMeter::of(instance).signals)
 }
 
 /// The calling thread's block, if its waits are being traced.

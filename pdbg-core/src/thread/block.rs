@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard};
 
 use super::awaited::Awaited;
+use super::futex_streak::FutexStreak;
 use super::storage::RecorderStorage;
 use super::sync_counters::SyncCounters;
 use crate::call_tree::{CallTree, NULL_NODE, Node, NodeIndex};
@@ -100,6 +101,7 @@ pub(crate) struct ThreadBlock {
     pub(crate) doorbell: Doorbell,
     pub(crate) lost_events: Counter,
     pub(crate) lost_samples: Counter,
+    pub(crate) streak: FutexStreak,
     pub(crate) wakes: Counter,
     pub(crate) waking: Counter,
     pub(crate) timings: Counter,
@@ -164,6 +166,7 @@ impl ThreadBlock {
             doorbell: Doorbell::new(),
             lost_events: Counter::new(),
             lost_samples: Counter::new(),
+            streak: FutexStreak::default(),
             wakes: Counter::new(),
             waking: Counter::new(),
             timings: Counter::new(),

@@ -7,6 +7,7 @@ mod contention;
 pub(crate) mod cpu_clock;
 mod event_writer;
 pub(crate) mod exit;
+mod futex_streak;
 mod last_holder;
 mod recorder;
 mod storage;
@@ -23,6 +24,7 @@ pub(crate) use block::{
     forget_blocks,
 };
 pub(crate) use contention::{OpenWait, count_blocking};
+pub(crate) use futex_streak::FutexStreak;
 pub(crate) use last_holder::LastHolder;
 pub(crate) use recorder::{HoldStart, LockRelease, PendingSignal, Recorder, TimedNotify};
 
