@@ -323,13 +323,24 @@ struct InstructionHistory {
     sparse_conflicts: u32,
     /// Those that had none, though their own thread's use showed.
     sparse_quiet: u32,
-    example: Option<(usize, usize)>,
+    /// Its latest rival, and the latest of any other thread: the thread, its sample and its access.
+    rivals: [Option<(ThreadId, (usize, usize))>; 2],
     overlaps: ByteOverlaps,
     coincidences: Coincidences,
     lines: Set<u64>,
 }
 
 impl InstructionHistory {
+    fn note_rival(&mut self, rival: &LineUser) {
+        let before = self.rivals[0].replace((rival.thread, rival.example));
+        self.rivals[1] = before.filter(|it| it.0 != rival.thread).or(self.rivals[1]);
+    }
+
+    /// An access that stands for what took the line from `thread`, where no sample shows that.
+    fn rival_of(&self, thread: ThreadId) -> Option<(usize, usize)> {
+        self.rivals.iter().flatten().find(|it| it.0 != thread).map(|it| it.1)
+    }
+
     /// Whether its samples are to be taken for contended where their own line cannot tell.
     fn is_contended(&self) -> bool {
         self.conflicts >= MIN_TYPICAL_SAMPLES
@@ -371,7 +382,7 @@ pub(super) fn find_conflicts(
             history.sparse_quiet +=
                 u32::from(rival.is_none() && line.shows_own_use(entry.thread, tick));
         }
-        history.example = rival.map(|user| user.example).or(history.example);
+        rival.into_iter().for_each(|user| history.note_rival(user));
         if !line.overlaps.are_conclusive() && history.lines.insert(touch.address / CACHE_LINE_BYTES)
         {
             history.overlaps.add(line.overlaps);
@@ -389,7 +400,7 @@ pub(super) fn find_conflicts(
         let is_like_the_rest = is_typical
             && !line.speaks_for_itself(entry.thread)
             && spread.is_wide(entry) != Some(true);
-        let rival = rival.or(history.example.filter(|_| is_like_the_rest))?;
+        let rival = rival.or(history.rival_of(entry.thread).filter(|_| is_like_the_rest))?;
         let is_true = if line.overlaps.are_conclusive() { line.overlaps } else { history.overlaps }
             .are_true();
         // An array that passes from thread to thread is prefetched, like any other stream.

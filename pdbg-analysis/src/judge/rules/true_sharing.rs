@@ -133,6 +133,24 @@ mod tests {
     }
 
     #[test]
+    fn the_thread_that_takes_a_line_away_is_never_the_one_that_loses_it() {
+        let mut checked = 0;
+        for seed in 0..200 {
+            let count = |_, it: u64| ADD.at(DATA + 8 * (random(it ^ seed << 20) % 256));
+            for found in phases([12, 2, 10], count).findings {
+                let words: Vec<_> = found.message.split(' ').collect();
+                let writers = words.array_windows().filter(|[_, verb]| *verb == "writes");
+                let [taker, loser] = writers.map(|[it, _]| it).collect::<Vec<_>>()[..] else {
+                    panic!("{}", found.message)
+                };
+                assert_ne!(taker, loser, "{}", found.message);
+                checked += 1;
+            }
+        }
+        assert!(checked > 100);
+    }
+
+    #[test]
     fn the_copies_of_an_access_in_an_unrolled_loop_are_judged_together() {
         // `lock inc qword [rdi + rax*8]; bswap rax` eight times, and `jmp` back.
         let trip = b"\xF0\x48\xFF\x04\xC7\x48\x0F\xC8".repeat(8);
