@@ -61,7 +61,7 @@ impl WaitChannel {
     /// How many unsignalled waiters a signal for one, or for `all`, reaches. If any, call `announce`.
     #[inline(always)]
     pub(crate) fn reach(&self, all: bool) -> u32 {
-        // Pairs with the addition in `begin_wait`, so that the waiter's stamp is seen.
+        // Pairs with the addition in `enlist`, so that the waiter's stamp is seen.
         let waiters = self.waiters.load(Acquire);
         if waiters == 0 {
             return 0;
@@ -76,7 +76,7 @@ impl WaitChannel {
 
     #[inline(always)]
     pub(crate) fn has_waiters(&self) -> bool {
-        // Pairs with the addition in `begin_wait`, so that the waiter's stamp is seen.
+        // Pairs with the addition in `enlist`, so that the waiter's stamp is seen.
         self.waiters.load(Acquire) != 0
     }
 
