@@ -79,6 +79,10 @@ fn collect() {
     }
     last_report::make(is_short_of_memory().then_some(CutShort::NoMemory));
     backend::stop_sampling();
+    // The exit is about to kill this thread. Under Wine it deadlocks if the thread is ending then.
+    while cfg!(windows) && report_stage::is_requested() {
+        std::thread::park();
+    }
 }
 
 /// A process whose threads have all called `pthread_exit` would live on in the collector's.
