@@ -14,6 +14,8 @@ pub(crate) mod quiet;
 mod thread_name;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::io::Write;
 
@@ -28,6 +30,8 @@ pub(crate) use quiet::permit;
 pub(crate) use thread_name::ThreadName;
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub(crate) use windows::loaded;
 
 /// The descriptor of standard error.
 pub const STDERR: i32 = 2;
@@ -38,7 +42,7 @@ pub(crate) fn process_id() -> Option<u32> {
     permit().map(|_permit| if is_copy() { 0 } else { std::process::id() })
 }
 
-/// Writes to standard error, and gives up quietly if it cannot. On Unix it does not take std's
+/// Writes to standard error, and gives up quietly if it cannot. It does not take std's
 /// lock, which a host thread may hold.
 #[inline(never)]
 pub fn write_stderr(parts: &[&[u8]]) {

@@ -1,4 +1,4 @@
-//! What `unix` does, with std alone, for systems that have no signals and no `fork`.
+//! What `unix` does, for systems that have no signals and no `fork`.
 
 use std::fs::File;
 use std::io::{ErrorKind, Result, Write};
@@ -25,7 +25,7 @@ pub fn is_privileged() -> bool {
     false
 }
 
-/// Standard error is std's own handle here, so there is nothing to note.
+/// Standard error is looked up at each write here, so there is nothing to note.
 pub fn note_inherited(_descriptor: i32) {}
 
 /// A file that pdbg writes to, or standard error.
@@ -56,6 +56,9 @@ impl Write for Outlet {
     fn write(&mut self, bytes: &[u8]) -> Result<usize> {
         match &mut self.0 {
             Some(file) => file.write(bytes),
+            #[cfg(windows)]
+            None => super::windows::stderr::write(bytes),
+            #[cfg(not(windows))]
             None => std::io::stderr().write(bytes),
         }
     }

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use crate::memory::heap::{self, ALIGNMENT};
 use crate::os::interpose::{export_weakly, real_definitions};
-use crate::os::loader::{Linkage, linkage, object_of};
+use crate::os::loaded::object_of;
+use crate::os::loader::{Linkage, linkage};
 
 export_weakly!(calloc realloc posix_memalign malloc_usable_size);
 

@@ -44,13 +44,18 @@ pub(crate) fn watch_exit() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
+        #[cfg(any(unix, windows))]
+        os::loaded::pin_own_object();
         os::on_fork(None, None, in_child);
         // Where there is no C library, there is nothing that would start a recording either.
         if cfg!(any(unix, windows)) {
             atexit(at_exit);
         }
         #[cfg(windows)]
-        windows::watch_exit_process(before_exit);
+        {
+            windows::watch_exit_process(before_exit);
+            windows::watch_programs_exit(at_exit);
+        }
     });
 }
 
@@ -64,6 +69,18 @@ pub(crate) fn watch_interruptions() {
 
 /// Returns the status to exit with in place of `status`, if there is one.
 fn before_exit(status: Option<c_int>) -> Option<c_int> {
+    #[cfg(windows)]
+    {
+        static HAS_BEEN_CALLED: AtomicBool = AtomicBool::new(false);
+        let is_too_late = windows::has_killed_other_threads();
+        if HAS_BEEN_CALLED.swap(true, Relaxed) && is_too_late {
+            return None;
+        }
+        // A thread that was killed may have had a lock that the report needs.
+        if is_too_late && report_stage::is_due() {
+            state::fail("Windows ended the program's threads before the report could be made");
+        }
+    }
     await_last_report();
     // Without pdbg the process would be dead by now, and this exit would not have happened.
     if IS_INTERRUPTED.load(Relaxed) {

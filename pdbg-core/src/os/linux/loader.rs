@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::process::auxiliary_value;
+use crate::os::unix::loaded::{object_of, own_object, pin_own_object};
 
 /// How pdbg came to be in the process.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,22 +58,6 @@ pub fn claim_preloaded_process() -> bool {
     is_first && !has_sanitizer && LINKAGE.set(Linkage::Preloaded).is_ok()
 }
 
-/// The program or library that pdbg is in.
-fn own_object() -> libc::Dl_info {
-    object_of(own_object as *const c_void)
-}
-
-/// What the loader knows of an address: the program or library that it is in, and any name that
-/// this exports for it.
-pub(crate) fn object_of(address: *const c_void) -> libc::Dl_info {
-    // SAFETY: the struct is plain data, which `dladdr` fills in or leaves zeroed.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(address, &raw mut info);
-        info
-    }
-}
-
 /// The most that the thread-locals of the objects that are loaded now take, with their padding.
 pub(crate) fn thread_local_bytes() -> usize {
     unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> i32 {
@@ -91,16 +76,12 @@ pub(crate) fn thread_local_bytes() -> usize {
     sum
 }
 
-/// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
+/// Finds out whether pdbg is in a shared library, and keeps that loaded if so.
 pub(crate) fn pin_library() {
-    let ours = own_object();
     let program = object_of(auxiliary_value(libc::AT_PHDR) as *const c_void);
-    let in_program = ours.dli_fbase == program.dli_fbase;
-    if !in_program && !ours.dli_fname.is_null() {
-        // SAFETY: the name is the loader's own, of a library that is already loaded.
-        unsafe {
-            libc::dlopen(ours.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE)
-        };
+    let in_program = own_object().dli_fbase == program.dli_fbase;
+    if !in_program {
+        pin_own_object();
     }
     LINKAGE.get_or_init(|| if in_program { Linkage::Program } else { Linkage::Library });
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod dispositions;
 pub(crate) mod inherited;
+pub(crate) mod loaded;
 pub(crate) mod masks;
 pub(crate) mod outlet;
 mod own_thread;

@@ -1,0 +1,4 @@
+//! What only Windows needs, to keep out of the host's way.
+
+pub(crate) mod loaded;
+pub(super) mod stderr;
