@@ -20,10 +20,15 @@ pub(crate) fn object_of(address: *const c_void) -> libc::Dl_info {
 
 /// If pdbg is in a shared library, keeps that loaded: our thread and handlers run its code.
 pub(crate) fn pin_own_object() {
-    let name = own_object().dli_fname;
+    /// Holds even if the host closes the library too often. Not every Unix has it.
+    const FOR_EVER: i32 = cfg_select! {
+        target_os = "linux" => { libc::RTLD_NODELETE }
+        _ => { 0 }
+    };
+    let (name, flags) = (own_object().dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | FOR_EVER);
     // SAFETY: the name is the loader's own, and nothing new is loaded. The handle is never closed.
     unsafe {
-        if !name.is_null() && libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD).is_null() {
+        if !name.is_null() && libc::dlopen(name, flags).is_null() {
             // The host must not find the message of this failure.
             libc::dlerror();
         }
